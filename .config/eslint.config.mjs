@@ -1,0 +1,30 @@
+import eslint from "@eslint/js";
+import { defineConfig } from "eslint/config";
+import typescript from "typescript-eslint";
+
+export default defineConfig(
+  { ignores: [".dist"] },
+  eslint.configs.recommended,
+  {
+    files: ["**/*.ts"],
+    extends: [typescript.configs.recommendedTypeChecked],
+    languageOptions: {
+      parserOptions: { project: ["tsconfig.json", "test/tsconfig.json"], tsconfigRootDir: `${import.meta.dirname}/..` },
+    },
+    rules: { "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true }] },
+  },
+  {
+    files: ["index.ts", "src/**/*.ts"],
+    rules: { "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }] },
+  },
+  {
+    // Tests read JSON from Pulumi and kubectl, and assert on its shape.
+    files: ["test/*.ts", "test/{mocks,scenarios,bench}/**/*.ts"],
+    rules: Object.fromEntries(
+      ["argument", "assignment", "call", "member-access", "return"].map((use) => [
+        `@typescript-eslint/no-unsafe-${use}`,
+        "off",
+      ]),
+    ),
+  },
+);

@@ -1,0 +1,64 @@
+import * as digitalocean from "@pulumi/digitalocean";
+import * as pulumi from "@pulumi/pulumi";
+import type { AppliedCluster } from "../applied";
+import type { Config } from "../config";
+import { report } from "../findings";
+import type { StackOutputs } from "../outputs";
+import { clusterArgs, extraPoolArgs, NOT_READ_BACK } from "./args";
+import { readById, stateOf, waitForUpgrade } from "./live";
+import type { ClusterPlan, ManagedPlan } from "./plan";
+import { summarize, unfollowed } from "./summary";
+
+export interface Cluster {
+  readonly outputs: Pick<
+    StackOutputs,
+    "clusterId" | "clusterName" | "clusterUrn" | "endpoint" | "region" | "kubernetesVersion" | "vpcUuid"
+  >;
+  readonly kubeConfigs: digitalocean.KubernetesCluster["kubeConfigs"];
+  readonly pools: pulumi.Resource[];
+  readonly applied: pulumi.Output<AppliedCluster>;
+}
+
+export function createCluster(config: Config, plan: ClusterPlan): Cluster {
+  const isManaged = "version" in plan;
+  const cluster = isManaged ? declareCluster(config, plan) : readById("existing", plan.existingId);
+  const upgradeTo = isManaged && plan.version.upgrade ? plan.version.slug : undefined;
+  // All that takes this id waits until an upgrade is over.
+  const clusterId = cluster.id.apply(async (id) => {
+    if (upgradeTo && !pulumi.runtime.isDryRun()) await waitForUpgrade(config.clusterName, upgradeTo);
+    return id;
+  });
+
+  const poolConfigs = isManaged ? config.cluster.nodePools : {};
+  const pools = Object.entries(poolConfigs).map(
+    ([name, pool]) => new digitalocean.KubernetesNodePool(name, { ...extraPoolArgs(name, pool), clusterId }),
+  );
+  const applied = pulumi.all([clusterId, ...pools.map(({ id }) => id)]).apply(async () => {
+    const live = await stateOf(cluster);
+    if (isManaged) report(unfollowed(live, config.cluster, upgradeTo !== undefined));
+    return summarize(live, config.cluster, poolConfigs);
+  });
+
+  const { name: clusterName, clusterUrn, endpoint, region, version: kubernetesVersion, vpcUuid, kubeConfigs } = cluster;
+  return {
+    outputs: { clusterId, clusterName, clusterUrn, endpoint, region, kubernetesVersion, vpcUuid },
+    kubeConfigs,
+    pools,
+    applied,
+  };
+}
+
+function declareCluster(config: Config, plan: ManagedPlan): digitalocean.KubernetesCluster {
+  return new digitalocean.KubernetesCluster("cluster", clusterArgs(config, plan), {
+    protect: config.protect,
+    import: plan.importId,
+    ignoreChanges: [
+      // Once DigitalOcean has upgraded the cluster, our lower version would replace it.
+      ...(plan.version.upgrade ? [] : ["version"]),
+      // Neither can be switched off: the first would fail the update, and the second would repeat it for ever.
+      ...(["ha", "surgeUpgrade"] as const).filter((key) => !config.cluster[key]),
+      // No cluster can match these, and older CLIs fail an import that does not match.
+      ...(plan.importId ? NOT_READ_BACK : []),
+    ],
+  });
+}

@@ -1,0 +1,179 @@
+// Every config key, with its default. docs/configuration.md explains them.
+import { z } from "zod";
+import * as field from "./fields";
+import { flag, list, oneOf, section, text, wholeNumber } from "./fields";
+
+const toggle = section({ enabled: flag }).optional();
+const effect = oneOf("NoSchedule", "PreferNoSchedule", "NoExecute");
+const NAME = /^\w[\w.-]{0,254}$/;
+const NAME_FIX = "Use lower-case letters, digits and dashes.";
+const name = text(NAME, NAME_FIX);
+
+const poolShape = {
+  size: field.lowerCase(/^[a-z][a-z0-9_-]{1,62}$/, "Use a Droplet size, such as s-2vcpu-4gb.").default("s-2vcpu-2gb"),
+  nodeCount: wholeNumber(1, 1000).optional(),
+  autoScale: flag.default(false),
+  minNodes: wholeNumber(0, 1000).optional(),
+  maxNodes: wholeNumber(1, 1000).optional(),
+  labels: field.labels,
+  tags: field.tags,
+  taints: list(section({ key: field.labelKey, value: field.labelValue.default(""), effect })).default([]),
+  gpuPartitionMode: oneOf("AMD_PARTITION_MODE_SPX_NPS1", "AMD_PARTITION_MODE_DPX_NPS2").optional(),
+};
+const pool = section(poolShape);
+
+const cluster = section({
+  name: name.optional(),
+  region: field.lowerCase(/^[a-z]{3}\d{1,2}$/, "Use a region's slug, such as nyc3 or fra1.").default("nyc3"),
+  version: field.version.default("latest"),
+  ha: flag.default(false),
+  autoUpgrade: flag.default(false),
+  surgeUpgrade: flag.default(true),
+  maintenancePolicy: section({
+    day: oneOf("any", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday").default("any"),
+    startTime: field.timeOfDay.default("00:00"),
+  }).prefault({}),
+  tags: field.tags,
+  nodePool: section({ name: name.default("default"), ...poolShape }).prefault({}),
+  nodePools: field
+    .dictionary(
+      NAME,
+      NAME_FIX,
+      z.preprocess((value) => value || {}, pool),
+    )
+    .default({}),
+  clusterAutoscalerConfigurations: list(
+    section({
+      scaleDownUtilizationThreshold: field.fraction.optional(),
+      scaleDownUnneededTime: field.duration.optional(),
+      expanders: list(oneOf("random", "priority", "least-waste", "least_waste")).optional(),
+    }),
+    1,
+  ).default([]),
+
+  vpcUuid: field.uuid.optional(),
+  workerSubnetUuid: field.uuid.optional(),
+  clusterSubnet: field.privateSubnet.optional(),
+  serviceSubnet: field.privateSubnet.optional(),
+  isolatedWorkers: flag.default(false),
+  controlPlaneFirewall: section({ enabled: flag, allowedAddresses: list(field.publicAddress).default([]) }).optional(),
+  ssos: list(
+    section({
+      enabled: flag,
+      required: flag.optional(),
+      issuerUrl: text(/^https:\/\/\S{1,2000}$/, "Use the issuer's https:// address.").optional(),
+      clientId: field
+        .scalar("Use the client's id, in quotes.", (id, raw) => (typeof raw === "string" ? id : undefined))
+        .optional(),
+    }),
+    1,
+  ).default([]),
+
+  registryIntegration: flag.default(false),
+  routingAgent: toggle,
+  corednsAutoscaler: toggle,
+  p2pOciRegistryPlugin: toggle,
+  rdmaSharedDevicePlugin: toggle,
+  amdGpuDevicePlugin: toggle,
+  amdGpuDeviceMetricsExporterPlugin: toggle,
+  amdGpuDraDriver: toggle,
+  nvidiaGpuDevicePlugin: toggle,
+  nvidiaGpuDraDriver: toggle,
+
+  destroyAllAssociatedResources: flag.default(false),
+  kubeconfigExpireSeconds: wholeNumber(0, 365 * 24 * 3600).optional(),
+  credentials: oneOf("node", "doctl").default("node"),
+  importId: field.uuid.optional(),
+  existing: text(NAME, "Use the cluster's name or its id.").optional(),
+});
+
+const content = section({
+  folder: text(/^[^\0]{1,1000}$/, "Use the path of a folder in the project.").optional(),
+  image: field.image.optional(),
+  path: text(/^\/[^\0]{1,1000}$/, "Use the absolute path of a folder in the image.").optional(),
+});
+
+const loadBalancer = section({
+  hostname: field
+    .lowerCase(
+      /^(?=.{4,253}$)([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)+[a-z][a-z0-9-]{1,62}$/,
+      "Use a bare host name, such as www.example.com.",
+    )
+    .optional(),
+  certificateName: text(/^\S.{0,254}$/, "Use the name of a certificate in the account.").optional(),
+  sizeUnit: wholeNumber(1, 100).default(1),
+});
+
+const web = section({
+  // Kubernetes appends 11 characters to a StatefulSet's name, in a label of at most 63.
+  name: field.kubernetesName(52).default("web"),
+  serviceName: field.kubernetesName(63).default("nginx"),
+  namespace: field.kubernetesName(63).default("web"),
+  replicas: wholeNumber(0, 1000).default(3),
+  image: field.image.default("docker.io/library/nginx:1.30.4-alpine-slim"),
+  storage: field.volumeSize.default("1Gi"),
+  storageClass: field.kubernetesName(63).default("do-block-storage-retain"),
+  keepVolumes: flag.default(true),
+  timeout: field.duration.default("10m"),
+  resources: section({
+    requests: section({
+      cpu: field.cpu.default("25m"),
+      memory: field.bytes.default("32Mi"),
+      "ephemeral-storage": field.bytes.default("64Mi"),
+    }).prefault({}),
+    // No CPU limit by default: it would throttle nginx on an idle node.
+    limits: section({
+      cpu: field.cpu.optional(),
+      memory: field.bytes.default("128Mi"),
+      "ephemeral-storage": field.bytes.default("256Mi"),
+    }).prefault({}),
+  }).prefault({}),
+  labels: field.labels,
+  nodeSelector: field.labels,
+  tolerations: list(
+    section({
+      key: field.labelKey.optional(),
+      operator: oneOf("Equal", "Exists").default("Equal"),
+      value: field.labelValue.optional(),
+      effect: effect.optional(),
+      tolerationSeconds: wholeNumber(0, 2 ** 31).optional(),
+    }),
+  ).default([]),
+  content: z.preprocess((value) => (typeof value === "string" ? { folder: value } : value), content).optional(),
+  nginx: field
+    .scalar("Use nginx directives as one text of at most 65,536 characters.", (value, raw) =>
+      typeof raw === "string" && value.length <= 65_536 ? value.replaceAll("\r\n", "\n") : undefined,
+    )
+    .default(""),
+  loadBalancer: z
+    .preprocess((value) => {
+      const on = flag.safeParse(value).data;
+      return on === undefined ? value : on ? {} : undefined;
+    }, loadBalancer.optional())
+    .optional(),
+});
+
+export const settingsSchema = section({
+  protect: flag.default(true),
+  cluster: cluster.prefault({}),
+  web: web.prefault({}),
+});
+
+export type Settings = z.output<typeof settingsSchema>;
+export type ClusterConfig = Settings["cluster"];
+export type WebConfig = Settings["web"];
+export type PoolConfig = z.output<typeof pool>;
+/** A pool with its name, and the config key that it stands under. */
+export type NamedPool = PoolConfig & { readonly name: string; readonly key: string };
+
+export function poolsOf({ nodePool, nodePools }: ClusterConfig): NamedPool[] {
+  const others = Object.entries(nodePools).map(([name, pool]) => ({ ...pool, name, key: `cluster.nodePools.${name}` }));
+  return [{ ...nodePool, key: "cluster.nodePool" }, ...others];
+}
+
+export function nodeRange({ autoScale, nodeCount = 2, minNodes = 1, maxNodes = minNodes }: PoolConfig): {
+  min: number;
+  max: number;
+} {
+  return autoScale ? { min: minNodes, max: maxNodes } : { min: nodeCount, max: nodeCount };
+}

@@ -1,0 +1,53 @@
+// The output contract. Other stacks import this file, so it must load no provider SDK.
+import * as pulumi from "@pulumi/pulumi";
+import { z } from "zod";
+
+export const outputsSchema = z.object({
+  clusterId: z.string(),
+  clusterName: z.string(),
+  /** DigitalOcean's URN, as a project's resource list wants it. */
+  clusterUrn: z.string(),
+  endpoint: z.string(),
+  region: z.string(),
+  kubernetesVersion: z.string(),
+  vpcUuid: z.string(),
+  /** Secret. It never expires: it trades DIGITALOCEAN_TOKEN for a short-lived cluster token on each use. */
+  kubeconfig: z.string(),
+  namespace: z.string(),
+  serviceName: z.string(),
+  serviceDns: z.string(),
+  statefulSetName: z.string(),
+  podDnsNames: z.array(z.string()),
+  /** Absent without `web.loadBalancer`. */
+  url: z.string().optional(),
+  /** Absent when the token may not read prices. */
+  monthlyCostUsd: z.object({ min: z.number(), max: z.number() }).optional(),
+});
+
+export type Outputs = z.infer<typeof outputsSchema>;
+export type StackOutputs = { readonly [Name in keyof Outputs]-?: pulumi.Output<Outputs[Name]> };
+/** What the program returns. `applied` is its note to itself, and no part of the contract. */
+export type ProgramOutputs = { readonly [Name in keyof Outputs]: pulumi.Input<Outputs[Name]> } & {
+  readonly applied: unknown;
+};
+
+/** The outputs of a doks-nginx stack, given as `<organization>/<project>/<stack>`. */
+export function readStack(name: string): StackOutputs {
+  const reference = new pulumi.StackReference(name);
+  const read = (output: string, schema: z.ZodType): pulumi.Output<unknown> =>
+    reference.getOutput(output).apply((value: unknown) => {
+      const parsed = schema.safeParse(value ?? undefined);
+      if (parsed.success) return parsed.data;
+      throw new pulumi.RunError(
+        value === undefined || value === null
+          ? `Stack ${name} has no output "${output}". Run \`pulumi up\` on it first; a secret output also needs that stack's key.`
+          : `Output "${output}" of stack ${name} has the wrong type. Is it a doks-nginx stack?`,
+      );
+    });
+  // Getters, so that an output which this reader cannot decrypt fails only a program that uses it.
+  const outputs = {};
+  for (const [output, schema] of Object.entries(outputsSchema.shape)) {
+    Object.defineProperty(outputs, output, { enumerable: true, get: () => read(output, schema) });
+  }
+  return outputs as StackOutputs;
+}

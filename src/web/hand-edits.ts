@@ -1,0 +1,30 @@
+// Pulumi compares only the fields that the program sets, so a field that someone added with kubectl makes no diff.
+import type { meta } from "@pulumi/kubernetes/types/output";
+import * as pulumi from "@pulumi/pulumi";
+import { isMap } from "../config/fields";
+
+interface KubernetesObject extends pulumi.Resource {
+  readonly metadata: pulumi.Output<meta.v1.ObjectMeta>;
+}
+
+/** The paths in a managedFields entry, whose keys are "f:name" for a field and "k:{...}" for an item of a list. */
+function paths(fields: unknown, at: string): string[] {
+  const children = Object.entries(isMap(fields) ? fields : {}).filter(([key]) => key !== ".");
+  if (children.length === 0) return [at];
+  return children.flatMap(([key, inner]) =>
+    paths(inner, key.startsWith("f:") ? `${at}.${key.slice(2)}` : `${at}${key.slice(2)}`),
+  );
+}
+
+export function reportHandEdits(object: KubernetesObject): void {
+  object.metadata.apply(({ managedFields = [], name }) => {
+    const edited = managedFields
+      .filter(({ manager, subresource }) => manager?.startsWith("kubectl") && !subresource)
+      .flatMap(({ fieldsV1 }) => paths(fieldsV1, ""))
+      // `kubectl rollout restart` leaves a harmless annotation.
+      .filter((path) => path.startsWith(".spec.") && !path.startsWith(".spec.template.metadata.annotations"));
+    if (edited.length === 0) return;
+    const text = `${name} has fields that were set with kubectl, and that the config does not undo: ${edited.join(", ")}.`;
+    void pulumi.log.warn(`${text} Remove them with \`kubectl edit\`.`, object);
+  });
+}

@@ -1,0 +1,20 @@
+import type * as pulumi from "@pulumi/pulumi";
+import type { WebConfig } from "../config/schema";
+
+export interface Metadata {
+  readonly namespace: pulumi.Input<string>;
+  readonly labels: Record<string, string>;
+  readonly annotations: Record<string, string>;
+}
+
+/** Takes a field back from whoever changed it with kubectl, where Kubernetes would answer with a conflict. */
+export const FORCE = { "pulumi.com/patchForce": "true" };
+
+export const selectorOf = ({ name }: WebConfig): Record<string, string> => ({
+  "app.kubernetes.io/name": "nginx",
+  "app.kubernetes.io/instance": name,
+});
+
+export function metadataOf(web: WebConfig, namespace: pulumi.Input<string>): Metadata {
+  return { namespace, labels: { ...web.labels, ...selectorOf(web) }, annotations: FORCE };
+}

@@ -1,0 +1,31 @@
+import * as kubernetes from "@pulumi/kubernetes";
+import type * as pulumi from "@pulumi/pulumi";
+import type { WebConfig } from "../config/schema";
+import { reportHandEdits } from "./hand-edits";
+import { selectorOf, type Metadata } from "./metadata";
+
+export function createPolicies(web: WebConfig, shared: Metadata, provider: kubernetes.Provider): pulumi.Resource[] {
+  const metadata = { ...shared, name: web.name };
+  const pods = { matchLabels: selectorOf(web) };
+  const budget = new kubernetes.policy.v1.PodDisruptionBudget(
+    "web",
+    // Unlike minAvailable, this lets a node with the only replica be drained.
+    { metadata, spec: { selector: pods, maxUnavailable: 1, unhealthyPodEvictionPolicy: "AlwaysAllow" } },
+    { provider },
+  );
+  const network = new kubernetes.networking.v1.NetworkPolicy(
+    "web",
+    // Port 80 from anywhere, which covers other namespaces and the load balancer. Nothing goes out.
+    {
+      metadata,
+      spec: {
+        podSelector: pods,
+        policyTypes: ["Ingress", "Egress"],
+        ingress: [{ ports: [{ protocol: "TCP", port: 80 }] }],
+      },
+    },
+    { provider },
+  );
+  [budget, network].forEach(reportHandEdits);
+  return [budget, network];
+}

@@ -1,0 +1,68 @@
+import * as kubernetes from "@pulumi/kubernetes";
+import * as pulumi from "@pulumi/pulumi";
+import type { WebConfig } from "../config/schema";
+import { FORCE, selectorOf, type Metadata } from "./metadata";
+import { CLAIM, podSpec } from "./pod";
+
+export function createStatefulSet(
+  web: WebConfig,
+  metadata: Metadata,
+  volumes: kubernetes.types.input.core.v1.Volume[],
+  options: pulumi.CustomResourceOptions,
+): kubernetes.apps.v1.StatefulSet {
+  const retention = web.keepVolumes ? "Retain" : "Delete";
+  return new kubernetes.apps.v1.StatefulSet(
+    "web",
+    {
+      // Claims are named after the StatefulSet: an auto-named one would come back on empty volumes.
+      metadata: { ...metadata, name: web.name },
+      spec: {
+        serviceName: web.serviceName,
+        replicas: web.replicas,
+        selector: { matchLabels: selectorOf(web) },
+        // Pods start together, but still update one at a time. This cannot be changed later.
+        podManagementPolicy: "Parallel",
+        updateStrategy: { type: "RollingUpdate", rollingUpdate: { partition: 0 } },
+        persistentVolumeClaimRetentionPolicy: { whenScaled: retention, whenDeleted: retention },
+        template: { metadata: { labels: metadata.labels }, spec: podSpec(web, volumes) },
+        volumeClaimTemplates: [
+          {
+            metadata: { name: CLAIM },
+            spec: {
+              accessModes: ["ReadWriteOnce"],
+              storageClassName: web.storageClass,
+              resources: { requests: { storage: web.storage } },
+            },
+          },
+        ],
+      },
+    },
+    {
+      ...options,
+      // A change here would replace the StatefulSet and grow nothing. sizeClaims does the growing.
+      ignoreChanges: ["spec.volumeClaimTemplates"],
+      customTimeouts: { create: web.timeout, update: web.timeout },
+    },
+  );
+}
+
+/** Sets the size on each pod's claim, which grows its volume while the pod runs. */
+export function sizeClaims(
+  web: WebConfig,
+  { namespace }: Metadata,
+  options: pulumi.CustomResourceOptions,
+): kubernetes.core.v1.PersistentVolumeClaimPatch[] {
+  return Array.from({ length: web.replicas }, (_, ordinal) => {
+    // A new serviceName replaces the StatefulSet, and perhaps the claim. The annotation applies the patch again then.
+    const annotations = { ...FORCE, "doks-nginx/service": web.serviceName };
+    return new kubernetes.core.v1.PersistentVolumeClaimPatch(
+      `${CLAIM}-${ordinal}`,
+      {
+        metadata: { name: `${CLAIM}-${web.name}-${ordinal}`, namespace, annotations },
+        spec: { resources: { requests: { storage: web.storage } } },
+      },
+      // Undoing the patch would take the size off the claim, which Kubernetes refuses.
+      { ...options, retainOnDelete: true },
+    );
+  });
+}

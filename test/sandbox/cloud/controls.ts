@@ -1,0 +1,63 @@
+// What the `cloud` command can make happen.
+import fs from "node:fs";
+import execa from "execa";
+import ms from "ms";
+import { z } from "zod";
+import { writeImageArchive } from "../images";
+import { resize, upgrade } from "./cluster-api";
+import { issue } from "./edge-api";
+import { inSandbox } from "./kubernetes";
+import { world } from "./world";
+
+const slug = z.string().regex(/^\d+\.\d+\.\d+-do\.\d+$/);
+const count = z.coerce.number().int().min(0);
+const none = z.tuple([]);
+
+function control<Args>(usage: string, schema: z.ZodType<Args>, run: (args: Args) => unknown) {
+  return async (args: string[]) => {
+    const parsed = schema.safeParse(args);
+    if (!parsed.success) throw new Error(`usage: cloud ${usage}`);
+    return await run(parsed.data);
+  };
+}
+
+export const controls: Record<string, (args: string[]) => Promise<unknown>> = {
+  advance: control("advance 8d", z.tuple([z.string().regex(/^\d+[smhd]$/)]), ([time]) => {
+    for (const token of world.tokens.values()) token.expires -= ms(time as ms.StringValue);
+  }),
+  offer: control("offer SLUG...", z.array(slug).min(1), (slugs) => void (world.versions = slugs)),
+  upgrade: control("upgrade SLUG", z.tuple([slug]), ([version]) => world.cluster && upgrade(world.cluster, version, 2)),
+  autoscale: control("autoscale COUNT", z.tuple([count]), ([wanted]) => {
+    for (const pool of world.cluster?.node_pools ?? []) {
+      if (pool.auto_scale) resize(pool, Math.min(Math.max(wanted, pool.min_nodes ?? 0), pool.max_nodes ?? 0));
+    }
+  }),
+  token: control("token NEW", z.tuple([z.string()]), ([token]) => void (world.accountToken = token)),
+  bill: control("bill", none, () => ({
+    clusters: world.cluster ? [world.cluster] : [],
+    volumes: world.volumes,
+    loadBalancers: world.loadBalancers,
+  })),
+  fail: control(
+    "fail STATUS|hang TIMES [TEXT]",
+    z.tuple([z.union([z.literal("hang"), z.coerce.number().min(400).max(599)]), count]).rest(z.string()),
+    ([status, times, ...words]) => void (world.fault = { status, times, match: words.join(" ") }),
+  ),
+  heal: control("heal", none, () => void (world.fault = undefined)),
+  calls: control("calls", none, () => world.calls.splice(0)),
+  renew: control("renew", none, async () => void (await Promise.all(world.certificates.map(issue)))),
+  image: control(
+    "image NAME ABSOLUTE-FOLDER",
+    z.tuple([z.string(), z.string().startsWith("/")]),
+    async ([name, folder]) => {
+      const [layer, archive] = [inSandbox("tmp/layer.tar"), inSandbox("tmp/image.tar")];
+      await execa("tar", ["-C", folder, "-cf", layer, ...fs.readdirSync(folder).map((entry) => `./${entry}`)]);
+      const layers = [`${process.env.SANDBOX_RUNTIME}/nginx-layer.tar`, layer];
+      await writeImageArchive(archive, [{ names: [name], command: ["sh"], layers }]);
+      for (const node of ["node1", "node2", "node3"]) {
+        const address = inSandbox("memory", node, "containerd.sock");
+        await execa("ctr", ["--address", address, "--namespace", "k8s.io", "images", "import", "--no-unpack", archive]);
+      }
+    },
+  ),
+};

@@ -1,0 +1,42 @@
+// Keeps the one real Kubernetes cluster in step with what the API has promised.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { core } from "@pulumi/kubernetes/types/output";
+import execa from "execa";
+import type { Cluster } from "./cluster-models";
+import { list, routeOf, send } from "./kubernetes";
+import { closeDeletedBalancers, syncLoadBalancers } from "./load-balancers";
+import { syncNodes } from "./nodes";
+import { syncVolumes } from "./volumes";
+import { world } from "./world";
+
+export async function reconcileForever(): Promise<never> {
+  let served: Cluster | undefined;
+  for (; ; await sleep(400)) {
+    const { cluster } = world;
+    try {
+      closeDeletedBalancers();
+      if (served && served !== cluster) await emptyCluster();
+      served = cluster;
+      await syncNodes(cluster);
+      if (!cluster) continue;
+      if (cluster.status.state === "provisioning") cluster.status.state = "running";
+      await syncVolumes(cluster);
+      await syncLoadBalancers(cluster);
+    } catch (error) {
+      console.error(error);
+    }
+  }
+}
+
+/** The objects go, but no controller sees them go: their volumes and load balancers stay on the bill. */
+async function emptyCluster(): Promise<void> {
+  const remove = (...args: string[]) => execa("kubectl", ["delete", "--timeout=60s", "--ignore-not-found", ...args]);
+  for (const { metadata } of await list<core.v1.Service>("/api/v1/services")) {
+    await send("PATCH", routeOf("services", metadata), { metadata: { finalizers: null } });
+  }
+  await remove("statefulsets,deployments,daemonsets,cronjobs,jobs,pods", "--all", "--all-namespaces", "--now");
+  await remove("services,configmaps,secrets,persistentvolumeclaims", "--field-selector=metadata.name!=kubernetes");
+  const builtIn = ["default", "kube-system", "kube-public", "kube-node-lease"];
+  await remove("namespaces", `--field-selector=${builtIn.map((name) => `metadata.name!=${name}`).join()}`);
+  await remove("persistentvolumes,customresourcedefinitions", "--all");
+}

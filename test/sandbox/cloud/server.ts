@@ -1,0 +1,69 @@
+// The fake DigitalOcean API. Under /sandbox it also takes the `cloud` command, and checks tokens for the API server.
+import http from "node:http";
+import { text } from "node:stream/consumers";
+import { z } from "zod";
+import { catalogRoutes } from "./catalog";
+import { clusterRoutes } from "./cluster-api";
+import { controls } from "./controls";
+import { edgeRoutes } from "./edge-api";
+import { reconcileForever } from "./reconcile";
+import { ApiError, found, type Routes } from "./routes";
+import { API_URL, world } from "./world";
+
+const routes: Routes = {
+  ...catalogRoutes,
+  ...clusterRoutes,
+  ...edgeRoutes,
+  "POST /sandbox/control": async ({ body }) => {
+    const [name = "", ...args] = z.array(z.string()).parse(body);
+    if (!Object.hasOwn(controls, name)) throw new Error(`usage: cloud ${Object.keys(controls).join("|")}`);
+    return [200, { result: await controls[name](args) }];
+  },
+  "POST /sandbox/review": ({ body }) => {
+    const token = world.tokens.get(z.object({ spec: z.object({ token: z.string() }) }).parse(body).spec.token);
+    const authenticated = !!token && token.clusterId === world.cluster?.id && token.expires > Date.now();
+    const status = { authenticated, user: { username: "owner", groups: ["system:masters"] } };
+    return [200, { apiVersion: "authentication.k8s.io/v1", kind: "TokenReview", status }];
+  },
+};
+
+async function admit(request: http.IncomingMessage): Promise<void> {
+  const call = `${request.method} ${request.url}`;
+  world.calls.push(call);
+  const { fault } = world;
+  if (fault && call.includes(fault.match) && fault.times-- > 0) {
+    if (fault.status !== "hang") throw new ApiError(fault.status, http.STATUS_CODES[fault.status] ?? "");
+    while (world.fault === fault) await new Promise((resolve) => setTimeout(resolve, 200));
+    throw new ApiError(504, "Gateway Timeout");
+  }
+  if (request.headers.authorization !== `Bearer ${world.accountToken}`)
+    throw new ApiError(401, "Unable to authenticate you");
+}
+
+async function answer(request: http.IncomingMessage): Promise<[number, object?]> {
+  const url = new URL(request.url ?? "", API_URL);
+  // To the API, null means "not given".
+  const body: unknown = JSON.parse((await text(request)) || "{}", (_, value: unknown) => value ?? undefined);
+  if (!url.pathname.startsWith("/sandbox/")) await admit(request);
+  const match = (route: string) =>
+    new RegExp(`^${route.replaceAll("*", "([^/]+)")}$`).exec(`${request.method} ${url.pathname}`);
+  const route = found(Object.keys(routes).find(match));
+  return routes[route]({ params: found(match(route)?.slice(1)), query: url.searchParams, body });
+}
+
+function asReply(error: Error): [number, object] {
+  const status = error instanceof ApiError ? error.status : error instanceof z.ZodError ? 422 : 500;
+  return [status, { id: http.STATUS_CODES[status]?.toLowerCase().replaceAll(" ", "_"), message: error.message }];
+}
+
+const { port, hostname } = new URL(API_URL);
+http
+  .createServer((request, response) => {
+    void answer(request)
+      .catch(asReply)
+      .then(([status, body]) =>
+        response.writeHead(status, { "content-type": "application/json" }).end(body && JSON.stringify(body)),
+      );
+  })
+  .listen(Number(port), hostname);
+void reconcileForever();

@@ -1,0 +1,76 @@
+// All that the fake DigitalOcean knows. Fields that the API returns have the API's names.
+import type { Cluster } from "./cluster-models";
+
+export const API_URL = "http://127.0.0.1:8787";
+export const FIRST_TOKEN = "dop_v1_5a4db0c5a4db0c5a4db0c5a4db0c5a4db0c5a4db0c5a4db0c5a4db0c5a4db0c0";
+/** The public address that a control plane firewall sees the sandbox's commands come from. */
+export const CLIENT_ADDRESS = "203.0.113.7";
+
+export interface Volume {
+  id: string;
+  name: string;
+  size_gigabytes: number;
+  cluster_id: string;
+}
+
+export interface LoadBalancer {
+  id: string;
+  ip: string;
+  type: string;
+  size_unit: number;
+  redirect_http_to_https: boolean;
+  forwarding_rules: { entry_port: number; entry_protocol: string; certificate_id?: string }[];
+  cluster_id: string;
+}
+
+export interface Certificate {
+  id: string;
+  name: string;
+  type: string;
+  state: string;
+  dns_names: string[];
+  not_after: string;
+}
+
+export interface DnsRecord {
+  id: number;
+  domain: string;
+  type: string;
+  name: string;
+  data: string;
+  ttl: number;
+}
+
+/** An answer that replaces the API's own, for the next `times` calls that contain `match`. */
+export interface Fault {
+  status: number | "hang";
+  times: number;
+  match: string;
+}
+
+interface World {
+  accountToken: string;
+  versions: string[];
+  /** Cluster tokens, with the time at which each ends. */
+  tokens: Map<string, { clusterId: string; expires: number }>;
+  cluster?: Cluster;
+  volumes: Volume[];
+  loadBalancers: LoadBalancer[];
+  certificates: Certificate[];
+  domains: string[];
+  records: DnsRecord[];
+  calls: string[];
+  fault?: Fault;
+}
+
+export const world: World = {
+  accountToken: FIRST_TOKEN,
+  versions: ["1.36.1-do.0", "1.35.5-do.1", "1.34.8-do.2"],
+  tokens: new Map(),
+  volumes: [],
+  loadBalancers: [],
+  certificates: [],
+  domains: ["example.com"],
+  records: [],
+  calls: [],
+};

@@ -1,0 +1,69 @@
+// `npm run sandbox -- COMMAND...`: runs the command beside a local DigitalOcean, and exits with its status.
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import execa from "execa";
+import { checkPrerequisites } from "./prerequisites";
+import { collectTools } from "./tools";
+import { prepareWorkspace } from "./workspace";
+
+const NAMESPACES = ["--net", "--mount", "--pid", "--uts", "--ipc", "--mount-proc", "--fork", "--kill-child"];
+
+async function main(command: string[]): Promise<number> {
+  await checkPrerequisites();
+  const interrupted = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+    process.on(signal, () => interrupted.abort(128 + os.constants.signals[signal]));
+  }
+  const home = fs.mkdtempSync(path.join(os.tmpdir(), "doks-"));
+  try {
+    const tools = await collectTools(interrupted.signal);
+    console.error(tools.summary);
+    const env = await prepareWorkspace(home, tools);
+    interrupted.signal.throwIfAborted();
+    console.error("sandbox: starting Kubernetes");
+    const init = [path.join(__dirname, "shell/init.sh"), ...(command.length > 0 ? command : ["bash", "--norc"])];
+    // The kernel passes our death down this chain, so not even SIGKILL leaves a process behind.
+    const sandbox = execa("setpriv", ["--pdeathsig", "KILL", "unshare", ...NAMESPACES, ...init], {
+      env,
+      extendEnv: false,
+      stdio: "inherit",
+      reject: false,
+    });
+    interrupted.signal.addEventListener("abort", () => sandbox.kill("SIGKILL"));
+    const { exitCode } = await sandbox;
+    interrupted.signal.throwIfAborted();
+    return exitCode ?? 1;
+  } catch (error) {
+    if (interrupted.signal.aborted) return Number(interrupted.signal.reason);
+    throw error;
+  } finally {
+    await removeContainerCgroups(path.join(home, "logs"));
+    fs.rmSync(home, { recursive: true, force: true, maxRetries: 5 });
+  }
+}
+
+/** runc makes cgroups named after each container, and no namespace takes those away with it. */
+async function removeContainerCgroups(logs: string): Promise<void> {
+  if (!fs.existsSync(logs)) return;
+  const containerdLogs = fs.readdirSync(logs).filter((name) => name.includes("containerd"));
+  const text = containerdLogs.map((name) => fs.readFileSync(path.join(logs, name), "utf8")).join();
+  const containers = new Set(text.match(/[0-9a-f]{64}/g));
+  // A cgroup stays busy until the kernel has finished ending its processes.
+  for (let attempt = 0; attempt < 50; attempt++) {
+    const { stdout } = await execa("find", ["/sys/fs/cgroup", "-type", "d"], { reject: false });
+    const ours = stdout.split("\n").filter((folder) => containers.has(path.basename(folder)));
+    if (ours.length === 0) return;
+    await execa("rmdir", ours, { reject: false });
+    await sleep(100);
+  }
+}
+
+main(process.argv.slice(2)).then(
+  (status) => process.exit(status),
+  (error: Error) => {
+    console.error(`sandbox: ${error.message}`);
+    process.exit(1);
+  },
+);

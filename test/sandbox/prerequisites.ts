@@ -1,0 +1,35 @@
+import execa from "execa";
+import which from "which";
+
+const HOW_TO_INSTALL = {
+  unshare: "apt-get install util-linux",
+  setpriv: "apt-get install util-linux",
+  ip: "apt-get install iproute2",
+  openssl: "apt-get install openssl",
+  "apt-get": "use Debian or a system based on it",
+  micromamba: "see https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html",
+  go: "Go 1.26 or later, see https://go.dev/doc/install",
+};
+
+export const onPath = (program: string): string | null => which.sync(program, { nothrow: true });
+
+export function requirePrograms(...programs: (keyof typeof HOW_TO_INSTALL)[]): void {
+  const missing = programs.filter((program) => !onPath(program));
+  if (missing.length === 0) return;
+  throw new Error(
+    missing.map((program) => `${program} is not on PATH: ${HOW_TO_INSTALL[program]}`).join("\nsandbox: "),
+  );
+}
+
+export async function checkPrerequisites(): Promise<void> {
+  if (process.platform !== "linux" || process.arch !== "x64") {
+    throw new Error("needs Linux on x86-64; use a virtual machine. `npm test` runs on any system.");
+  }
+  if (process.getuid?.() !== 0) {
+    throw new Error('needs root, to run kubelets. Put this before the command: sudo env "PATH=$PATH"');
+  }
+  requirePrograms("unshare", "setpriv", "ip", "openssl");
+  if ((await execa("unshare", ["--net", "--mount", "true"], { reject: false })).failed) {
+    throw new Error("may not create namespaces here. In a container, run it with --privileged.");
+  }
+}

@@ -1,0 +1,174 @@
+import { camelCase, get, mapKeys, mapValues, snakeCase } from "lodash";
+import semver from "semver";
+import type { Cluster } from "../cloud/cluster-models";
+import { call, poll, unlessGone } from "./api";
+import {
+  CLUSTERS,
+  DEFAULT_POOL_TAG,
+  newPool,
+  POOL_FIELDS,
+  poolChanges,
+  poolState,
+  unlessEmpty,
+  updatePool,
+  visibleTags,
+} from "./node-pool";
+import type { Props, ResourceKind } from "./plan";
+
+/** Blocks of settings: their names in the SDK and in the API. */
+const STICKY_BLOCKS = {
+  controlPlaneFirewall: "control_plane_firewall",
+  routingAgent: "routing_agent",
+  corednsAutoscaler: "coredns_autoscaler",
+  p2pOciRegistryPlugin: "p2p_oci_registry_plugin",
+  rdmaSharedDevicePlugin: "rdma_shared_dev_plugin",
+  amdGpuDevicePlugin: "amd_gpu_device_plugin",
+  amdGpuDeviceMetricsExporterPlugin: "amd_gpu_device_metrics_exporter_plugin",
+  amdGpuDraDriver: "amd_gpu_dra_driver",
+  nvidiaGpuDevicePlugin: "nvidia_gpu_device_plugin",
+  nvidiaGpuDraDriver: "nvidia_gpu_dra_driver",
+} as const;
+const NETWORK = ["vpcUuid", "workerSubnetUuid", "clusterSubnet", "serviceSubnet"];
+const NOT_IN_PUT = /^(nodePool\.|version|registryIntegration|destroyAllAssociatedResources|kubeconfigExpireSeconds)/;
+
+const toApi = (block: unknown): object | undefined => (block ? mapKeys(block, (_, key) => snakeCase(key)) : undefined);
+const toSdk = (block?: object) => (block ? mapKeys(block, (_, key) => camelCase(key)) : null);
+const each = (names: string[], field: ResourceKind["fields"][string]) =>
+  Object.fromEntries(names.map((name) => [name, field]));
+const getCluster = async (id: string) =>
+  (await call<{ kubernetes_cluster: Cluster }>("GET", `${CLUSTERS}/${id}`)).kubernetes_cluster;
+const setRegistry = (id: string, on: unknown) =>
+  call(on ? "POST" : "DELETE", "/v2/kubernetes/registry", { cluster_uuids: [id] });
+
+function clusterChanges(props: Props) {
+  return {
+    name: props.name,
+    ha: props.ha,
+    auto_upgrade: props.autoUpgrade ?? false,
+    surge_upgrade: props.surgeUpgrade || undefined,
+    tags: unlessEmpty(props.tags),
+    maintenance_policy: toApi(props.maintenancePolicy),
+    cluster_autoscaler_configuration: toApi(get(props, "clusterAutoscalerConfigurations.0")),
+    sso: toApi(get(props, "ssos.0")),
+    ...Object.fromEntries(Object.entries(STICKY_BLOCKS).map(([input, field]) => [field, toApi(props[input])])),
+  };
+}
+
+async function newKubeConfig({ id, region, name }: Cluster, seconds: unknown) {
+  const route = `${CLUSTERS}/${id}/credentials?expiry_seconds=${Number(seconds ?? 0)}`;
+  const { server, certificate_authority_data, token, expires_at } = await call<Record<string, string>>("GET", route);
+  const context = `do-${region}-${name}`;
+  const rawConfig = JSON.stringify({
+    apiVersion: "v1",
+    kind: "Config",
+    clusters: [{ name: context, cluster: { server, "certificate-authority-data": certificate_authority_data } }],
+    users: [{ name: `${context}-admin`, user: { token } }],
+    contexts: [{ name: context, context: { cluster: context, user: `${context}-admin` } }],
+    "current-context": context,
+  });
+  return { host: server, clusterCaCertificate: certificate_authority_data, token, expiresAt: expires_at, rawConfig };
+}
+
+export async function clusterState(live: Cluster, state: Props): Promise<Props> {
+  const pool = live.node_pools.find(({ tags }) => tags?.includes(DEFAULT_POOL_TAG));
+  const tokenIsGood = Date.parse(String(get(state, "kubeConfigs.0.expiresAt"))) > Date.now();
+  return {
+    ...state,
+    ...Object.fromEntries(NETWORK.map((name) => [name, get(live, snakeCase(name), "")])),
+    ...mapValues(STICKY_BLOCKS, (field) => toSdk(live[field])),
+    id: live.id,
+    name: live.name,
+    region: live.region,
+    version: live.version,
+    endpoint: live.endpoint,
+    status: live.status.state,
+    clusterUrn: `do:kubernetes:${live.id}`,
+    ha: live.ha,
+    autoUpgrade: live.auto_upgrade ?? false,
+    surgeUpgrade: live.surge_upgrade ?? false,
+    isolatedWorkers: live.isolated_workers ?? false,
+    tags: visibleTags(live.tags),
+    maintenancePolicy: toSdk(live.maintenance_policy),
+    clusterAutoscalerConfigurations: [live.cluster_autoscaler_configuration ?? []].flat().map(toSdk),
+    ssos: [live.sso ?? []].flat().map(toSdk),
+    nodePool: pool ? poolState(pool, Boolean(get(state, "nodePool.nodeCount"))) : (state.nodePool ?? null),
+    kubeConfigs: tokenIsGood ? state.kubeConfigs : [await newKubeConfig(live, state.kubeconfigExpireSeconds)],
+  };
+}
+
+export const cluster: ResourceKind = {
+  fields: {
+    name: { required: true },
+    version: { required: true },
+    region: { required: true, replaces: true },
+    isolatedWorkers: { replaces: true },
+    ...each(NETWORK, { replaces: true, sticky: true }),
+    ...each(["ha", "ssos", "maintenancePolicy.day", "maintenancePolicy.startTime", ...Object.keys(STICKY_BLOCKS)], {
+      sticky: true,
+    }),
+    ...each(["autoUpgrade", "surgeUpgrade", "tags", "clusterAutoscalerConfigurations"], {}),
+    ...each(["registryIntegration", "destroyAllAssociatedResources", "kubeconfigExpireSeconds"], {}),
+    ...mapKeys(POOL_FIELDS, (_, name) => `nodePool.${name}`),
+  },
+  defaults: { surgeUpgrade: true },
+  alsoReplaces(state, planned) {
+    const [from, to] = [state, planned].map(
+      ({ version }) => semver.parse(String(version)) ?? semver.coerce(String(version)),
+    );
+    return from && to && semver.lt(to, from) ? ["version"] : [];
+  },
+  problems: (inputs) =>
+    ["amd", "nvidia"]
+      .filter((vendor) => inputs[`${vendor}GpuDevicePlugin`] && inputs[`${vendor}GpuDraDriver`])
+      .map((vendor) => `${vendor}GpuDevicePlugin conflicts with ${vendor}GpuDraDriver`),
+  async create(inputs) {
+    const { kubernetes_cluster } = await call<{ kubernetes_cluster: Cluster }>("POST", CLUSTERS, {
+      ...clusterChanges(inputs),
+      ...Object.fromEntries(
+        [...NETWORK, "region", "version", "isolatedWorkers"].map((name) => [snakeCase(name), inputs[name]]),
+      ),
+      node_pools: [newPool(inputs.nodePool, DEFAULT_POOL_TAG)],
+    });
+    const { id } = kubernetes_cluster;
+    await poll(async () => (await getCluster(id)).status.state === "running");
+    if (inputs.registryIntegration) await setRegistry(id, true);
+    return id;
+  },
+  async adopt(id) {
+    const { node_pools } = await getCluster(id);
+    if (node_pools.some(({ tags }) => tags?.includes(DEFAULT_POOL_TAG))) return;
+    if (node_pools.length > 1)
+      throw new Error(`Cluster contains multiple node pools. Manually add the \`${DEFAULT_POOL_TAG}\` tag to one.`);
+    await call("PUT", `${CLUSTERS}/${id}/node_pools/${node_pools[0].id}`, {
+      tags: [...(node_pools[0].tags ?? []), DEFAULT_POOL_TAG],
+    });
+  },
+  async read(id, state) {
+    const live = await getCluster(id).catch(unlessGone);
+    return live && clusterState(live, state);
+  },
+  async update(id, planned, changed) {
+    const changes = clusterChanges(planned);
+    // A removed autoscaler block is sent as zeros, and read back as a block of zeros.
+    if (changed.includes("clusterAutoscalerConfigurations")) {
+      changes.cluster_autoscaler_configuration ??= {
+        scale_down_utilization_threshold: 0,
+        scale_down_unneeded_time: "",
+        expanders: [],
+      };
+    }
+    if (changed.some((path) => !NOT_IN_PUT.test(path))) await call("PUT", `${CLUSTERS}/${id}`, changes);
+    if (changed.some((path) => path.startsWith("nodePool."))) {
+      await updatePool(id, String(get(planned, "nodePool.id")), poolChanges(planned.nodePool, DEFAULT_POOL_TAG));
+    }
+    if (changed.includes("version")) await call("POST", `${CLUSTERS}/${id}/upgrade`, { version: planned.version });
+    if (changed.includes("registryIntegration")) await setRegistry(id, planned.registryIntegration);
+  },
+  async delete(id, { destroyAllAssociatedResources }) {
+    const withAssociated = `${CLUSTERS}/${id}/destroy_with_associated_resources`;
+    if (destroyAllAssociatedResources) await call("GET", withAssociated);
+    await call("DELETE", destroyAllAssociatedResources ? `${withAssociated}/dangerous` : `${CLUSTERS}/${id}`).catch(
+      unlessGone,
+    );
+  },
+};

@@ -1,0 +1,78 @@
+import type { Certificate, DnsRecord } from "../cloud/world";
+import { call, HttpError, poll, unlessGone } from "./api";
+import type { Props, ResourceKind } from "./plan";
+
+/** A certificate's id is its name, since a renewal changes its uuid. */
+export async function certificateState(name: string): Promise<Props | undefined> {
+  const { certificates } = await call<{ certificates: Certificate[] }>(
+    "GET",
+    `/v2/certificates?name=${encodeURIComponent(name)}`,
+  );
+  return certificates.map(({ id, type, state, dns_names, not_after }) => ({
+    id: name,
+    name,
+    uuid: id,
+    type,
+    state,
+    domains: dns_names,
+    notAfter: not_after,
+  }))[0];
+}
+
+export const certificate: ResourceKind = {
+  fields: { name: { required: true, replaces: true }, type: { replaces: true }, domains: { replaces: true } },
+  defaults: { type: "custom" },
+  async create({ name, type, domains }) {
+    const made = await call<{ certificate: Certificate }>("POST", "/v2/certificates", {
+      name,
+      type,
+      dns_names: domains,
+    });
+    await poll(
+      async () =>
+        (await call<typeof made>("GET", `/v2/certificates/${made.certificate.id}`)).certificate.state === "verified",
+    );
+    return made.certificate.name;
+  },
+  read: certificateState,
+  async delete(name) {
+    const state = await certificateState(name);
+    if (!state) throw new Error("Error retrieving Certificate: certificate not found");
+    // It waits for load balancers to let go.
+    await poll(() =>
+      call("DELETE", `/v2/certificates/${String(state.uuid)}`).then(
+        () => true,
+        (error: Error) => (error instanceof HttpError && error.status === 403 ? false : Promise.reject(error)),
+      ),
+    );
+  },
+};
+
+const records = ({ domain }: Props) => `/v2/domains/${String(domain)}/records`;
+const recordBody = ({ type, name, value, ttl }: Props) => ({ type, name, data: value, ttl });
+export const recordState = ({ id, domain, type, name, data, ttl }: DnsRecord): Props => ({
+  id,
+  domain,
+  type,
+  name,
+  value: data,
+  ttl,
+});
+
+export const dnsRecord: ResourceKind = {
+  fields: {
+    domain: { required: true, replaces: true },
+    type: { required: true, replaces: true },
+    name: { required: true },
+    value: { required: true },
+    ttl: { sticky: true },
+  },
+  create: async (inputs) =>
+    String((await call<{ domain_record: DnsRecord }>("POST", records(inputs), recordBody(inputs))).domain_record.id),
+  async read(id, state) {
+    const reply = await call<{ domain_record: DnsRecord }>("GET", `${records(state)}/${id}`).catch(unlessGone);
+    return reply && { ...recordState(reply.domain_record), id };
+  },
+  update: (id, planned) => call("PUT", `${records(planned)}/${id}`, recordBody(planned)),
+  delete: (id, state) => call("DELETE", `${records(state)}/${id}`).catch(unlessGone),
+};

@@ -1,0 +1,27 @@
+#!/bin/bash
+# Unpacks a container runtime and an nginx root filesystem into the current folder. Installs nothing system-wide.
+set -euo pipefail
+
+mkdir -p apt/lists/partial image
+apt=(apt-get -qq -o "Dir::State::Lists=$PWD/apt/lists" -o "Dir::Cache=$PWD/apt" -o APT::Sandbox::User=root)
+"${apt[@]}" update
+
+unpack() { # FOLDER PACKAGE...
+  local folder=$1 package
+  shift
+  (cd apt && "${apt[@]}" download "$@")
+  for package; do dpkg -x apt/"$package"_*.deb "$folder"; done
+}
+unpack . containerd runc containernetworking-plugins
+unpack image nginx nginx-common busybox-static
+rm -r apt
+
+# Like the official alpine-slim image: nginx, its libraries and busybox.
+ldd image/usr/sbin/nginx | grep -o '/[^ ]*' | xargs -I{} install -D {} image{}
+busybox=$(find image -type f -name busybox -path '*/bin/*')
+mkdir -p image/{bin,run,tmp,var/log/nginx}
+for applet in $("$busybox" --list); do [ -e "image/bin/$applet" ] || ln -s "${busybox#image}" "image/bin/$applet"; done
+echo 'root:x:0:0::/:/bin/sh' > image/etc/passwd
+echo 'root:x:0:' > image/etc/group
+tar -C image -cf nginx-layer.tar .
+rm -r image

@@ -1,0 +1,56 @@
+#!/bin/bash
+# Process 1 of the sandbox: sets up its network and mounts, starts Kubernetes and the fake cloud, runs the command.
+# When it ends, the kernel ends every other process and mount in its namespaces.
+set -euo pipefail
+shell=$(dirname "$0")
+cd "$SANDBOX"
+source "$shell/wait.sh"
+
+ip link set lo up
+ip link add pods type bridge
+ip address add 10.244.0.1/16 dev pods
+ip link set pods up
+
+mask() { printf '%b\n' "$2" > "masks/${1##*/}" && mount --bind "masks/${1##*/}" "$1"; }
+mkdir masks memory logs volumes
+mask /etc/resolv.conf 'nameserver 10.244.0.1'
+mask /etc/hosts '127.0.0.1 localhost'
+# A kubelet wants these values, and would otherwise write them to the host's kernel.
+mask /proc/sys/vm/overcommit_memory 1
+mask /proc/sys/kernel/panic 10
+mask /proc/sys/kernel/panic_on_oops 1
+
+mount -t tmpfs memory memory
+# An overlay, so that npm in the scratch copy cannot change the checkout's packages.
+mkdir memory/{changes,overlay} project/node_modules
+mount -t overlay packages -o "lowerdir=$SANDBOX/packages,upperdir=memory/changes,workdir=memory/overlay" project/node_modules
+
+# In a session of its own, a service outlives a Ctrl-C that is meant for the command.
+start() { setsid "${@:2}" </dev/null &>"logs/$1.log" & }
+
+start etcd etcd --data-dir memory/etcd --unsafe-no-fsync
+openssl genrsa -out accounts.key 2048 2>/dev/null
+start apiserver kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir certificates \
+  --advertise-address 10.244.0.1 --service-cluster-ip-range 10.245.0.0/16 --kubelet-preferred-address-types InternalIP \
+  --service-account-key-file accounts.key --service-account-signing-key-file accounts.key \
+  --service-account-issuer https://sandbox.invalid --authorization-mode RBAC --token-auth-file administrator.csv \
+  --authentication-token-webhook-config-file token-review.json --authentication-token-webhook-version v1 \
+  --authentication-token-webhook-cache-ttl 0s \
+  --feature-gates MutatingAdmissionPolicy=true --runtime-config admissionregistration.k8s.io/v1beta1=true
+for number in 1 2 3; do start "node$number" unshare --mount --uts "$shell/node.sh" "$number"; done
+wait_until kubectl get --raw /readyz
+
+client=(--kubeconfig administrator.json --leader-elect=false --secure-port 0)
+start controllers kube-controller-manager "${client[@]}" \
+  --service-account-private-key-file accounts.key --root-ca-file certificates/apiserver.crt
+start scheduler kube-scheduler "${client[@]}"
+printf 'cluster.local {\nbind 10.244.0.1\nkubernetes {\nkubeconfig administrator.json sandbox\n}\n}\n' > Corefile
+start coredns coredns
+sed "s|VOLUMES|$SANDBOX/volumes|" "$shell/../cloud/block-storage.yaml" | kubectl apply -f - >/dev/null
+wait_until kubectl wait --for condition=Ready --timeout 0 node/node{1,2,3}
+start cloud node bin/cloud-server
+wait_until cloud bill
+
+echo "sandbox: ready after $SECONDS s" >&2
+cd project
+"$@"

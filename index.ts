@@ -23,7 +23,7 @@ async function doksNginx(): Promise<ProgramOutputs> {
 
   const cluster = createCluster(config, clusterPlan);
   const { provider, kubeconfig } = createProvider(cluster, config);
-  const web = createWeb(config, { provider, dependsOn: cluster.pools });
+  const web = createWeb(config, { provider, cluster: cluster.resource, pools: cluster.pools });
   const url = edgePlan && createEdge(edgePlan, web, provider);
 
   const applied = recordApplied(config.protect, cluster.applied, web.applied);

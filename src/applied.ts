@@ -43,7 +43,7 @@ export type AppliedPool = AppliedCluster["nodePool"];
 /** Missing until an `up` has succeeded, and behind the cloud after one that failed. */
 export async function readApplied(): Promise<Applied | undefined> {
   const name = [pulumi.getOrganization(), pulumi.getProject(), pulumi.getStack()].join("/");
-  const { value } = await new pulumi.StackReference("self", { name }).getOutputDetails("applied");
+  const value: unknown = (await new pulumi.StackReference("self", { name }).getOutputDetails("applied")).value;
   if (value === undefined || value === null) return undefined;
   const parsed = appliedSchema.safeParse(value);
   if (parsed.success) return parsed.data;

@@ -29,7 +29,7 @@ export function checkChange(config: Settings, applied: Applied | undefined): App
     ...rebuilds.map((rebuild) => describe(rebuild, guarded)),
     ...ownership(config.cluster, applied.cluster, newCluster),
     ...(newClaims ? [] : volumes(config, applied, guarded)),
-    ...(newCluster || config.cluster.existing ? [] : notices(config.cluster, applied.cluster)),
+    ...(newCluster || config.cluster.existing ? [] : settings(config.cluster, applied.cluster)),
   ]);
   return newCluster ? undefined : applied.cluster;
 }
@@ -51,7 +51,9 @@ function* possibleRebuilds({ cluster, web }: Settings, { cluster: was, web: wasW
   yield rebuild("web.name", wasWeb.name, web.name, "the StatefulSet");
   yield rebuild("web.serviceName", wasWeb.serviceName, web.serviceName, "the StatefulSet");
   if (was.existing) {
-    const sameCluster = [was.id, was.name, was.existing].includes(cluster.existing ?? cluster.importId ?? "");
+    const sameCluster = [was.id, was.name, was.existing].some(
+      (name) => name === (cluster.existing ?? cluster.importId),
+    );
     if (!sameCluster) yield rebuild("cluster.existing", was.existing, cluster.existing, "the cluster");
   } else if (!cluster.existing) {
     for (const key of ["region", "isolatedWorkers", ...NETWORK] as const) {
@@ -125,9 +127,15 @@ function* volumes({ web }: Settings, { web: was }: Applied, guarded: boolean): I
   }
 }
 
-function* notices(cluster: ClusterConfig, was: AppliedCluster): Iterable<Finding> {
+function* settings(cluster: ClusterConfig, was: AppliedCluster): Iterable<Finding> {
   if (cluster.ha && !was.ha)
     yield warning("cluster.ha", "DigitalOcean cannot switch this off again, and bills it for the life of the cluster.");
+  for (const vendor of ["amd", "nvidia"] as const) {
+    const drivers = [`${vendor}GpuDevicePlugin`, `${vendor}GpuDraDriver`] as const;
+    const [from, to] = [drivers.find((key) => was.given.includes(key)), drivers.find((key) => cluster[key])];
+    if (from && to && from !== to)
+      yield error(`cluster.${to}`, `cannot replace cluster.${from} in one step. First deploy with neither.`);
+  }
   for (const key of NETWORK) {
     if (was.given.includes(key) && !cluster[key]) {
       yield warning(

@@ -16,10 +16,14 @@ export function show(value: unknown): string {
   return text.length > 100 ? `${text.slice(0, 100)}...` : text;
 }
 
-/** Pulumi prints a RunError without a stack trace. */
-export function refusal(errors: readonly Finding[]): pulumi.RunError {
-  return new pulumi.RunError(errors.map(({ key, text }) => `${key}: ${text}`).join("\n"));
+/** An error that Pulumi prints as it is, with no stack trace. */
+export function plainError(message: string): pulumi.RunError {
+  // Pulumi formats the stack even so, and Node 20 spins for half a minute on the paths in the SDK's source maps.
+  return Object.assign(new pulumi.RunError(message), { stack: message });
 }
+
+export const refusal = (errors: readonly Finding[]): pulumi.RunError =>
+  plainError(errors.map(({ key, text }) => `${key}: ${text}`).join("\n"));
 
 /** Logs the warnings, then stops the program with all the errors at once. */
 export function report(findings: Iterable<Finding>): void {

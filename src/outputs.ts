@@ -1,6 +1,7 @@
 // The output contract. Other stacks import this file, so it must load no provider SDK.
 import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
+import { plainError } from "./findings";
 
 export const outputsSchema = z.object({
   clusterId: z.string(),
@@ -38,7 +39,7 @@ export function readStack(name: string): StackOutputs {
     reference.getOutput(output).apply((value: unknown) => {
       const parsed = schema.safeParse(value ?? undefined);
       if (parsed.success) return parsed.data;
-      throw new pulumi.RunError(
+      throw plainError(
         value === undefined || value === null
           ? `Stack ${name} has no output "${output}". Run \`pulumi up\` on it first; a secret output also needs that stack's key.`
           : `Output "${output}" of stack ${name} has the wrong type. Is it a doks-nginx stack?`,

@@ -88,12 +88,9 @@ type Lacking<Sdk, Ours> = Sdk extends readonly (infer Item)[]
           [Key in keyof Sdk]-?: Key extends keyof NonNullable<Ours> ? Lacking<Sdk[Key], NonNullable<Ours>[Key]> : Key;
         }[keyof Sdk];
 type SetByDigitalOcean = "id" | "nodes" | "actualNodeCount" | "duration";
-type None<Fields extends never> = Fields;
-/** Stops compiling, and names the field, when the SDK gains one that cannot be set in the config. */
-export type EverySdkFieldIsCovered = None<
-  Exclude<
-    | Lacking<ClusterArgs, ClusterConfig>
-    | Lacking<Omit<digitalocean.KubernetesNodePoolArgs, "clusterId" | "name">, PoolConfig>,
-    SetByDigitalOcean
-  >
+type Covered<Fields extends SetByDigitalOcean> = Fields;
+/** These stop compiling, and name the field, when the SDK gains one that cannot be set in the config. */
+export type ClusterFieldsAreCovered = Covered<Lacking<ClusterArgs, ClusterConfig>>;
+export type PoolFieldsAreCovered = Covered<
+  Lacking<Omit<digitalocean.KubernetesNodePoolArgs, "clusterId" | "name">, PoolConfig>
 >;

@@ -14,7 +14,7 @@ export interface Cluster {
     StackOutputs,
     "clusterId" | "clusterName" | "clusterUrn" | "endpoint" | "region" | "kubernetesVersion" | "vpcUuid"
   >;
-  readonly kubeConfigs: digitalocean.KubernetesCluster["kubeConfigs"];
+  readonly resource: digitalocean.KubernetesCluster;
   readonly pools: pulumi.Resource[];
   readonly applied: pulumi.Output<AppliedCluster>;
 }
@@ -39,10 +39,10 @@ export function createCluster(config: Config, plan: ClusterPlan): Cluster {
     return summarize(live, config.cluster, poolConfigs);
   });
 
-  const { name: clusterName, clusterUrn, endpoint, region, version: kubernetesVersion, vpcUuid, kubeConfigs } = cluster;
+  const { name: clusterName, clusterUrn, endpoint, region, version: kubernetesVersion, vpcUuid } = cluster;
   return {
     outputs: { clusterId, clusterName, clusterUrn, endpoint, region, kubernetesVersion, vpcUuid },
-    kubeConfigs,
+    resource: cluster,
     pools,
     applied,
   };

@@ -5,6 +5,7 @@ import * as pulumi from "@pulumi/pulumi";
 import type { AppliedCluster } from "../applied";
 import { error, refusal, report, warning } from "../findings";
 import { lookUp } from "../look-up";
+import { settle } from "./settle";
 import { compareWanted } from "./version";
 
 type Cluster = digitalocean.KubernetesCluster;
@@ -16,19 +17,13 @@ export type ClusterState = {
 const SHORT_TOKEN = { kubeconfigExpireSeconds: 600 };
 const UPGRADE = { startSeconds: 20, endSeconds: 3600 };
 
-/**
- * A cluster's outputs as plain values. `apply` will not do: a preview counts an output that the provider left out as
- * unknown, and never calls back.
- */
+/** A cluster's outputs as plain values. In a preview, one that the provider left out counts as unknown. */
 export async function stateOf(cluster: Cluster): Promise<ClusterState> {
-  const outputs = Object.entries(cluster).filter(
-    ([name, value]) => name !== "kubeConfigs" && pulumi.Output.isInstance(value),
-  );
-  const settle = async ([name, output]: [string, { promise(): Promise<unknown> }]): Promise<[string, unknown]> => [
-    name,
-    (await output.promise()) ?? undefined,
-  ];
-  return Object.fromEntries(await Promise.all(outputs.map(settle)));
+  const state: Record<string, unknown> = {};
+  for (const [name, output] of Object.entries(cluster)) {
+    if (name !== "kubeConfigs" && pulumi.Output.isInstance(output)) state[name] = (await settle(output)) ?? undefined;
+  }
+  return state;
 }
 
 /** Undefined for a cluster that is not among the account's first 20, since the provider looks no further. */

@@ -32,10 +32,8 @@ function* checkSizes(cluster: ClusterConfig, kept: AppliedCluster | undefined, s
   const here = sizes.filter(({ available, regions }) => available && regions.includes(region));
   if (here.length === 0 && !kept) {
     const regions = [...new Set(sizes.flatMap((size) => size.regions))].sort();
-    return yield error(
-      "cluster.region",
-      `DigitalOcean has no Droplets in ${region}. Use one of ${regions.join(", ")}.`,
-    );
+    yield error("cluster.region", `DigitalOcean has no Droplets in ${region}. Use one of ${regions.join(", ")}.`);
+    return;
   }
   for (const { key, name, size } of poolsOf(cluster)) {
     if (here.some(({ slug }) => slug === size)) continue;

@@ -60,7 +60,8 @@ export function oneOf<const T extends string>(...choices: T[]): Field<T> {
   );
 }
 
-export const flag: Field<boolean> = scalar("Use true or false.", (value) => z.stringbool().safeParse(value).data);
+const trueOrFalse = z.stringbool();
+export const flag: Field<boolean> = scalar("Use true or false.", (value) => trueOrFalse.safeParse(value).data);
 
 export function wholeNumber(least: number, most: number): Field<number> {
   return scalar(`Use a whole number from ${least} to ${most}.`, (value) =>

@@ -33,5 +33,6 @@ export function nearestKey(parent: string, name: string): string {
     return spelling + (isSibling ? 0 : key.startsWith(level) ? 0.35 : 0.4);
   };
   const keys = knownKeys().map((key) => key.replace("<name>", poolName));
-  return keys.reduce((best, key) => (cost(key) < cost(best) ? key : best));
+  const costs = keys.map(cost);
+  return keys[costs.indexOf(Math.min(...costs))];
 }

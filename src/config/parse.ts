@@ -31,7 +31,8 @@ export function parseSettings(raw: Record<string, unknown>): { settings: Setting
     parsed = settingsSchema.safeParse(rest);
   }
   const settings = parsed.data;
-  const isSound = ({ reads }: Rule): boolean => !faulty.some((key) => reads.test(key) || !key.includes("."));
+  const isSound = ({ reads }: Rule): boolean =>
+    !faulty.some((key) => reads.test(key) || key === "cluster" || key === "web");
   const rules = [...(settings.cluster.existing ? [] : [...clusterRules, ...placementRules]), ...webRules].filter(
     isSound,
   );
@@ -49,16 +50,18 @@ function describe(issue: z.core.$ZodIssue): Finding[] {
   const key = keyOf(issue.path);
   if (issue.code === "unrecognized_keys") {
     return issue.keys.map((name) =>
-      error(
-        keyOf([...issue.path, name]),
-        `unknown key, set to ${show(issue.input?.[name])}. Did you mean ${nearestKey(key, name)}?`,
-      ),
+      error(keyOf([...issue.path, name]), `unknown key, set to ${show(issue.input?.[name])}. ${hint(key, name)}`),
     );
   }
   return [
     error(key, `${issue.input === undefined ? "missing" : `${show(issue.input)} is not valid`}. ${issue.message}`),
   ];
 }
+
+const hint = (parent: string, name: string): string =>
+  name.includes(".")
+    ? "Nest the keys, or give `pulumi config set` the flag --path."
+    : `Did you mean ${nearestKey(parent, name)}?`;
 
 /** Deletes the deepest map entry that exists on the path, and returns its path. */
 function remove(root: Record<string, unknown>, path: Path): Path {

@@ -52,10 +52,11 @@ function* placement({ cluster, web }: Settings): Iterable<Finding> {
   const selected = pools.filter((pool) => isSelected(pool, web));
   if (selected.length === 0) {
     const names = pools.map(({ name }) => name).join(", ");
-    return yield error(
+    yield error(
       "web.nodeSelector",
       `${show(web.nodeSelector)} matches no pool. Use a pool's labels, or ${POOL_LABEL} with one of: ${names}.`,
     );
+    return;
   }
   const usable = selected.filter((pool) => blockingTaints(pool, web.tolerations).length === 0);
   if (usable.length === 0) {
@@ -63,7 +64,8 @@ function* placement({ cluster, web }: Settings): Iterable<Finding> {
       ({ key, value, effect }) => `\n    - { key: "${key}", operator: Equal, value: "${value}", effect: ${effect} }`,
     );
     const paste = `Add this under doks-nginx:web:\n  tolerations:${tolerations.join("")}`;
-    return yield error("web.tolerations", `no pool can run the pods, because of ${selected[0].key}.taints. ${paste}`);
+    yield error("web.tolerations", `no pool can run the pods, because of ${selected[0].key}.taints. ${paste}`);
+    return;
   }
 
   const room = (volumesPerNode: number): number =>

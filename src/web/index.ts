@@ -18,20 +18,20 @@ export interface Web {
   readonly applied: pulumi.Output<Applied["web"]>;
 }
 
-export function createWeb(
-  config: Config,
-  { provider, dependsOn }: { provider: kubernetes.Provider; dependsOn: pulumi.Resource[] },
-): Web {
+/** Where the site runs. */
+export interface Host {
+  readonly provider: kubernetes.Provider;
+  readonly cluster: pulumi.Resource;
+  readonly pools: pulumi.Resource[];
+}
+
+export function createWeb(config: Config, { provider, cluster, pools }: Host): Web {
   const { web, protect } = config;
+  // Taken through the cluster, so that replacing it first deletes the namespace and all that is in it.
+  const name = cluster.urn.apply(() => web.namespace);
   const { name: namespace } = new kubernetes.core.v1.Namespace(
     "web",
-    {
-      metadata: {
-        name: web.namespace,
-        labels: { "pod-security.kubernetes.io/enforce": "restricted" },
-        annotations: FORCE,
-      },
-    },
+    { metadata: { name, labels: { "pod-security.kubernetes.io/enforce": "restricted" }, annotations: FORCE } },
     { provider, protect },
   ).metadata;
   const metadata = metadataOf(web, namespace);
@@ -51,7 +51,7 @@ export function createWeb(
   const statefulSet = createStatefulSet(web, metadata, volumes, {
     provider,
     protect,
-    dependsOn: [...dependsOn, service, ...policies],
+    dependsOn: [...pools, service, ...policies],
   });
   const claims = sizeClaims(web, metadata, { provider, dependsOn: statefulSet });
   [service, statefulSet].forEach(reportHandEdits);

@@ -8,12 +8,14 @@ import { controls } from "./controls";
 import { edgeRoutes } from "./edge-api";
 import { reconcileForever } from "./reconcile";
 import { ApiError, found, type Routes } from "./routes";
+import { volumeRoutes } from "./volumes";
 import { API_URL, world } from "./world";
 
 const routes: Routes = {
   ...catalogRoutes,
   ...clusterRoutes,
   ...edgeRoutes,
+  ...volumeRoutes,
   "POST /sandbox/control": async ({ body }) => {
     const [name = "", ...args] = z.array(z.string()).parse(body);
     if (!Object.hasOwn(controls, name)) throw new Error(`usage: cloud ${Object.keys(controls).join("|")}`);

@@ -5,6 +5,7 @@ import path from "node:path";
 import type { core } from "@pulumi/kubernetes/types/output";
 import type { Cluster } from "./cluster-models";
 import { inSandbox, list, routeOf, send } from "./kubernetes";
+import { found, page, refuseIf, type Routes } from "./routes";
 import { world, type Volume } from "./world";
 
 const DRIVER = "dobs.csi.digitalocean.com";
@@ -18,6 +19,16 @@ export function deleteVolume(volume: Volume): void {
   world.volumes = world.volumes.filter((other) => other !== volume);
   fs.rmSync(inSandbox("volumes", volume.id), { recursive: true, force: true });
 }
+
+export const volumeRoutes: Routes = {
+  "GET /v2/volumes": () => page("volumes", world.volumes),
+  "DELETE /v2/volumes/*": ({ params }) => {
+    const volume = found(world.volumes.find(({ id }) => id === params[0]));
+    refuseIf(volume.cluster_id === world.cluster?.id, "the sandbox deletes a volume only once its cluster is gone");
+    deleteVolume(volume);
+    return [204];
+  },
+};
 
 export async function syncVolumes(cluster: Cluster): Promise<void> {
   const claims = await list<core.v1.PersistentVolumeClaim>("/api/v1/persistentvolumeclaims");

@@ -43,6 +43,7 @@ export function plan(kind: ResourceKind, state: Props, inputs: Props, ignored: s
     const wanted = get(inputs, path);
     if (ignored.some((prefix) => `${path}.`.startsWith(`${prefix}.`)) || (sticky && wanted === undefined)) continue;
     if (isEqual(normal(wanted, path), normal(get(state, path), path))) continue;
+    if (path.endsWith("nodeCount") && wanted === get(state, path.replace("nodeCount", "actualNodeCount"))) continue;
     set(planned, path, wanted ?? null);
     changed.push(path);
   }

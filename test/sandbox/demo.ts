@@ -1,0 +1,58 @@
+// `npm start [STACK]`: a stack's whole life, inside the sandbox.
+import fs from "node:fs";
+import execa from "execa";
+import { z } from "zod";
+
+const LIMIT_MINUTES = 5;
+const [stack = "dev"] = process.argv.slice(2);
+
+async function show(program: string, ...args: string[]): Promise<void> {
+  console.log(`\n$ ${program} ${args.join(" ")}`);
+  await execa(program, args, { stdio: "inherit", timeout: LIMIT_MINUTES * 60_000 });
+}
+const json = async (program: string, ...args: string[]): Promise<unknown> =>
+  JSON.parse((await execa(program, args)).stdout);
+const change = (command: string) => show("pulumi", command, "--yes", "--skip-preview", "--suppress-outputs");
+
+async function main(): Promise<void> {
+  if (!fs.existsSync(`Pulumi.${stack}.yaml`))
+    throw new Error(`There is no Pulumi.${stack}.yaml. Try: npm start -- prod`);
+  await show("pulumi", "stack", "init", stack);
+  await change("up");
+
+  const { podDnsNames, url, applied } = z
+    .object({
+      podDnsNames: z.array(z.string()),
+      url: z.string().optional(),
+      applied: z.object({ protect: z.boolean() }),
+    })
+    .parse(await json("pulumi", "stack", "output", "--json"));
+  console.log();
+  for (const address of [...podDnsNames.map((name) => `http://${name}`), ...(url ? [url] : [])]) {
+    const response = await fetch(address, { signal: AbortSignal.timeout(10_000) });
+    console.log(`GET ${address}: ${response.status}, ${(await response.arrayBuffer()).byteLength} bytes`);
+    if (response.status !== 200) throw new Error(`${address} did not answer 200.`);
+  }
+  await show("pulumi", "stack", "output");
+
+  if (applied.protect) {
+    await show("pulumi", "config", "set", "doks-nginx:protect", "false");
+    await change("up");
+  }
+  await change("destroy");
+
+  const bill = z.object({ volumes: z.array(z.object({ id: z.string() })) });
+  for (const { id } of bill.parse(await json("cloud", "bill")).volumes) {
+    console.log(`The stack kept the volume ${id}, as its storage class asks. Deleting it by hand.`);
+    const headers = { authorization: `Bearer ${process.env.DIGITALOCEAN_TOKEN}` };
+    await fetch(`${process.env.DIGITALOCEAN_API_URL}/v2/volumes/${id}`, { method: "DELETE", headers });
+  }
+  await show("cloud", "bill");
+  const left = Object.values(z.record(z.string(), z.array(z.unknown())).parse(await json("cloud", "bill"))).flat();
+  if (left.length > 0) throw new Error("The bill is not empty.");
+}
+
+main().catch((error: Error) => {
+  console.error(error.message);
+  process.exitCode = 1;
+});

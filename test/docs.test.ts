@@ -1,0 +1,72 @@
+import fs from "node:fs";
+import path from "node:path";
+import YAML from "yaml";
+import { knownKeys } from "../src/config/keys";
+import { parseSettings } from "../src/config/parse";
+import { outputsSchema } from "../src/outputs";
+import { get } from "lodash";
+
+const read = (file: string) => fs.readFileSync(file, "utf8");
+const pages = [
+  "README.md",
+  ...fs
+    .readdirSync("docs")
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => `docs/${name}`),
+];
+/** The rows of a page's tables that start with code, by that code. */
+const rowsOf = (page: string) =>
+  [...read(page).matchAll(/^\| `([^`]+)` +\|(.*)\|$/gm)].map(([, name, rest]) => ({
+    name,
+    cells: rest.split("|").map((cell) => cell.trim()),
+  }));
+
+describe("the config reference", () => {
+  const rows = rowsOf("docs/configuration.md");
+  const keys = knownKeys();
+
+  test("has one row for each key that holds a value, and no other", () => {
+    const leaves = keys.filter(
+      (key) => !keys.some((other) => other.startsWith(`${key}.`) || other.startsWith(`${key}[`)),
+    );
+    expect(rows.map(({ name }) => name).sort()).toEqual(leaves.sort());
+  });
+
+  test("gives each key's outcome when added or changed, and when removed", () => {
+    const outcome = expect.stringMatching(/^(In place|Rolls|New cluster only|Rebuild|Refused)\b/);
+    for (const { name, cells } of rows) expect([name, ...cells.slice(2)]).toEqual([name, outcome, outcome]);
+  });
+
+  test("gives the code's defaults", () => {
+    const { settings } = parseSettings({ cluster: { nodePools: { extra: {} } } });
+    for (const { name, cells } of rows) {
+      const value = get(settings, name.replace("<name>", "extra"));
+      if ((value && typeof value !== "object") || value === false)
+        expect([name, cells[0]]).toEqual([name, `\`${value}\``]);
+    }
+  });
+});
+
+test("the documented outputs are the code's", () => {
+  expect(rowsOf("docs/outputs.md").map(({ name }) => name)).toEqual(Object.keys(outputsSchema.shape));
+});
+
+test("every procedure in operations.md is a scenario", () => {
+  const scenarios = fs
+    .readdirSync("test/scenarios")
+    .map((name) => read(`test/scenarios/${name}`))
+    .join();
+  const procedures = [...read("docs/operations.md").matchAll(/^## (.*)/gm)].map(([, title]) => title);
+  expect(procedures.length).toBeGreaterThan(9);
+  expect(procedures.filter((title) => !scenarios.includes(title))).toEqual([]);
+});
+
+test.each(pages)("%s links to files that exist, and its config examples parse", (page) => {
+  const links = [...read(page).matchAll(/\]\((?!https?:)([^)#]+)/g)].map(([, target]) =>
+    path.join(path.dirname(page), target),
+  );
+  expect(links.filter((file) => !fs.existsSync(file))).toEqual([]);
+  for (const [, example] of read(page).matchAll(/```yaml\n(doks-nginx:[^`]+)```/g)) {
+    expect(parseSettings(YAML.parse(example.replace(/^doks-nginx:/gm, ""))).findings).toEqual([]);
+  }
+});

@@ -1,0 +1,26 @@
+import * as pulumi from "@pulumi/pulumi";
+import execa from "execa";
+import { readStack } from "../src/outputs";
+import { Account } from "./mocks/account";
+import { deploy, valueOf } from "./mocks/deploy";
+
+test("readStack gives every output, and keeps the kubeconfig secret", async () => {
+  const { applied, ...contract } = (await deploy({ config: { web: { loadBalancer: true } } })).outputs;
+  await pulumi.runtime.setMocks(new Account({ applied, ...contract }));
+  const site = readStack("acme/doks-nginx/prod");
+  expect(await valueOf({ ...site })).toEqual(contract);
+  expect(await Promise.all([site.kubeconfig, site.clusterId].map(pulumi.isSecret))).toEqual([true, false]);
+});
+
+test("an output that is missing troubles only a program that needs it", async () => {
+  await pulumi.runtime.setMocks(new Account({ region: "nyc3" }));
+  const { region, url } = readStack("acme/doks-nginx/prod");
+  expect(await valueOf([region, url])).toEqual(["nyc3", undefined]);
+});
+
+test("importing it loads neither provider SDK", async () => {
+  const script = 'require("./src/outputs.ts"); console.log(Object.keys(require.cache).join().replaceAll("\\\\", "/"))';
+  const { stdout } = await execa(process.execPath, ["--require", "tsx/cjs", "-e", script]);
+  expect(stdout).toContain("@pulumi/pulumi");
+  expect(stdout).not.toMatch(/@pulumi\/(kubernetes|digitalocean)/);
+});

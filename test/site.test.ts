@@ -1,0 +1,107 @@
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { readSite } from "../src/config/site";
+import { deploy } from "./mocks/deploy";
+
+describe("web.content as a folder", () => {
+  let project: string;
+  const at = (name: string) => path.join(project, "site", name);
+  const write = (name: string, content = "x") => {
+    fs.mkdirSync(path.dirname(at(name)), { recursive: true });
+    fs.writeFileSync(at(name), content);
+  };
+  // Junctions, since Windows lets anyone make those.
+  const link = (name: string, target: string) => fs.symlinkSync(at(target), at(name), "junction");
+  const errorOf = (folder = "site") => readSite(project, folder).findings.find(({ level }) => level === "error")?.text;
+
+  beforeEach(() => {
+    project = fs.mkdtempSync(path.join(os.tmpdir(), "site-"));
+    write("index.html");
+  });
+  afterEach(() => fs.rmSync(project, { recursive: true }));
+
+  test("has every file in a fixed order, and no dot file but .well-known", () => {
+    for (const name of ["z.txt", "B/a.txt", ".env", ".git/config", "B/.DS_Store", ".well-known/security.txt"])
+      write(name);
+    link("c", "B");
+    expect([...readSite(project, "./site/").files.keys()]).toEqual([
+      ".well-known/security.txt",
+      "B/a.txt",
+      "c/a.txt",
+      "index.html",
+      "z.txt",
+    ]);
+  });
+
+  test.each([
+    ["..", "leads out"],
+    [".git", "dot file"],
+    [".", "above itself"],
+  ])("refuses a link to %s", (target, text) => {
+    write(".git/config");
+    link("link", target);
+    expect(errorOf()).toContain(text);
+  });
+
+  test("refuses too many bytes or files, with the limit and the way out", () => {
+    write("big.bin", "x".repeat(1_000_000));
+    expect(errorOf()).toMatch(/limit of 1,000,000 bytes.*container image/);
+    fs.rmSync(at("big.bin"));
+    for (let count = 0; count < 1000; count++) write(`${count}.txt`);
+    expect(errorOf()).toMatch(/limit of 1000 files.*container image/);
+  });
+
+  test("refuses a folder that is missing, empty, outside the project, or the project itself", () => {
+    fs.mkdirSync(at("empty"));
+    expect(["nowhere", "site/empty", "..", "."].map(errorOf)).toEqual(
+      ["no such file", "holds no file", "inside the project", "inside the project"].map((text) =>
+        expect.stringContaining(text),
+      ),
+    );
+  });
+});
+
+describe("web.loadBalancer", () => {
+  const PREFIX = "service.beta.kubernetes.io/do-loadbalancer-";
+  const withBalancer = (loadBalancer: unknown) => deploy({ config: { web: { loadBalancer } } });
+
+  test("alone, it is plain HTTP at its address", async () => {
+    const { one, outputs } = await withBalancer(true);
+    expect(one("Service", "public").inputs).toMatchObject({
+      metadata: { name: "web-public", annotations: { [`${PREFIX}type`]: "REGIONAL", [`${PREFIX}protocol`]: "http" } },
+      spec: { type: "LoadBalancer", ports: [{ port: 80, targetPort: "web" }] },
+    });
+    expect([outputs.url, one("Certificate"), one("DnsRecord")]).toEqual(["http://192.0.2.1", undefined, undefined]);
+  });
+
+  test.each([
+    ["www.example.com", "example.com", "www"],
+    ["Example.com", "example.com", "@"],
+    ["a.b.shop.example.com", "shop.example.com", "a.b"],
+  ])("%s gets a certificate, and a record in %s", async (hostname, domain, name) => {
+    const { one } = await withBalancer({ hostname });
+    expect(one("DnsRecord", "site").inputs).toMatchObject({ domain, name, type: "A", value: "192.0.2.1" });
+    expect(one("Certificate", "site").inputs).toMatchObject({
+      type: "lets_encrypt",
+      domains: [hostname.toLowerCase()],
+    });
+    expect(one("Service", "public").inputs.metadata.annotations[`${PREFIX}certificate-name`]).toBe(
+      one("Certificate").inputs.name,
+    );
+  });
+
+  test("a domain that is hosted elsewhere needs a certificate that covers the name", async () => {
+    expect((await withBalancer({ hostname: "notexample.com" })).error).toMatch(/hosts no domain.*certificateName/);
+    expect((await withBalancer({ hostname: "a.b.example.org", certificateName: "mine" })).error).toContain(
+      "mine is for *.example.org",
+    );
+    const { one, outputs, warnings } = await withBalancer({ hostname: "www.example.org", certificateName: "mine" });
+    expect([outputs.url, one("Certificate"), one("DnsRecord"), warnings]).toEqual([
+      "https://www.example.org",
+      undefined,
+      undefined,
+      expect.stringContaining("yourself"),
+    ]);
+  });
+});

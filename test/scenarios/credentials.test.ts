@@ -1,0 +1,134 @@
+// A dev stack from its first day to its last, while tokens expire and the API misbehaves.
+import fs from "node:fs";
+import path from "node:path";
+import execa from "execa";
+import { changesIn, Stack } from "./stack";
+import { cloud, EMPTY_BILL, eventually, expectServing, fromPod, inPod, liveCluster, object, podNames } from "./world";
+
+const dev = new Stack("dev");
+const token = process.env.DIGITALOCEAN_TOKEN!;
+const scratch = (name: string) => path.join(process.env.TMPDIR!, name);
+let log = "";
+
+async function kubectlWithExported(env = {}) {
+  fs.writeFileSync(scratch("kubeconfig"), (await dev.outputs()).kubeconfig);
+  return execa("kubectl", ["get", "pods", "--namespace=web"], {
+    env: { ...env, KUBECONFIG: scratch("kubeconfig") },
+    all: true,
+    reject: false,
+  });
+}
+
+async function expectTokenNowhere(secret: string) {
+  expect(JSON.stringify(await dev.outputs())).not.toContain(secret);
+  expect(log).toContain("Resources:");
+  expect(log).not.toContain(secret);
+  expect((await execa("grep", ["-rlF", secret, `${process.env.SANDBOX}/backend`], { reject: false })).exitCode).toBe(1);
+}
+
+test("row 1: after the first up, every pod answers 200 at its DNS name", async () => {
+  await dev.init();
+  log += await dev.pulumi("up", "--yes");
+  const { podDnsNames } = await dev.outputs();
+  expect(podDnsNames).toEqual(podNames(3));
+  await expectServing(podDnsNames);
+  expect(await inPod(0, "ls -d lost+found; id -u")).toBe("lost+found\n10001");
+  for (const hidden of ["/lost+found", "/lost+found/", "/lost%2Bfound/x"])
+    expect((await fromPod(0, hidden)).status).toBe(404);
+});
+
+test("row 2: the next preview is empty, with a refresh and from another folder too", async () => {
+  await cloud("calls");
+  expect(await dev.plansNothing()).not.toContain("Outputs:");
+  const calls: string[] = await cloud("calls");
+  expect(calls.length).toBeLessThanOrEqual(4);
+  expect(calls.filter((call) => call.includes("credentials"))).toEqual([expect.stringMatching(/expiry_seconds=1800$/)]);
+
+  const elsewhere = scratch("another checkout");
+  fs.cpSync(".", elsewhere, { recursive: true, filter: (source) => source !== "node_modules" });
+  fs.symlinkSync(path.resolve("node_modules"), path.join(elsewhere, "node_modules"));
+  await execa("bash", ["-c", "sed -i 's/$/\\r/' index.ts src/*/*.ts Pulumi*.yaml"], { cwd: elsewhere });
+  expect(await new Stack("dev", elsewhere).plansNothing("--refresh")).not.toContain("Outputs:");
+});
+
+test("rows 3 and 18: on day 8 the replicas change, and dev pays for no spare volume", async () => {
+  await cloud("advance", "8d");
+  dev.edit({ "web.replicas": 1 });
+  log += await dev.up();
+  expect((await object("statefulset/web")).spec.replicas).toBe(1);
+  await eventually(async () => expect((await cloud("bill")).volumes).toHaveLength(1));
+  await expectServing(podNames(1));
+});
+
+test("row 5: on day 8 the exported kubeconfig works, and the account's token is nowhere", async () => {
+  await cloud("advance", "8d");
+  expect((await kubectlWithExported()).stdout).toMatch(/web-0 +1\/1/);
+  expect((await kubectlWithExported({ DIGITALOCEAN_TOKEN: "" })).all).toContain("set DIGITALOCEAN_TOKEN");
+  await expectTokenNowhere(token);
+});
+
+describe("row 25: the API misbehaves", () => {
+  let clusterId: string;
+  beforeAll(async () => (clusterId = (await liveCluster()).id));
+  afterEach(() => cloud("heal"));
+
+  test("401 fails at once and names the token", async () => {
+    await cloud("fail", "401", "99");
+    await cloud("calls");
+    expect(await dev.upFails()).toContain("DigitalOcean does not accept the token");
+    expect(await cloud("calls")).toHaveLength(2);
+  });
+
+  test("429 is retried by the credential helper", async () => {
+    await cloud("fail", "429", "2", "credentials");
+    dev.edit({ "web.replicas": 2 });
+    await dev.up();
+    await expectServing(podNames(2));
+  });
+
+  test("a hang ends with its cause", async () => {
+    await cloud("fail", "hang", "99");
+    expect(await dev.upFails()).toContain("no answer from DigitalOcean in 45 s");
+  });
+
+  test("500 fails the update; Recover from a failed up", async () => {
+    await cloud("fail", "500", "99", "PUT");
+    dev.edit({ "cluster.tags": ["retried"] });
+    dev.env = { DIGITALOCEAN_HTTP_RETRY_MAX: "1" };
+    expect(await dev.upFails()).toContain("500");
+    await cloud("heal");
+    expect(changesIn(await dev.up("--refresh"))).toEqual({ updated: 1 });
+    expect(await liveCluster()).toMatchObject({ id: clusterId, tags: expect.arrayContaining(["retried"]) });
+  });
+});
+
+test("rows 4 and 22: on day 8, refresh and destroy need no flag and leave an empty bill", async () => {
+  await cloud("advance", "8d");
+  await dev.refresh();
+  await cloud("advance", "8d");
+  await dev.destroy();
+  expect(await cloud("bill")).toEqual(EMPTY_BILL);
+});
+
+test("row 26: rows 1 to 4 hold with the token in stack config; Rotate the token", async () => {
+  dev.env = { DIGITALOCEAN_TOKEN: undefined, DIGITALOCEAN_API_URL: undefined };
+  await dev.pulumi("config", "set", "digitalocean:apiEndpoint", process.env.DIGITALOCEAN_API_URL!);
+  await dev.pulumi("config", "set", "--secret", "digitalocean:token", token);
+  log += await dev.up();
+  await expectServing(podNames(2));
+  await dev.plansNothing("--refresh");
+  await expectTokenNowhere(token);
+
+  await cloud("advance", "8d");
+  await cloud("token", "dop_v1_rotated");
+  await dev.pulumi("config", "set", "--secret", "digitalocean:token", "dop_v1_rotated");
+  dev.edit({ "web.replicas": 3 });
+  log += await dev.up();
+  await expectServing(podNames(3));
+  await expectTokenNowhere("dop_v1_rotated");
+
+  await cloud("advance", "8d");
+  await dev.refresh();
+  await dev.destroy();
+  expect(await cloud("bill")).toEqual(EMPTY_BILL);
+});

@@ -1,0 +1,169 @@
+// The prod stack keeps its data through everything, its own teardown included.
+import fs from "node:fs";
+import execa from "execa";
+import { changesIn, Stack } from "./stack";
+import {
+  askService,
+  cloud,
+  during,
+  eventually,
+  expectServing,
+  fromPod,
+  inPod,
+  kubectl,
+  leaveData,
+  liveCluster,
+  object,
+  podIds,
+  podNames,
+  pods,
+  rolledOut,
+} from "./world";
+
+const prod = new Stack("prod");
+const POOL = "doks.digitalocean.com/node-pool";
+let expectData: (upTo?: number) => Promise<void>;
+
+const claimSizes = async () =>
+  (await object("pvc")).items.map((claim: { status: { capacity: object } }) => claim.status.capacity);
+
+async function drainNodeOfFirstPod() {
+  const { nodeName } = (await pods())[0].spec;
+  await kubectl("drain", nodeName);
+  await rolledOut();
+  expect((await pods()).map(({ spec }) => spec.nodeName)).not.toContain(nodeName);
+  await kubectl("uncordon", nodeName);
+}
+
+beforeAll(async () => {
+  await prod.init();
+  await prod.up();
+  expectData = await leaveData(3);
+});
+
+test("row 1: prod is highly available, with a pod on each node", async () => {
+  await expectServing(podNames(3));
+  expect(await liveCluster()).toMatchObject({
+    ha: true,
+    auto_upgrade: true,
+    node_pools: [{ auto_scale: true, count: 3 }],
+  });
+  expect(new Set((await pods()).map(({ spec }) => spec.nodeName)).size).toBe(3);
+});
+
+test("rows 12 and 21: a rebuild is refused by its key, even if the same edit drops protect", async () => {
+  const edits = {
+    "cluster.nodePool.size": "s-4vcpu-8gb",
+    "cluster.region": "fra1",
+    "cluster.vpcUuid": "11111111-2222-3333-4444-555555555555",
+    "cluster.clusterSubnet": "10.100.0.0/16",
+    "cluster.serviceSubnet": "10.101.0.0/19",
+    "web.name": "site",
+    "web.namespace": "site",
+  };
+  for (const protect of [true, false]) {
+    const output = await prod.refusal({ ...edits, protect });
+    for (const key of Object.keys(edits)) expect(output).toMatch(new RegExp(`${key}: going from .* would delete`));
+    expect(output).toContain(
+      "going from s-2vcpu-4gb to s-4vcpu-8gb would delete the cluster. Add a pool under cluster.nodePools",
+    );
+  }
+  await expectData();
+});
+
+test("row 16: Grow the volumes, with no restart", async () => {
+  const before = await podIds();
+  prod.edit({ "web.storage": "5Gi" });
+  expect(changesIn(await prod.up())).toEqual({ updated: 3 });
+  await eventually(async () => expect(await claimSizes()).toEqual(Array(3).fill({ storage: "5Gi" })));
+  expect(await podIds()).toEqual(before);
+});
+
+test("row 17: a smaller volume is refused in the preview", async () => {
+  const revert = prod.edit({ "web.storage": "2Gi" });
+  expect(await prod.fails("preview").finally(revert)).toContain("web.storage: volumes cannot shrink from 5Gi to 2Gi");
+});
+
+test("rows 18 and 20: with one replica, a drain finishes and the data moves along", async () => {
+  prod.edit({ "web.replicas": 1 });
+  await prod.up();
+  await rolledOut();
+  await drainNodeOfFirstPod();
+  await expectData(1);
+});
+
+test("rows 16 and 18: down to none and up to four: the data is back, and the new claim has the new size", async () => {
+  prod.edit({ "web.replicas": 0 });
+  await prod.up();
+  await eventually(async () => expect(await pods()).toEqual([]));
+  prod.edit({ "web.replicas": 4 });
+  await prod.up();
+  await expectData();
+  await eventually(async () => expect(await claimSizes()).toEqual(Array(4).fill({ storage: "5Gi" })));
+});
+
+test("row 19: a new image and new settings roll one pod at a time, and fail no request", async () => {
+  await inPod(0, "echo edited > index.html");
+  prod.edit({
+    "web.replicas": 3,
+    "web.image": "docker.io/library/nginx:1.31.4-alpine-slim",
+    "web.nginx": "add_header X-Team web;",
+  });
+  const answers = await during(() => prod.up().then(rolledOut), askService);
+  expect(answers.length).toBeGreaterThan(50);
+  expect(
+    answers.filter((answer) => typeof answer === "string" || answer.status !== 200 || answer.addresses < 2),
+  ).toEqual([]);
+  expect(await fromPod(0)).toMatchObject({ text: "edited\n", headers: { "x-team": "web" } });
+  expect((await object("pod/web-0")).spec.containers[0].image).toContain("1.31.4");
+  await expectData();
+});
+
+test("row 20: with three replicas, a drain finishes and the data moves along", async () => {
+  await drainNodeOfFirstPod();
+  await expectData();
+});
+
+test("row 13: Move to bigger nodes, then shrink the default pool", async () => {
+  prod.edit({ "cluster.nodePools.big": { size: "s-4vcpu-8gb", nodeCount: 2 }, "web.nodeSelector": { [POOL]: "big" } });
+  await prod.up();
+  await rolledOut();
+  prod.edit({ "cluster.nodePool": { size: "s-2vcpu-4gb", nodeCount: 1 } });
+  await prod.up();
+  await rolledOut();
+  for (const { spec } of await pods())
+    expect((await object(`node/${spec.nodeName}`)).metadata.labels[POOL]).toBe("big");
+  expect((await liveCluster()).node_pools).toMatchObject([{ count: 1 }, { name: "big", count: 2 }]);
+  await expectData();
+  await prod.plansNothing("--refresh");
+});
+
+let claims: { metadata: { name: string }; spec: { volumeName: string } }[];
+
+test("row 22: Tear prod down: refused with the site up; once unprotected, the volumes stay", async () => {
+  expect(await prod.fails("destroy", "--yes")).toContain("protect");
+  await expectData();
+  claims = (await object("pvc")).items;
+  prod.edit({ protect: false });
+  expect(changesIn(await prod.up())).toEqual({});
+  await prod.destroy();
+  expect(await cloud("bill")).toMatchObject({ clusters: [], volumes: Array(4).fill({ size_gigabytes: 5 }) });
+});
+
+test("Put retained volumes back, under a new cluster", async () => {
+  prod.edit({ protect: true, "web.replicas": 0 });
+  await prod.up();
+  const [, manifest] = /```yaml\n(apiVersion: v1\nkind: PersistentVolume\n[^`]+)```/.exec(
+    fs.readFileSync("docs/operations.md", "utf8"),
+  )!;
+  const { volumes } = await cloud("bill");
+  for (const { metadata, spec } of claims) {
+    const { id } = volumes.find(({ name }: { name: string }) => name === spec.volumeName);
+    const input = manifest.replaceAll("CLAIM", metadata.name).replace("VOLUME_ID", id).replace("SIZE", "5Gi");
+    await execa("kubectl", ["apply", "--filename=-"], { input });
+  }
+  prod.edit({ "web.replicas": 3 });
+  await prod.up();
+  await expectData();
+  expect((await cloud("bill")).volumes).toHaveLength(4);
+});

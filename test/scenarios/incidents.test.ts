@@ -1,0 +1,119 @@
+// Changes made by hand, rollouts that stick, and rebuilds of a stack that allows them.
+import { changesIn, Stack } from "./stack";
+import { api, cloud, eventually, expectServing, kubectl, liveCluster, object, podNames, rolledOut } from "./world";
+
+const dev = new Stack("dev");
+
+beforeAll(async () => {
+  await dev.init();
+  dev.edit({ "web.replicas": 2 });
+  await dev.up();
+});
+
+test("Undo changes made by hand: up --refresh restores what the config sets", async () => {
+  const { id, node_pools } = await liveCluster();
+  await api("PUT", `kubernetes/clusters/${id}`, {
+    tags: ["incident"],
+    auto_upgrade: true,
+    maintenance_policy: { day: "friday" },
+  });
+  await api("PUT", `kubernetes/clusters/${id}/node_pools/${node_pools[0].id}`, {
+    count: 3,
+    labels: { incident: "yes" },
+  });
+  await kubectl("scale", "statefulset/web", "--replicas=1");
+  await kubectl("set", "image", "statefulset/web", "nginx=docker.io/library/nginx:stable-alpine");
+  await kubectl("delete", "service/nginx", "networkpolicy/web");
+  await kubectl("patch", "pdb/web", "--type=merge", '--patch={"spec":{"maxUnavailable":0}}');
+  await kubectl("label", "namespace/web", "--overwrite", "pod-security.kubernetes.io/enforce=privileged");
+
+  await dev.up("--refresh");
+  await rolledOut();
+  expect(JSON.stringify(await liveCluster())).not.toMatch(/incident|friday/);
+  expect(await liveCluster()).toMatchObject({ auto_upgrade: false, node_pools: [{ count: 1 }] });
+  expect((await object("pod/web-0")).spec.containers[0].image).toContain("1.30.4");
+  expect((await object("pdb/web")).spec.maxUnavailable).toBe(1);
+  expect((await object("namespace/web")).metadata.labels["pod-security.kubernetes.io/enforce"]).toBe("restricted");
+  await object("networkpolicy/web");
+  await expectServing(podNames(2));
+  expect(await dev.plansNothing("--refresh")).not.toContain("kubectl");
+});
+
+test("what up --refresh cannot undo is named: an added field, and a claim that was grown", async () => {
+  await kubectl("patch", "statefulset/web", '--patch={"spec":{"minReadySeconds":1}}');
+  await kubectl("patch", "pvc/www-web-0", '--patch={"spec":{"resources":{"requests":{"storage":"3Gi"}}}}');
+  await eventually(async () => expect((await object("pvc/www-web-0")).status.capacity.storage).toBe("3Gi"));
+  const output = await dev.upFails("--refresh");
+  expect(output).toMatch(/set with kubectl.*\.spec\.minReadySeconds/);
+  expect(output).toMatch(/www-web-0.*storage.*can not be less than/);
+
+  await kubectl("patch", "statefulset/web", '--patch={"spec":{"minReadySeconds":null}}');
+  dev.edit({ "web.storage": "3Gi" });
+  expect(await dev.up("--refresh")).not.toContain("kubectl");
+});
+
+test("Recover from a stuck rollout: a broken directive stops at the first pod, and a revert heals it", async () => {
+  const revert = dev.edit({ "web.nginx": "} gzipp on;", "web.timeout": "15s" });
+  await dev.start("up", "--yes", "--skip-preview");
+  await eventually(async () =>
+    expect(await kubectl("logs", "web-1", "-c", "nginx")).toMatch(/unexpected "}" in .*custom\.conf:1/),
+  );
+  await expectServing(podNames(1));
+  expect((await object("pod/web-0")).metadata.deletionTimestamp).toBeUndefined();
+  revert();
+  await dev.up("--refresh");
+  await rolledOut();
+  await expectServing(podNames(2));
+});
+
+test("row 12: adding protect does not let the same edit's rebuild through", async () => {
+  expect(await dev.refusal({ protect: true, "cluster.region": "fra1" })).toContain(
+    "cluster.region: going from nyc3 to fra1 would delete the cluster",
+  );
+});
+
+test("row 21: unprotected, a new name warns, rebuilds and serves again", async () => {
+  dev.edit({ "web.name": "site", "web.storage": "1Gi" });
+  expect(await dev.up()).toContain("web.name: going from web to site deletes the StatefulSet");
+  await expectServing(podNames(2, "site"));
+  await eventually(async () =>
+    expect((await cloud("bill")).volumes).toMatchObject(Array(2).fill({ size_gigabytes: 1 })),
+  );
+});
+
+test("row 21: so do a new namespace and a new Service", async () => {
+  dev.edit({ "web.namespace": "other", "web.serviceName": "pages" });
+  expect(await dev.up()).toContain("web.namespace: going from web to other deletes the namespace");
+  await expectServing(podNames(2, "site", "pages.other.svc.cluster.local"));
+  await expect(object("namespace/web")).rejects.toThrow("NotFound");
+});
+
+test("row 12: unprotected, a new size and network warn, rebuild at a version on offer, and serve again", async () => {
+  const before = await liveCluster();
+  await cloud("offer", "1.37.0-do.0", "1.36.4-do.0");
+  dev.edit({
+    "cluster.nodePool.size": "s-2vcpu-4gb",
+    "cluster.region": "fra1",
+    "cluster.clusterSubnet": "10.100.0.0/16",
+    "cluster.serviceSubnet": "10.101.0.0/19",
+  });
+  const output = await dev.up();
+  expect(output).toContain("cluster.nodePool.size: going from s-1vcpu-2gb to s-2vcpu-4gb deletes the cluster");
+  expect(changesIn(output).replaced).toBeGreaterThan(5);
+  expect(await cloud("bill")).toMatchObject({
+    clusters: [{ region: "fra1", version: "1.37.0-do.0", id: expect.not.stringMatching(before.id) }],
+    volumes: [{}, {}],
+  });
+  await expectServing(podNames(2, "site", "pages.other.svc.cluster.local"));
+  await dev.plansNothing("--refresh");
+});
+
+test("Recover from a deleted cluster", async () => {
+  await api("DELETE", `kubernetes/clusters/${(await liveCluster()).id}`);
+  expect(await dev.upFails("--refresh")).toContain("the cluster is gone");
+  dev.env = { PULUMI_K8S_DELETE_UNREACHABLE: "true" };
+  await dev.refresh();
+  dev.env = {};
+  await dev.up();
+  await expectServing(podNames(2, "site", "pages.other.svc.cluster.local"));
+});

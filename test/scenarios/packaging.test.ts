@@ -1,0 +1,96 @@
+// The project as a package and as a template, used from outside the checkout.
+import fs from "node:fs";
+import path from "node:path";
+import execa from "execa";
+import YAML from "yaml";
+import { Stack } from "./stack";
+import { cloud, EMPTY_BILL, expectServing, kubectl, liveCluster, podNames } from "./world";
+
+const consumers = process.env.CONSUMERS!;
+// Every scalar as text: the CLI puts quotes around a top-level boolean when it rewrites a file.
+const configOf = (file: string) => YAML.parse(fs.readFileSync(file, "utf8"), { schema: "failsafe" }).config;
+
+/** A project with the files that docs/library.md shows. */
+async function projectUsingThePackage(name: string, compilerOptions: object) {
+  const stack = new Stack("dev", path.join(consumers, name));
+  const blocks = fs.readFileSync("docs/library.md", "utf8").matchAll(/```\w+\n((?:\/\/|#) (\S+)\n[^`]+)```/g);
+  for (const [, text, file] of blocks) fs.writeFileSync(path.join(stack.folder, file), text.replace("my-site", name));
+  fs.writeFileSync(
+    path.join(stack.folder, "tsconfig.json"),
+    JSON.stringify({ compilerOptions: { strict: true, target: "es2020", skipLibCheck: true, ...compilerOptions } }),
+  );
+  fs.copyFileSync("Pulumi.dev.yaml", stack.file);
+
+  fs.writeFileSync(
+    path.join(stack.folder, "types.ts"),
+    `import { readStack } from "doks-nginx/outputs";
+     import doksNginx = require("doks-nginx");
+     readStack("").podDnsNames.apply((names) => names[0].length);
+     // @ts-expect-error
+     readStack("").serviceDns.apply((name: number) => name);
+     // @ts-expect-error
+     doksNginx().then((outputs) => outputs.nothing);`,
+  );
+  await execa("npx", ["tsc", "--noEmit"], { cwd: stack.folder });
+  await stack.init();
+  return stack;
+}
+
+async function expectWorking(stack: Stack, clusterName: string) {
+  await stack.up();
+  expect(await liveCluster()).toMatchObject({ name: clusterName, node_pools: [{ size: "s-1vcpu-2gb", count: 1 }] });
+  await expectServing(podNames(3));
+}
+
+async function expectDestroyed(stack: Stack) {
+  await stack.destroy();
+  expect(await cloud("bill")).toEqual(EMPTY_BILL);
+}
+
+describe("installed from the tarball", () => {
+  let site: Stack;
+  const consumer = new Stack("dev", path.join(consumers, "site-check"));
+  const fetched = async () => kubectl("logs", "--namespace=default", `job/${(await consumer.outputs()).job}`);
+
+  test("a three-line program gets the whole stack, with types and with no second copy of Pulumi", async () => {
+    site = await projectUsingThePackage("from-tarball", { module: "commonjs", moduleResolution: "node" });
+    await expectWorking(site, "from-tarball-dev");
+    expect(fs.existsSync(path.join(site.folder, "node_modules/doks-nginx/node_modules/@pulumi"))).toBe(false);
+  });
+
+  test("the consumer under docs/ fetches the site, on day 1 and on day 8", async () => {
+    fs.cpSync("docs/consumer", consumer.folder, { recursive: true });
+    fs.symlinkSync(path.join(site.folder, "node_modules"), path.join(consumer.folder, "node_modules"));
+    await consumer.init();
+    await consumer.pulumi("config", "set", "site", "organization/from-tarball/dev");
+    await consumer.up();
+    expect(await fetched()).toContain("It works");
+
+    await cloud("advance", "8d");
+    await consumer.destroy();
+    await consumer.up();
+    expect(await fetched()).toContain("It works");
+    await consumer.destroy();
+  });
+
+  test("once the site is destroyed, the consumer says which output it misses", async () => {
+    await expectDestroyed(site);
+    expect(await consumer.upFails()).toMatch(/Stack organization\/from-tarball\/dev has no output "\w+"/);
+  });
+});
+
+test("installed from a git URL, it does the same", async () => {
+  const site = await projectUsingThePackage("from-git", { module: "nodenext" });
+  await expectWorking(site, "from-git-dev");
+  await expectDestroyed(site);
+});
+
+test("pulumi new starts a working project under a new name, with both stack files intact", async () => {
+  const copy = new Stack("dev", path.join(consumers, "my_copy"));
+  fs.mkdirSync(copy.folder);
+  await copy.pulumi("new", path.join(consumers, "repository"), "--name=my_copy", "--yes");
+  for (const file of ["Pulumi.dev.yaml", "Pulumi.prod.yaml"])
+    expect(configOf(path.join(copy.folder, file))).toEqual(configOf(file));
+  expect(configOf(path.join(copy.folder, "Pulumi.yaml"))).toEqual(configOf("Pulumi.yaml"));
+  await expectWorking(copy, "my-copy-dev");
+});

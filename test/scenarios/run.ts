@@ -1,0 +1,62 @@
+// `npm run test:scenarios [NAME...]`: runs each scenario file in a sandbox of its own, two at a time.
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import execa from "execa";
+import { installConsumers } from "./install-consumers";
+
+const SANDBOX = ["--import", "tsx", path.join(__dirname, "../sandbox/main.ts")];
+
+async function main(wanted: string[]): Promise<boolean> {
+  const all = fs.readdirSync(__dirname).flatMap((file) => /^(.*)\.test\.ts$/.exec(file)?.[1] ?? []);
+  const unknown = wanted.filter((name) => !all.includes(name));
+  if (unknown.length > 0) throw new Error(`No scenario file ${unknown.join()}. There are: ${all.join(", ")}`);
+  const queue = wanted.length > 0 ? [...wanted] : all;
+
+  // Two first starts at once would fill the same cache.
+  await execa("node", [...SANDBOX, "true"], { stdio: "inherit" });
+  const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "doks-scenarios-"));
+  process.on("exit", () => fs.rmSync(scratch, { recursive: true, force: true }));
+  process.on("SIGINT", () => process.exit(130));
+  const count = { passed: 0, failed: 0 };
+
+  async function run(name: string): Promise<void> {
+    const started = Date.now();
+    // The sandbox has no network, so packages are installed before it starts.
+    if (name === "packaging") await installConsumers(scratch);
+    const results = path.join(scratch, `${name}.json`);
+    const jest = ["npx", "jest", `test/scenarios/${name}.test.ts`, "--verbose", "--json", `--outputFile=${results}`];
+    const { all: output, failed } = await execa("node", [...SANDBOX, ...jest], {
+      env: { CONSUMERS: scratch },
+      all: true,
+      reject: false,
+    });
+    console.log(
+      `\n=== ${name}, ${Math.round((Date.now() - started) / 1000)} s\n${output?.replace(/^sandbox: (real|stand-in|fake) .*\n/gm, "")}`,
+    );
+    const { numPassedTests = 0, numFailedTests = 0 } = fs.existsSync(results)
+      ? JSON.parse(fs.readFileSync(results, "utf8"))
+      : {};
+    count.passed += numPassedTests;
+    count.failed += numFailedTests || Number(failed);
+  }
+  const worker = async () => {
+    for (let name = queue.shift(); name; name = queue.shift()) {
+      await run(name).catch((error: Error) => {
+        console.log(`\n=== ${name}\n${error.message}`);
+        count.failed++;
+      });
+    }
+  };
+  await Promise.all([worker(), worker()]);
+  console.log(`\nscenarios: ${count.passed} passed, ${count.failed} failed`);
+  return count.failed === 0;
+}
+
+main(process.argv.slice(2)).then(
+  (passed) => process.exit(passed ? 0 : 1),
+  (error: Error) => {
+    console.error(error.message);
+    process.exit(1);
+  },
+);

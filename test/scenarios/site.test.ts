@@ -1,0 +1,177 @@
+// A user's own site, from its files to its public address.
+import { randomBytes } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+import { gunzipSync } from "node:zlib";
+import { Stack } from "./stack";
+import { api, cloud, during, EMPTY_BILL, eventually, fromPod, get, inPod, kubectl, rolledOut } from "./world";
+
+const dev = new Stack("dev");
+const URL = "https://www.example.com";
+const ODD_NAMES = [
+  "with space.txt",
+  "-dash $(id) 'q' \"d\" *.txt",
+  "line\nbreak.txt",
+  "naïve/日本語.txt",
+  "back\\slash.txt",
+];
+const picture = randomBytes(800_000);
+const css = "body { color: red }\n".repeat(100);
+
+function write(folder: string, files: Record<string, string | Buffer>) {
+  for (const [name, content] of Object.entries(files)) {
+    fs.mkdirSync(path.dirname(path.join(folder, name)), { recursive: true });
+    fs.writeFileSync(path.join(folder, name), content);
+  }
+}
+const statusOf = async (route: string) => (await get(URL + route)).status;
+const certificates = async () => (await api("GET", "certificates")).certificates;
+const records = async () => (await api("GET", "domains/example.com/records")).domain_records;
+
+beforeAll(async () => {
+  await dev.init();
+  write("site", {
+    ...Object.fromEntries(ODD_NAMES.map((name) => [name, name])),
+    ...{
+      "index.html": "version 1",
+      "404.html": "our own 404",
+      "docs/index.html": "docs",
+      "old/gone.txt": "old",
+      "empty.txt": "",
+    },
+    ...{ "a.png": picture, "a.css": css, "a.mjs": "", "a.wasm": "", "a.svg": "", "a.woff2": "", "a.webmanifest": "" },
+    ...{ ".env": "SECRET=1", ".git/config": "", ".well-known/security.txt": "contact" },
+  });
+  fs.symlinkSync("docs/index.html", "site/link.html");
+  dev.edit({ "web.replicas": 2, "web.content": "site", "web.loadBalancer": { hostname: "www.example.com" } });
+  await dev.up();
+});
+
+test("the page comes from url over TLS, and HTTP redirects there", async () => {
+  expect(await dev.outputs()).toMatchObject({ url: URL, monthlyCostUsd: { min: 24.2, max: 24.2 } });
+  expect(await get(URL)).toMatchObject({ status: 200, text: "version 1" });
+  expect((await get("http://www.example.com/docs/?a=1")).headers.location).toBe(`${URL}/docs/?a=1`);
+});
+
+test("every file arrives byte for byte, but no dot file", async () => {
+  for (const name of ODD_NAMES)
+    expect((await get(`${URL}/${name.split("/").map(encodeURIComponent).join("/")}`)).text).toBe(name);
+  expect((await get(`${URL}/a.png`)).body.equals(picture)).toBe(true);
+  expect((await get(`${URL}/link.html`)).text).toBe("docs");
+  expect(await Promise.all(["/empty.txt", "/.well-known/security.txt"].map(statusOf))).toEqual([200, 200]);
+  expect(await Promise.all(["/.env", "/.git/config", "/.doks-nginx/current/index.html"].map(statusOf))).toEqual([
+    404, 404, 404,
+  ]);
+  expect(await inPod(0, "find . -name .env -o -name .git")).toBe("");
+});
+
+test("nginx serves it as a careful operator would", async () => {
+  const types = {
+    css: "text/css",
+    mjs: "text/javascript",
+    wasm: "application/wasm",
+    svg: "image/svg+xml",
+    woff2: "font/woff2",
+    webmanifest: "application/manifest+json",
+  };
+  for (const [ending, type] of Object.entries(types))
+    expect((await get(`${URL}/a.${ending}`)).headers["content-type"]).toContain(type);
+  expect(
+    gunzipSync((await get(`${URL}/a.css`, { "accept-encoding": "gzip", via: "1.1 balancer" })).body).toString(),
+  ).toBe(css);
+  expect(await get(`${URL}/a.png`, { range: "bytes=10-19" })).toMatchObject({
+    status: 206,
+    body: picture.subarray(10, 20),
+  });
+  expect(await get(`${URL}/missing`)).toMatchObject({ status: 404, text: "our own 404", headers: { server: "nginx" } });
+  expect(await get(`${URL}/docs`)).toMatchObject({ status: 301, headers: { location: "/docs/" } });
+
+  const { etag } = (await fromPod(0)).headers;
+  expect(await fromPod(1, "/", { "if-none-match": etag })).toMatchObject({ status: 304 });
+  await eventually(async () => expect(await kubectl("logs", "web-1", "-c", "nginx")).toContain('"GET / HTTP/1.1" 304'));
+  expect(await kubectl("logs", "web-1", "-c", "nginx")).not.toMatch(/kube-probe|\[(warn|error)\]/);
+});
+
+test("new file dates and a renewed certificate plan nothing", async () => {
+  fs.utimesSync("site/index.html", 1, 1);
+  const [{ id }] = await certificates();
+  await cloud("renew");
+  expect((await certificates())[0].id).not.toBe(id);
+  await dev.plansNothing("--refresh");
+  expect(await statusOf("/")).toBe(200);
+});
+
+test("a content change loses no request, removes what left the source, and keeps what people put there", async () => {
+  const etags = async () => [(await fromPod(0)).headers.etag, (await fromPod(0, "/a.css")).headers.etag];
+  const before = await etags();
+  await inPod(0, "echo mine > mine.txt; echo mine > docs/mine.txt; echo precious > new.txt; echo edited > empty.txt");
+  for (const gone of ["old", "empty.txt", "link.html", "docs/index.html"])
+    fs.rmSync(`site/${gone}`, { recursive: true });
+  write("site", { "index.html": "version 2", "new.txt": "published" });
+
+  const ask = async () => get(URL).then(({ status, text }) => `${status} ${text}`);
+  const answers = await during(() => dev.up().then(rolledOut), ask);
+  expect(answers.length).toBeGreaterThan(50);
+  expect(new Set(answers)).toEqual(new Set(["200 version 1", "200 version 2"]));
+
+  expect(await etags()).toEqual([expect.not.stringMatching(before[0]!), before[1]]);
+  expect(await inPod(0, "cat mine.txt docs/mine.txt empty.txt .doks-nginx/displaced/*/new.txt new.txt")).toBe(
+    "mine\nmine\nedited\nprecious\npublished",
+  );
+  expect(await inPod(0, "find . -name old -o -name link.html -o -path ./docs/index.html")).toBe("");
+});
+
+test("a site too big for a folder comes from an image, under a new hostname", async () => {
+  const big = randomBytes(5_000_000);
+  const root = path.join(process.env.TMPDIR!, "image");
+  write(`${root}/srv/my $(site)`, { "index.html": "from the image", "big.bin": big, ".env": "SECRET=1" });
+  fs.symlinkSync("index.html", `${root}/srv/my $(site)/link.html`);
+  await cloud("image", "registry.example.com/site:1", root);
+  dev.edit({
+    "web.content": { image: "registry.example.com/site:1", path: "/srv/my $(site)" },
+    "web.loadBalancer.hostname": "example.com",
+  });
+  await dev.up();
+  await rolledOut();
+  expect((await get("https://example.com/link.html")).text).toBe("from the image");
+  expect((await get("https://example.com/big.bin")).body.equals(big)).toBe(true);
+  expect(await inPod(0, "find . -name .env -o -name a.css; cat mine.txt")).toBe("mine");
+  expect(await certificates()).toMatchObject([{ dns_names: ["example.com"] }]);
+  expect(await records()).toMatchObject([{ name: "@" }]);
+});
+
+test("a link that leaves the image's folder stops the rollout, with the site up", async () => {
+  const root = path.join(process.env.TMPDIR!, "bad-image");
+  write(`${root}/srv`, { "index.html": "bad" });
+  fs.symlinkSync("/etc/passwd", `${root}/srv/passwd`);
+  await cloud("image", "registry.example.com/site:2", root);
+  dev.edit({ "web.content": { image: "registry.example.com/site:2", path: "/srv" }, "web.timeout": "10s" });
+  await dev.start("up", "--yes", "--skip-preview");
+  await eventually(async () =>
+    expect(await kubectl("logs", "web-1", "-c", "publish")).toContain("the link ./passwd leads out"),
+  );
+  expect((await get("https://example.com")).text).toBe("from the image");
+});
+
+test("with both keys removed, the starter page is back and no load balancer is billed", async () => {
+  dev.edit({ "web.content": undefined, "web.loadBalancer": undefined, "web.timeout": undefined });
+  await dev.up();
+  await rolledOut();
+  expect((await fromPod(0)).text).toContain("It works");
+  expect(await inPod(0, "find . -name big.bin; cat mine.txt")).toBe("mine");
+  expect([(await cloud("bill")).loadBalancers, await certificates(), await records()]).toEqual([[], [], []]);
+  expect(await dev.outputs()).not.toHaveProperty("url");
+});
+
+test("a certificate can be named instead, and outlives a destroy that leaves nothing billed", async () => {
+  await api("POST", "certificates", { name: "ours", type: "lets_encrypt", dns_names: ["*.example.com"] });
+  dev.edit({ "web.loadBalancer": { hostname: "shop.example.com", certificateName: "ours" } });
+  await dev.up();
+  expect((await get("https://shop.example.com")).status).toBe(200);
+  await dev.destroy();
+  expect([await cloud("bill"), await certificates(), await records()]).toMatchObject([
+    EMPTY_BILL,
+    [{ name: "ours" }],
+    [],
+  ]);
+});

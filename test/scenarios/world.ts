@@ -1,0 +1,119 @@
+// How the scenarios look at, and meddle with, the cloud and the cluster.
+import dns from "node:dns/promises";
+import http from "node:http";
+import https from "node:https";
+import { buffer } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import execa from "execa";
+
+export const EMPTY_BILL = { clusters: [], volumes: [], loadBalancers: [] };
+export const SERVICE = "nginx.web.svc.cluster.local";
+export const HTML = "/usr/share/nginx/html";
+
+export const cloud = async (...args: string[]) => JSON.parse((await execa("cloud", args)).stdout || "null");
+export const liveCluster = async () => (await cloud("bill")).clusters[0];
+
+/** The control panel. */
+export async function api(method: string, route: string, body?: object) {
+  const headers = { authorization: `Bearer ${process.env.DIGITALOCEAN_TOKEN}` };
+  const response = await fetch(`${process.env.DIGITALOCEAN_API_URL}/v2/${route}`, {
+    method,
+    headers,
+    body: JSON.stringify(body),
+  });
+  const text = await response.text();
+  if (!response.ok) throw new Error(`${method} ${route}: ${text}`);
+  return JSON.parse(text || "null");
+}
+
+export const kubectl = async (...args: string[]) =>
+  (await execa("kubectl", ["--namespace=web", ...args], { timeout: 150_000 })).stdout;
+export const object = async (name: string) => JSON.parse(await kubectl("get", name, "--output=json"));
+export const pods = async () =>
+  (await object("pods")).items as { metadata: { uid: string }; spec: { nodeName: string } }[];
+export const podIds = async () => (await pods()).map(({ metadata }) => metadata.uid);
+export const inPod = (ordinal: number, script: string) =>
+  kubectl("exec", `web-${ordinal}`, "-c", "nginx", "--", "sh", "-ec", `cd ${HTML}; ${script}`);
+
+/** The provider that the sandbox builds can finish an `up` before the rollout has begun. */
+export async function rolledOut() {
+  await eventually(async () => {
+    const { metadata, spec, status } = await object("statefulset/web");
+    const counts = [status.replicas, status.readyReplicas, status.updatedReplicas].map((count) => count ?? 0);
+    expect([status.observedGeneration, status.currentRevision, ...counts]).toEqual([
+      ...[metadata.generation, status.updateRevision],
+      ...Array(3).fill(spec.replicas),
+    ]);
+  }, 150);
+}
+
+export async function eventually(check: () => Promise<unknown>, seconds = 60) {
+  const deadline = Date.now() + seconds * 1000;
+  for (; ; await sleep(1000)) {
+    try {
+      return await check();
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+    }
+  }
+}
+
+/** On a new connection, with no redirect followed and nothing decoded. */
+export function get(url: string, headers = {}) {
+  return new Promise<{ status?: number; headers: http.IncomingHttpHeaders; body: Buffer; text: string }>(
+    (resolve, reject) => {
+      const options = { headers, agent: false, signal: AbortSignal.timeout(3000) };
+      (url.startsWith("https") ? https : http)
+        .get(url, options, (response) => {
+          const { statusCode: status, headers } = response;
+          buffer(response).then((body) => resolve({ status, headers, body, text: body.toString() }), reject);
+        })
+        .on("error", reject);
+    },
+  );
+}
+
+export const fromPod = (ordinal: number, path = "/", headers = {}) =>
+  get(`http://web-${ordinal}.${SERVICE}${path}`, headers);
+
+export async function expectServing(hosts: string[], path = "/", text = "It works") {
+  for (const host of hosts) {
+    await eventually(
+      async () =>
+        expect(await get(`http://${host}${path}`)).toMatchObject({ status: 200, text: expect.stringContaining(text) }),
+      15,
+    );
+  }
+}
+
+export const podNames = (count: number, name = "web", service = SERVICE) =>
+  Array.from({ length: count }, (_, ordinal) => `${name}-${ordinal}.${service}`);
+
+/** Puts a different file on each volume, and returns a check that they are all still served. */
+export async function leaveData(count: number) {
+  for (let ordinal = 0; ordinal < count; ordinal++) await inPod(ordinal, `echo data-${ordinal} > mine.txt`);
+  return async (upTo = count) => {
+    for (const [ordinal, host] of podNames(upTo).entries()) await expectServing([host], "/mine.txt", `data-${ordinal}`);
+  };
+}
+
+/** Repeats a request for as long as the work takes. Returns each answer, or the error in its place. */
+export async function during<T>(work: () => Promise<unknown>, request: () => Promise<T>) {
+  const answers: (T | string)[] = [];
+  let done = false;
+  const finished = work().finally(() => (done = true));
+  finished.catch(() => undefined);
+  for (; !done; await sleep(100)) answers.push(await request().catch(String));
+  await finished;
+  return answers;
+}
+
+/** As a client of a headless Service should: each address in turn, until one connects. */
+export async function askService() {
+  const addresses = await dns.resolve4(SERVICE);
+  for (const address of addresses) {
+    const response = await get(`http://${address}/`).catch(() => undefined);
+    if (response) return { status: response.status, addresses: addresses.length };
+  }
+  throw new Error(`none of ${addresses.join()} answered`);
+}

@@ -6,6 +6,10 @@ export default defineConfig(
   { ignores: [".dist"] },
   eslint.configs.recommended,
   {
+    files: ["**/*.mjs"],
+    languageOptions: { globals: { process: false, console: false, fetch: false, AbortSignal: false } },
+  },
+  {
     files: ["**/*.ts"],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: {

@@ -1,0 +1,69 @@
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import execa from "execa";
+import YAML from "yaml";
+import { interleave, run } from "./measure";
+
+interface Subject {
+  folder: string;
+  stack: string;
+}
+
+export async function deploy(stack: string, folder = process.cwd()): Promise<Subject> {
+  await run("pulumi", "stack", "init", stack, `--cwd=${folder}`);
+  await run("pulumi", "up", "--yes", "--skip-preview", `--stack=${stack}`, `--cwd=${folder}`);
+  return { folder, stack };
+}
+
+/** A TypeScript program that imports Pulumi's SDK and declares nothing. */
+export function deployEmptyProgram(name: string, compilerOptions: object): Promise<Subject> {
+  const folder = path.join(os.tmpdir(), name);
+  fs.mkdirSync(folder);
+  fs.symlinkSync(path.resolve("node_modules"), path.join(folder, "node_modules"));
+  const files = {
+    "Pulumi.yaml": YAML.stringify({ name, runtime: "nodejs", main: "index.ts" }),
+    "package.json": JSON.stringify({ name }),
+    // Only Node's types, as in a new project. Ours has more installed, which would slow this one down.
+    "tsconfig.json": JSON.stringify({
+      compilerOptions: { strict: true, target: "ES2022", types: ["node"], skipLibCheck: true, ...compilerOptions },
+    }),
+    "index.ts": 'import * as pulumi from "@pulumi/pulumi";\nvoid pulumi;\n',
+  };
+  for (const [file, text] of Object.entries(files)) fs.writeFileSync(path.join(folder, file), text);
+  return deploy("dev", folder);
+}
+
+/** The time of a preview with no changes, and the peak memory of the process that runs the program. */
+export async function comparePreviews(subjects: Subject[]) {
+  const [probe, peak] = ["probe.js", "peak"].map((name) => path.join(os.tmpdir(), name));
+  const record = `require("fs").writeFileSync(${JSON.stringify(peak)}, String(process.resourceUsage().maxRSS))`;
+  fs.writeFileSync(probe, `if (process.argv[1]?.includes("cmd/run")) process.on("exit", () => ${record});`);
+  const samples = await interleave(subjects, async ({ folder, stack }) => {
+    fs.rmSync(peak, { force: true });
+    const started = performance.now();
+    await execa("pulumi", ["preview", "--expect-no-changes", `--stack=${stack}`], {
+      cwd: folder,
+      env: { NODE_OPTIONS: `--require ${probe}` },
+      timeout: 120_000,
+    });
+    return { seconds: (performance.now() - started) / 1000, megabytes: Number(fs.readFileSync(peak, "utf8")) / 1024 };
+  });
+  return samples.map((taken) => ({
+    seconds: taken.map(({ seconds }) => seconds),
+    megabytes: taken.map(({ megabytes }) => megabytes),
+  }));
+}
+
+/** dev with 30 replicas and 10 pools. The sandbox holds one cluster, so this stack imports dev's, and has its own namespace. */
+export async function deployLarge(): Promise<Subject> {
+  const { config } = YAML.parse(fs.readFileSync("Pulumi.dev.yaml", "utf8"));
+  const nodePools = Object.fromEntries(Array.from({ length: 9 }, (_, index) => [`pool-${index}`, { nodeCount: 1 }]));
+  const importId = await run("pulumi", "stack", "output", "clusterId", "--stack=dev");
+  Object.assign(config["doks-nginx:cluster"], { name: "doks-nginx-dev", importId, nodePools });
+  Object.assign(config["doks-nginx:web"], { replicas: 30, namespace: "large" });
+  fs.writeFileSync("Pulumi.large.yaml", YAML.stringify({ config }));
+  const large = await deploy("large");
+  await run("pulumi", "up", "--yes", "--skip-preview", "--stack=large");
+  return large;
+}

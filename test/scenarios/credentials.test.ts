@@ -96,6 +96,7 @@ describe("row 25: the API misbehaves", () => {
     dev.edit({ "cluster.tags": ["retried"] });
     dev.env = { DIGITALOCEAN_HTTP_RETRY_MAX: "1" };
     expect(await dev.upFails()).toContain("500");
+    expect((await dev.outputs()).applied.cluster.id).toBe(clusterId);
     await cloud("heal");
     expect(changesIn(await dev.up("--refresh"))).toEqual({ updated: 1 });
     expect(await liveCluster()).toMatchObject({ id: clusterId, tags: expect.arrayContaining(["retried"]) });

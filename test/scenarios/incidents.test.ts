@@ -27,6 +27,8 @@ test("Undo changes made by hand: up --refresh restores what the config sets", as
   await kubectl("patch", "pdb/web", "--type=merge", '--patch={"spec":{"maxUnavailable":0}}');
   await kubectl("label", "namespace/web", "--overwrite", "pod-security.kubernetes.io/enforce=privileged");
 
+  await kubectl("wait", "--for=delete", "pvc/www-web-1");
+
   await dev.up("--refresh");
   await rolledOut();
   expect(JSON.stringify(await liveCluster())).not.toMatch(/incident|friday/);

@@ -1,6 +1,6 @@
 // Compares the config with what is deployed, and stops the edits that would cost data or could not take effect.
 import type { Applied, AppliedCluster, AppliedPool } from "./applied";
-import { mebibytes } from "./config/quantities";
+import { LARGEST_DOCUMENTED_VOLUME, mebibytes } from "./config/quantities";
 import type { ClusterConfig, PoolConfig, Settings } from "./config/schema";
 import { error, report, warning, type Finding } from "./findings";
 
@@ -16,9 +16,9 @@ const NETWORK = ["vpcUuid", "workerSubnetUuid", "clusterSubnet", "serviceSubnet"
 const NEW_POOL = "Add a pool under cluster.nodePools and point web.nodeSelector at it.";
 const NEW_STACK = "Put the old value back, and make a second stack with the new one.";
 
-/** Returns what is known of the deployed cluster, unless the edit replaces that cluster. */
-export function checkChange(config: Settings, applied: Applied | undefined): AppliedCluster | undefined {
-  if (!applied) return undefined;
+/** Returns the parts of the deployed stack that outlive the edit. */
+export function checkChange(config: Settings, applied: Applied | undefined): Partial<Pick<Applied, "cluster" | "web">> {
+  if (!applied) return {};
   const rebuilds = [...possibleRebuilds(config, applied)].filter(({ from, to }) => from !== to);
   const newCluster = rebuilds.some(({ deletes }) => deletes === "the cluster");
   const newClaims =
@@ -31,7 +31,7 @@ export function checkChange(config: Settings, applied: Applied | undefined): App
     ...(newClaims ? [] : volumes(config, applied, guarded)),
     ...(newCluster || config.cluster.existing ? [] : settings(config.cluster, applied.cluster)),
   ]);
-  return newCluster ? undefined : applied.cluster;
+  return { cluster: newCluster ? undefined : applied.cluster, web: newClaims ? undefined : applied.web };
 }
 
 function* possibleRebuilds({ cluster, web }: Settings, { cluster: was, web: wasWeb }: Applied): Iterable<Rebuild> {
@@ -105,7 +105,9 @@ function* ownership(
 function* volumes({ web }: Settings, { web: was }: Applied, guarded: boolean): Iterable<Finding> {
   const startOver = "For new, empty volumes, change web.name in the same edit.";
   if (mebibytes(web.storage) < mebibytes(was.storage)) {
-    yield error(
+    // A size that DigitalOcean may have refused must be open to a revert. Kubernetes stops a real shrink.
+    const level = mebibytes(was.storage) > mebibytes(LARGEST_DOCUMENTED_VOLUME) ? warning : error;
+    yield level(
       "web.storage",
       `volumes cannot shrink from ${was.storage} to ${web.storage}. Keep ${was.storage} or more. ${startOver}`,
     );

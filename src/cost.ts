@@ -1,5 +1,4 @@
 import type { AppliedCluster } from "./applied";
-import { nodePrices } from "./cluster/sizes";
 import { mebibytes } from "./config/quantities";
 import { nodeRange, poolsOf, type Settings } from "./config/schema";
 import type { Outputs } from "./outputs";
@@ -8,12 +7,11 @@ import type { Outputs } from "./outputs";
 const PRICES = { highAvailability: 40, volumePerGiB: 0.1, loadBalancerPerNode: 12 };
 
 /** The bill with every pool at its smallest and at its largest. A cluster that the stack only uses is not counted. */
-export async function estimateCost(
+export function estimateCost(
   { cluster, web }: Settings,
   kept: AppliedCluster | undefined,
-): Promise<Outputs["monthlyCostUsd"]> {
-  const prices = cluster.existing ? new Map<string, number>() : await nodePrices(cluster, kept);
-  if (!prices) return undefined;
+  prices: ReadonlyMap<string, number>,
+): Outputs["monthlyCostUsd"] {
   const pools = cluster.existing ? [] : poolsOf(cluster);
   const fixed =
     (!cluster.existing && (cluster.ha || kept?.ha) ? PRICES.highAvailability : 0) +

@@ -7,6 +7,9 @@ export interface Finding {
   readonly text: string;
 }
 
+/** Marks a warning about something that no `up` will undo. The drift check fails on it. */
+export const DRIFT = "differs from the config";
+
 export const error = (key: string, text: string): Finding => ({ level: "error", key, text });
 export const warning = (key: string, text: string): Finding => ({ level: "warning", key, text });
 

@@ -1,3 +1,6 @@
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
 import YAML from "yaml";
 import { parseSettings } from "../src/config/parse";
 import { deploy } from "./mocks/deploy";
@@ -55,6 +58,11 @@ test.each([
   ["cluster: {nodePool: {autoScale: true, minNodes: 0, maxNodes: 3}}", /^cluster\.nodePool\.minNodes: 0/],
   ["cluster: {nodePool: {maxNodes: 3}}", /^cluster\.nodePool\.maxNodes: 3 does nothing/],
   ["cluster: {nodePool: {autoScale: maybe, maxNodes: 3}}", /^cluster\.nodePool\.autoScale: "maybe"/],
+  ["cluster: {nodePools: {big: false}}", /^cluster\.nodePools\.big: false is not valid/],
+  [
+    "cluster: {existing: a, importId: 22222222-2222-4222-8222-222222222222}",
+    /^cluster\.existing: .*cannot stand beside/,
+  ],
   ["cluster: {nodePools: {default: }}", /^cluster\.nodePools\.default: .*has this name/],
   ["cluster: {clusterSubnet: 10.100.0.0/16}", /needs cluster\.serviceSubnet/],
   [
@@ -102,11 +110,31 @@ test("all problems come at once, before any call to the cloud", async () => {
     cluster: { regoin: "fra1", nodePool: { maxNodes: 3 } },
     web: { storage: 5, content: "nowhere" },
   };
-  const { error, lookups, resources } = await deploy({ config, rawConfig: { "my-copy:web": {} } });
-  const keys = ["my-copy:web", "protect", "cluster.regoin", "web.storage", "cluster.nodePool.maxNodes", "web.content"];
+  const { error, lookups, resources } = await deploy({
+    config,
+    rawConfig: { "my-copy:web": {}, "my-copy:web.replicas": 5 },
+  });
+  const keys = [
+    "my-copy:web",
+    "my-copy:web.replicas",
+    "protect",
+    "cluster.regoin",
+    "web.storage",
+    "cluster.nodePool.maxNodes",
+    "web.content",
+  ];
   expect(error!.split("\n").map((line) => line.split(": ")[0])).toEqual(keys);
   expect(error).toContain("Write doks-nginx:web");
   expect([lookups, resources]).toEqual([[], []]);
+});
+
+test("a key that has slipped out from under config: is an error", async () => {
+  const [project, copy] = [process.cwd(), fs.mkdtempSync(path.join(os.tmpdir(), "stack-"))];
+  fs.writeFileSync(path.join(copy, "Pulumi.test.yaml"), "config:\r\ndoks-nginx:web:\r\n    replicas: 1\r\n");
+  process.chdir(copy);
+  const { error } = await deploy().finally(() => process.chdir(project));
+  fs.rmSync(copy, { recursive: true });
+  expect(error).toMatch(/^doks-nginx:web: .*Indent it under `config:`/);
 });
 
 test("a secret or oversized value is refused without being shown", async () => {

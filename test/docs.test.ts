@@ -66,7 +66,7 @@ test.each(pages)("%s links to files that exist, and its config examples parse", 
     path.join(path.dirname(page), target),
   );
   expect(links.filter((file) => !fs.existsSync(file))).toEqual([]);
-  for (const [, example] of read(page).matchAll(/```yaml\n(doks-nginx:[^`]+)```/g)) {
-    expect(parseSettings(YAML.parse(example.replace(/^doks-nginx:/gm, ""))).findings).toEqual([]);
+  for (const [, example] of read(page).matchAll(/```yaml\nconfig:\n([^`]+)```/g)) {
+    expect(parseSettings(YAML.parse(example.replace(/^ {2}doks-nginx:/gm, "  "))).findings).toEqual([]);
   }
 });

@@ -61,6 +61,25 @@ test("new claims may be smaller, and of another class", async () => {
   expect((await edit({ protect: false, web: { storage: "2Gi" } }, { protect: false, web })).error).toBeUndefined();
 });
 
+test("a size that no claim has grown to can be taken back", async () => {
+  const after = await edit({}, { web: { replicas: 0, storage: "100Gi" } });
+  expect((await deploy({ after })).error).toBeUndefined();
+});
+
+test("what a failed up or a person left switched on is named", async () => {
+  const on = { enabled: true };
+  const { warnings } = await edit(
+    {},
+    {},
+    { account: { live: { routingAgent: on, ssos: [on], controlPlaneFirewall: on, corednsAutoscaler: on } } },
+  );
+  expect(warnings.match(/cluster\.\w+(?=: differs)/g)).toEqual([
+    "cluster.routingAgent",
+    "cluster.controlPlaneFirewall",
+    "cluster.ssos",
+  ]);
+});
+
 test("a network key that is removed stays in force, with a notice", async () => {
   expect((await edit({ cluster: { vpcUuid: UUID } }, {})).warnings).toContain(
     `cluster.vpcUuid: the cluster keeps ${UUID}`,

@@ -29,16 +29,22 @@ test.each([
     "no changes",
     [step("same", "StatefulSet"), step("read", "KubernetesCluster"), step("discard", "KubernetesCluster")],
   ],
-  ["safe", [step("replace", "ConfigMap"), step("delete", "PersistentVolumeClaimPatch"), scaleDown("Retain")]],
+  ["safe", [step("replace", "ConfigMap"), step("delete", "PersistentVolumeClaimPatch")]],
+  ["restarts pods", [scaleDown("Retain")]],
   ["safe", [step("same", "Namespace", { old: {}, new: { protect: true } })]],
   ["restarts pods", [step("update", "KubernetesCluster", { diffs: ["version"] })]],
   ["restarts pods", [step("delete", "KubernetesNodePool")]],
+  ["restarts pods", [step("update", "StatefulSet")]],
   ["**destroys data**", [scaleDown("Delete")]],
   ["**destroys data**", [step("update", "Namespace", { old: { protect: true }, new: {} })]],
   ...["KubernetesCluster", "Namespace", "StatefulSet"].flatMap((kind) =>
     ["delete", "replace"].map((op): [string, Step[]] => ["**destroys data**", [step(op, kind)]]),
   ),
 ])("verdict %#: %s", (expected, steps) => expect(verdict({ steps })).toBe(expected));
+
+test("deleting the load balancer is spelled out", () => {
+  expect(render({ steps: [step("delete", "Service", {}, "public")] })).toContain("gives up the public address");
+});
 
 test("an unreachable cluster hides no alarm", () => {
   expect(verdict({ unreachable: "why", steps: [step("delete", "Namespace")] })).toBe("**destroys data**");

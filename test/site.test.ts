@@ -55,7 +55,7 @@ describe("web.content as a folder", () => {
   test("refuses a folder that is missing, empty, outside the project, or the project itself", () => {
     fs.mkdirSync(at("empty"));
     expect(["nowhere", "site/empty", "..", "."].map(errorOf)).toEqual(
-      ["no such file", "holds no file", "inside the project", "inside the project"].map((text) =>
+      ["no such folder", "holds no file", "inside the project", "inside the project"].map((text) =>
         expect.stringContaining(text),
       ),
     );

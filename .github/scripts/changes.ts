@@ -62,7 +62,9 @@ function riskOf(kind: string, action: string, fields: string[], step: Step): Ris
     const [before, after] = [step.old, step.new].map((state) => Number(get(state, "inputs.spec.replicas")));
     if (after < before && get(step.new, "inputs.spec.persistentVolumeClaimRetentionPolicy.whenScaled") === "Delete")
       return "destroys data";
-    return touches(/^spec(\.template|$)/) ? "restarts pods" : "safe";
+    // An update of no field resumes a rollout that is stuck.
+    const resumes = action === "update" && fields.length === 0;
+    return touches(/^spec(\.template|$)/) || after < before || resumes ? "restarts pods" : "safe";
   }
   if (kind !== "KubernetesCluster" && kind !== "KubernetesNodePool") return "safe";
   // An upgrade replaces every node. Fewer nodes, or a taint that evicts, move pods too.

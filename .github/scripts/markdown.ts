@@ -37,11 +37,14 @@ export function renderReport(stack: string, preview: Preview, env: NodeJS.Proces
       preview.unreachable ? [preview.unreachable] : [],
     ),
     ...(drops ? ["This drops `protect`: from then on, an edit or a `destroy` can delete the data."] : []),
+    ...(changes.some(losesAddress) ? ["**This gives up the public address of the site.**"] : []),
     ...(changes.length > 0 ? [table(changes, code)] : []),
     ...block("Warnings:", preview.warnings),
   ].join("\n\n");
 }
 
+const losesAddress = ({ kind, name, action }: Change): boolean =>
+  `${kind} ${name}` === "Service public" && ["delete", "replace"].includes(action);
 const alarming = (risk: string): string => (risk === "destroys data" ? `**${risk}**` : risk);
 const cut = (text: string, room: number): string => (text.length > room ? `${text.slice(0, room)}... (cut)` : text);
 

@@ -8,7 +8,7 @@ import { whyUnreachable } from "./reachability";
 const LIMIT_MINUTES = 10;
 
 /** Previews the stack named on the command line. Prints the report, and adds it to the job's summary on GitHub. */
-export async function report(flags: string[]): Promise<Verdict | "skipped"> {
+export async function report(flags: string[]): Promise<{ verdict: Verdict | "skipped"; warnings: string[] }> {
   const [stack = "", ...extra] = process.argv.slice(2);
   if (!/^\w[\w./-]*$/.test(stack) || extra.length > 0) {
     console.error("Name one stack, as in: npm run preview -- prod");
@@ -21,11 +21,11 @@ export async function report(flags: string[]): Promise<Verdict | "skipped"> {
     const why =
       "This job's environment has neither PULUMI_ACCESS_TOKEN nor PULUMI_BACKEND_URL. See docs/pull-requests.md.";
     publish(`### \`${stack}\`: skipped\n\n${why}`);
-    return "skipped";
+    return { verdict: "skipped", warnings: [] };
   }
   const preview = await runPreview(env.PULUMI_ORGANIZATION ? `${env.PULUMI_ORGANIZATION}/${stack}` : stack, flags);
   publish(renderReport(stack, preview, env));
-  return verdictOf(preview, changesOf(preview.steps));
+  return { verdict: verdictOf(preview, changesOf(preview.steps)), warnings: preview.warnings };
 }
 
 async function runPreview(stack: string, flags: string[]): Promise<Preview> {

@@ -25,4 +25,5 @@ jobs:
           node-version: 22
       - run: npm ci --ignore-scripts
       - run: npm run lint
+      - run: npx tsc --project test
       - run: npm test

@@ -7,7 +7,7 @@ import { compareWanted } from "./version";
 
 type ClusterArgs = digitalocean.KubernetesClusterArgs;
 
-const SWITCHES = [
+export const SWITCHES = [
   "routingAgent",
   "corednsAutoscaler",
   "p2pOciRegistryPlugin",
@@ -52,6 +52,7 @@ export function extraPoolArgs(name: string, pool: PoolConfig): Omit<digitalocean
 export function clusterArgs({ cluster, clusterName }: Config, { version, before }: ManagedPlan): ClusterArgs {
   const { nodePools, credentials, importId, existing, ...sdk } = cluster;
   const isEmpty = (key: string): boolean => before?.empty.includes(key) ?? false;
+  const has = (key: string): boolean => before !== undefined && !isEmpty(key);
   const wasGiven = (key: string): boolean => before?.given.includes(key) ?? false;
   const orElse = <T>(list: T[], fallback: T | false | undefined): T[] | undefined =>
     list.length > 0 ? list : fallback ? [fallback] : undefined;
@@ -67,11 +68,10 @@ export function clusterArgs({ cluster, clusterName }: Config, { version, before 
     nodePool: { ...poolArgs(sdk.nodePool, isEmpty("nodePool.labels")), name: sdk.nodePool.name },
     tags: isEmpty("tags") ? sdk.tags : orPlaceholder(sdk.tags),
     controlPlaneFirewall:
-      sdk.controlPlaneFirewall ??
-      (isEmpty("controlPlaneFirewall") ? undefined : { enabled: false, allowedAddresses: [] }),
+      sdk.controlPlaneFirewall ?? (has("controlPlaneFirewall") ? { enabled: false, allowedAddresses: [] } : undefined),
     clusterAutoscalerConfigurations: orElse(
       sdk.clusterAutoscalerConfigurations,
-      before && !isEmpty("clusterAutoscalerConfigurations") && AUTOSCALER_DEFAULTS,
+      has("clusterAutoscalerConfigurations") && AUTOSCALER_DEFAULTS,
     ),
     ssos: orElse(sdk.ssos, wasGiven("ssos") && { enabled: false }),
   };

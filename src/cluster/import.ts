@@ -38,7 +38,10 @@ function asConfig(live: ClusterState, config: ClusterConfig): Record<string, unk
   return {
     ...Object.fromEntries(keys.map((key) => [key, live[key]])),
     tags: live.tags?.filter((tag) => tag !== PLACEHOLDER),
-    maintenancePolicy: { day: live.maintenancePolicy?.day, startTime: live.maintenancePolicy?.startTime },
+    maintenancePolicy: {
+      day: live.maintenancePolicy?.day,
+      startTime: live.maintenancePolicy?.startTime?.padStart(5, "0"),
+    },
     nodePool: {
       name: pool?.name,
       size: pool?.size,

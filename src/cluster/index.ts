@@ -2,11 +2,12 @@ import * as digitalocean from "@pulumi/digitalocean";
 import * as pulumi from "@pulumi/pulumi";
 import type { AppliedCluster } from "../applied";
 import type { Config } from "../config";
-import { report } from "../findings";
+import { report, warning } from "../findings";
 import type { StackOutputs } from "../outputs";
 import { clusterArgs, extraPoolArgs, NOT_READ_BACK } from "./args";
 import { readById, stateOf, waitForUpgrade } from "./live";
 import type { ClusterPlan, ManagedPlan } from "./plan";
+import { settle } from "./settle";
 import { summarize, unfollowed } from "./summary";
 
 export interface Cluster {
@@ -28,6 +29,8 @@ export function createCluster(config: Config, plan: ClusterPlan): Cluster {
     if (upgradeTo && !pulumi.runtime.isDryRun()) await waitForUpgrade(config.clusterName, upgradeTo);
     return id;
   });
+
+  if (isManaged && plan.before && !plan.importId) void warnIfMadeAnew(cluster);
 
   const poolConfigs = isManaged ? config.cluster.nodePools : {};
   const pools = Object.entries(poolConfigs).map(
@@ -57,8 +60,19 @@ function declareCluster(config: Config, plan: ManagedPlan): digitalocean.Kuberne
       ...(plan.version.upgrade ? [] : ["version"]),
       // Neither can be switched off: the first would fail the update, and the second would repeat it for ever.
       ...(["ha", "surgeUpgrade"] as const).filter((key) => !config.cluster[key]),
-      // No cluster can match these, and older CLIs fail an import that does not match.
-      ...(plan.importId ? NOT_READ_BACK : []),
+      // Older CLIs fail an import on any difference, even in what is never read back, or in 9:00 against 09:00.
+      ...(plan.importId ? [...NOT_READ_BACK, "maintenancePolicy"] : []),
     ],
   });
+}
+
+/** After a failed `up`, `applied` can be behind the state, and the guard misses a rebuild. A preview still shows it. */
+async function warnIfMadeAnew(cluster: digitalocean.KubernetesCluster): Promise<void> {
+  if (!pulumi.runtime.isDryRun() || (await settle(cluster.id))) return;
+  report([
+    warning(
+      "cluster",
+      "this run makes a new cluster, and deletes the old one if that still runs. Read the plan before you go on.",
+    ),
+  ]);
 }

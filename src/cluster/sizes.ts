@@ -7,10 +7,11 @@ import { lookUp } from "../look-up";
 type Size = digitalocean.types.output.GetSizesSize;
 
 /** Monthly prices by size, after checking that the region has each pool's. Undefined when a price is not to be had. */
-export async function nodePrices(
+export async function checkAndPriceSizes(
   cluster: ClusterConfig,
   kept: AppliedCluster | undefined,
 ): Promise<Map<string, number> | undefined> {
+  if (cluster.existing) return new Map();
   const answer = await lookUp("the Droplet sizes", digitalocean.getSizes()).catch((failure: Error) => {
     report([
       warning(

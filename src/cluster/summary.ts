@@ -1,8 +1,8 @@
 // What a cluster's own outputs say: for the `applied` note, and for settings that the cluster does not follow.
 import type { AppliedCluster, AppliedPool } from "../applied";
-import type { ClusterConfig } from "../config/schema";
-import { warning, type Finding } from "../findings";
-import { PLACEHOLDER, STICKY } from "./args";
+import { poolsOf, type ClusterConfig } from "../config/schema";
+import { DRIFT, warning, type Finding } from "../findings";
+import { PLACEHOLDER, STICKY, SWITCHES } from "./args";
 import type { ClusterState } from "./live";
 import { compareWanted } from "./version";
 
@@ -31,10 +31,17 @@ export function summarize(live: ClusterState, config: ClusterConfig, pools: Reco
     clusterAutoscalerConfigurations,
     "nodePool.labels": live.nodePool?.labels,
   };
-  const { id = "", name = "", version = "", region = "", ha = false, isolatedWorkers = false } = live;
-  const { vpcUuid = "", workerSubnetUuid = "", clusterSubnet = "", serviceSubnet = "" } = live;
   return {
-    ...{ id, name, version, region, ha, isolatedWorkers, vpcUuid, workerSubnetUuid, clusterSubnet, serviceSubnet },
+    id: live.id ?? "",
+    name: live.name ?? "",
+    version: live.version ?? "",
+    region: live.region ?? "",
+    vpcUuid: live.vpcUuid ?? "",
+    workerSubnetUuid: live.workerSubnetUuid ?? "",
+    clusterSubnet: live.clusterSubnet ?? "",
+    serviceSubnet: live.serviceSubnet ?? "",
+    isolatedWorkers: live.isolatedWorkers ?? false,
+    ha: live.ha ?? false,
     existing: config.existing ?? "",
     nodePool: summarizePool(live.nodePool),
     nodePools: Object.fromEntries(Object.entries(pools).map(([name, pool]) => [name, summarizePool(pool)])),
@@ -57,11 +64,17 @@ export function* unfollowed(live: ClusterState, config: ClusterConfig, upgrading
       "the provider cannot switch this off, so it stays on. false applies only to a new cluster.",
     );
   }
-  if (live.controlPlaneFirewall?.enabled && !config.controlPlaneFirewall) {
-    yield warning(
-      "cluster.controlPlaneFirewall",
-      "is on, although the stack file does not have it. Set it to { enabled: false } to lift it.",
-    );
+  // DigitalOcean switches some add-ons on by itself.
+  const hasGpus = poolsOf(config).some(({ size }) => size.startsWith("gpu"));
+  const isAutomatic = (key: string): boolean => key === "corednsAutoscaler" || (hasGpus && /Gpu|rdma/.test(key));
+  for (const key of [...SWITCHES, "controlPlaneFirewall", "ssos"] as const) {
+    const [actual, wanted] = [[live[key]].flat()[0], [config[key]].flat()[0]];
+    if (actual?.enabled && !wanted && !isAutomatic(key)) {
+      yield warning(
+        `cluster.${key}`,
+        `${DRIFT}: it is on, and leaving the key out does not undo that. Set its \`enabled\` to false, or to true to keep it.`,
+      );
+    }
   }
   if (live.version && !upgrading && compareWanted(config.version, live.version) > 0) {
     yield warning(

@@ -36,7 +36,7 @@ function* nodeCounts(settings: Settings): Iterable<Finding> {
     else if (nodeRange(pool).min > maxNodes)
       yield error(`${key}.minNodes`, `${minNodes} is above maxNodes (${maxNodes}). Lower it, or raise maxNodes.`);
     if (minNodes !== 0) continue;
-    yield key === "cluster.nodePool"
+    yield key === "cluster.nodePool" && !settings.cluster.importId
       ? error(`${key}.minNodes`, "0 could leave the cluster without a node. Use 1 or more.")
       : warning(`${key}.minNodes`, "DigitalOcean may refuse 0: scaling to zero is not open to every account.");
   }
@@ -124,6 +124,16 @@ function* gpuDrivers({ cluster }: Settings): Iterable<Finding> {
     }
   }
 }
+
+function* existingOrImported({ cluster: { existing, importId } }: Settings): Iterable<Finding> {
+  if (existing && importId)
+    yield error(
+      "cluster.existing",
+      `${existing} cannot stand beside cluster.importId. Keep importId to manage the cluster, or existing to only use it.`,
+    );
+}
+
+export const existingRules: readonly Rule[] = [{ reads: /^cluster\.importId/, check: existingOrImported }];
 
 export const clusterRules: readonly Rule[] = [
   { reads: /\.(autoScale|nodeCount|minNodes|maxNodes)$/, check: nodeCounts },

@@ -6,7 +6,7 @@ import { formatMebibytes, formatMillicores, mebibytes, millicores } from "./quan
 export type Field<T> = z.ZodType<T, unknown>;
 
 const MOST_ENTRIES = 200;
-const isBlank = (value: unknown): boolean =>
+export const isBlank = (value: unknown): boolean =>
   value === null || value === undefined || (typeof value === "string" && value.trim() === "");
 export const isMap = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);

@@ -1,5 +1,7 @@
 // The only reader of Pulumi config.
+import * as fs from "node:fs";
 import * as pulumi from "@pulumi/pulumi";
+import { parseDocument } from "yaml";
 import { z } from "zod";
 import { error, refusal, report, warning, type Finding } from "../findings";
 import { isMap } from "./fields";
@@ -32,6 +34,7 @@ export function readConfig(): Config {
   const digitalocean = new pulumi.Config("digitalocean");
   const account = { token: digitalocean.getSecret("token"), apiEndpoint: digitalocean.get("apiEndpoint") };
   report([
+    ...keysOutsideConfig(),
     ...misplacedKeys(entries),
     ...findings,
     ...(site?.findings ?? []),
@@ -63,9 +66,19 @@ function* unreadableValues(entries: [string, string][]): Iterable<Finding> {
   }
 }
 
+/** Pulumi passes over a key that has slipped out from under `config:`, and its settings would fall back to defaults. */
+function* keysOutsideConfig(): Iterable<Finding> {
+  const file = `Pulumi.${pulumi.getStack()}.yaml`;
+  const stack: unknown = fs.existsSync(file) ? parseDocument(fs.readFileSync(file, "utf8")).toJS() : {};
+  for (const key of Object.keys(isMap(stack) ? stack : {})) {
+    if (/^doks-nginx\b|^(protect|cluster|web)$/i.test(key))
+      yield error(key, `nothing reads this at the top of ${file}. Indent it under \`config:\`.`);
+  }
+}
+
 function* misplacedKeys(entries: [string, string][]): Iterable<Finding> {
   for (const [key, value] of entries) {
-    const [, prefix, name] = /^(.*):(protect|cluster|web)$/i.exec(key) ?? [];
+    const [, prefix, name] = /^([^:]*):(protect|cluster|web)(\..*)?$/i.exec(key) ?? [];
     const isProviderSetting = key === "kubernetes:cluster" && !isMap(decode(value));
     if (name && prefix !== PREFIX && !isProviderSetting) {
       yield error(

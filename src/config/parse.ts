@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { error, show, type Finding } from "../findings";
-import { clusterRules } from "./cluster-rules";
+import { clusterRules, existingRules } from "./cluster-rules";
 import { isMap } from "./fields";
 import { nearestKey } from "./keys";
 import { placementRules } from "./placement-rules";
@@ -33,9 +33,10 @@ export function parseSettings(raw: Record<string, unknown>): { settings: Setting
   const settings = parsed.data;
   const isSound = ({ reads }: Rule): boolean =>
     !faulty.some((key) => reads.test(key) || key === "cluster" || key === "web");
-  const rules = [...(settings.cluster.existing ? [] : [...clusterRules, ...placementRules]), ...webRules].filter(
-    isSound,
-  );
+  const rules = [
+    ...(settings.cluster.existing ? existingRules : [...clusterRules, ...placementRules]),
+    ...webRules,
+  ].filter(isSound);
   return { settings, findings: [...findings, ...rules.flatMap(({ check }) => [...check(settings)])] };
 }
 

@@ -1,5 +1,8 @@
 // Kubernetes rewrites 1024Mi as 1Gi and 0.5 as 500m. Any other spelling than its own would be a diff on every preview.
 
+/** The storage driver takes 16Ti, but the Kubernetes docs of DigitalOcean stop here. */
+export const LARGEST_DOCUMENTED_VOLUME = "10000Gi";
+
 const MEBIBYTES: Readonly<Record<string, number>> = { t: 1024 ** 2, g: 1024, m: 1 };
 
 /** NaN unless the unit is Mi, Gi or Ti: people who write G, GB or a bare number mean different things by it. */

@@ -39,7 +39,7 @@ const cluster = section({
     .dictionary(
       NAME,
       NAME_FIX,
-      z.preprocess((value) => value || {}, pool),
+      z.preprocess((value) => (field.isBlank(value) ? {} : value), pool),
     )
     .default({}),
   clusterAutoscalerConfigurations: list(

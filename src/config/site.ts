@@ -18,6 +18,8 @@ const isOutside = (folder: string, to: string): boolean =>
 export function readSite(project: string, folder: string): { files: SiteFiles; findings: Finding[] } {
   const files = new Map<string, Buffer>();
   try {
+    if (!fs.existsSync(path.resolve(project, folder)))
+      throw new Error("the project has no such folder. Check the path, or build the site first.");
     const root = fs.realpathSync(path.resolve(project, folder));
     if (isOutside(fs.realpathSync(project), root) || root === fs.realpathSync(project)) {
       throw new Error("it must be a folder inside the project. Move the site to one, such as site/.");

@@ -2,7 +2,7 @@
 import { closest, distance } from "fastest-levenshtein";
 import { error, show, warning, type Finding } from "../findings";
 import type { Rule } from "./parse";
-import { mebibytes, millicores } from "./quantities";
+import { LARGEST_DOCUMENTED_VOLUME, mebibytes, millicores } from "./quantities";
 import type { Settings } from "./schema";
 
 const STORAGE_CLASSES = [
@@ -29,7 +29,7 @@ function* names({ web }: Settings): Iterable<Finding> {
 }
 
 function* volumes({ web: { storage, storageClass, keepVolumes } }: Settings): Iterable<Finding> {
-  if (mebibytes(storage) > mebibytes("10000Gi"))
+  if (mebibytes(storage) > mebibytes(LARGEST_DOCUMENTED_VOLUME))
     yield warning("web.storage", `DigitalOcean may refuse ${storage}: it documents a limit of 10,000 GB.`);
   const nearest = closest(storageClass, STORAGE_CLASSES);
   const typos = distance(storageClass, nearest);
@@ -98,14 +98,6 @@ function* loadBalancer({ web: { loadBalancer, name, serviceName } }: Settings): 
     yield error("web.serviceName", `${serviceName} is the load balancer's name. Choose another.`);
 }
 
-function* ownership({ cluster: { existing, importId } }: Settings): Iterable<Finding> {
-  if (existing && importId)
-    yield error(
-      "cluster.existing",
-      `${existing} cannot stand beside cluster.importId. Keep importId to manage the cluster, or existing to only use it.`,
-    );
-}
-
 export const webRules: readonly Rule[] = [
   { reads: /^web\.(namespace|labels)/, check: names },
   { reads: /^web\.(storageClass|keepVolumes)/, check: volumes },
@@ -114,5 +106,4 @@ export const webRules: readonly Rule[] = [
   { reads: /^web\.(content\.)?image/, check: images },
   { reads: /^web\.content/, check: content },
   { reads: /^web\.loadBalancer/, check: loadBalancer },
-  { reads: /^cluster\.(existing|importId)/, check: ownership },
 ];

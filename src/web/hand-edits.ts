@@ -2,6 +2,7 @@
 import type { meta } from "@pulumi/kubernetes/types/output";
 import * as pulumi from "@pulumi/pulumi";
 import { isMap } from "../config/fields";
+import { DRIFT } from "../findings";
 
 interface KubernetesObject extends pulumi.Resource {
   readonly metadata: pulumi.Output<meta.v1.ObjectMeta>;
@@ -24,7 +25,7 @@ export function reportHandEdits(object: KubernetesObject): void {
       // `kubectl rollout restart` leaves a harmless annotation.
       .filter((path) => path.startsWith(".spec.") && !path.startsWith(".spec.template.metadata.annotations"));
     if (edited.length === 0) return;
-    const text = `${name} has fields that were set with kubectl, and that the config does not undo: ${edited.join(", ")}.`;
+    const text = `${name} ${DRIFT}, in fields that were set with kubectl and that no \`up\` undoes: ${edited.join(", ")}.`;
     void pulumi.log.warn(`${text} Remove them with \`kubectl edit\`.`, object);
   });
 }

@@ -25,7 +25,7 @@ export interface Host {
   readonly pools: pulumi.Resource[];
 }
 
-export function createWeb(config: Config, { provider, cluster, pools }: Host): Web {
+export function createWeb(config: Config, kept: Applied["web"] | undefined, { provider, cluster, pools }: Host): Web {
   const { web, protect } = config;
   // Taken through the cluster, so that replacing it first deletes the namespace and all that is in it.
   const name = cluster.urn.apply(() => web.namespace);
@@ -62,20 +62,16 @@ export function createWeb(config: Config, { provider, cluster, pools }: Host): W
     claims.map((_, ordinal) => pulumi.interpolate`${statefulSetName}-${ordinal}.${serviceDns}`),
   );
 
-  const applied = pulumi.output({ spec: statefulSet.spec, after: claims.map(({ id }) => id) }).apply(({ spec }) => {
-    const storageClass = spec.volumeClaimTemplates?.[0].spec.storageClassName ?? web.storageClass;
-    // Only a run without `applied` gets this far with another class.
-    if (storageClass !== web.storageClass)
-      report([warning("web.storageClass", `the volumes keep ${storageClass}. For new ones, change web.name.`)]);
-    return {
-      name: web.name,
-      serviceName: web.serviceName,
-      namespace: web.namespace,
-      replicas: web.replicas,
-      storage: web.storage,
-      storageClass,
-    };
-  });
+  const storageClass = statefulSet.spec.apply((spec) => checkedStorageClass(web, spec));
+  const applied = pulumi.output({ storageClass, after: claims.map(({ id }) => id) }).apply(({ storageClass }) => ({
+    name: web.name,
+    serviceName: web.serviceName,
+    namespace: web.namespace,
+    replicas: web.replicas,
+    // With no replica, no claim has grown.
+    storage: (web.replicas === 0 && kept?.storage) || web.storage,
+    storageClass,
+  }));
   return {
     outputs: { namespace, serviceName, serviceDns, statefulSetName, podDnsNames },
     name: web.name,
@@ -83,4 +79,12 @@ export function createWeb(config: Config, { provider, cluster, pools }: Host): W
     selector,
     applied,
   };
+}
+
+/** The class that the StatefulSet really has. Only a run without `applied` gets this far with another one. */
+function checkedStorageClass(web: Config["web"], spec: kubernetes.types.output.apps.v1.StatefulSetSpec): string {
+  const actual = spec.volumeClaimTemplates?.[0].spec.storageClassName ?? web.storageClass;
+  const text = `the StatefulSet was made with ${actual}, and keeps it. To start over on new volumes, change web.name, with \`protect: false\`.`;
+  if (actual !== web.storageClass) report([warning("web.storageClass", text)]);
+  return actual;
 }

@@ -9,9 +9,6 @@ import program from "../../index";
 import { withoutAccount } from "../sandbox/stack-file";
 import { Account, type Json } from "./account";
 
-// The SDK takes a stack trace for every promise, and mapping them to sources is most of a run's time.
-Error.stackTraceLimit = 3;
-
 export interface Options {
   /** A committed stack file to start from. */
   stack?: string;
@@ -45,6 +42,9 @@ export async function deploy({ stack, config = {}, rawConfig, secretKeys = [], a
   const registered = jest.spyOn(MockMonitor.prototype, "registerResource");
   const warned = jest.spyOn(console, "warn").mockImplementation();
   const informed = jest.spyOn(console, "log").mockImplementation();
+  // The SDK takes a stack trace for every promise, and mapping them to sources is most of a run's time.
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
   let [raw, error]: [Json, string?] = [{}];
   try {
     raw = await program();
@@ -54,6 +54,7 @@ export async function deploy({ stack, config = {}, rawConfig, secretKeys = [], a
   }
   const outputs = await valueOf(raw);
   await pulumi.runtime.disconnect();
+  Error.stackTraceLimit = stackTraceLimit;
 
   const resources: Json[] = registered.mock.calls.map(([request]: Json[]) => ({
     ...omit(request.toObject(), "object"),

@@ -16,6 +16,9 @@ async function main(command: string[]): Promise<number> {
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
     process.on(signal, () => interrupted.abort(128 + os.constants.signals[signal]));
   }
+  // npm starts us through a shell, which passes no signal on when it is killed.
+  const parent = process.ppid;
+  setInterval(() => process.ppid !== parent && process.emit("SIGHUP"), 500).unref();
   const home = fs.mkdtempSync(path.join(os.tmpdir(), "doks-"));
   try {
     const tools = await collectTools(interrupted.signal);

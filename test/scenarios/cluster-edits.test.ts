@@ -1,6 +1,6 @@
 // One cluster, through upgrades and through every edit that DigitalOcean makes in place.
 import { changesIn, Stack } from "./stack";
-import { cloud, eventually, expectServing, liveCluster, object, podNames } from "./world";
+import { cloud, expectServing, liveCluster, object, podNames } from "./world";
 
 const dev = new Stack("dev");
 let clusterId: string;
@@ -180,9 +180,8 @@ describe("edits in place", () => {
   test("Recover from a firewall lock-out", async () => {
     dev.edit({ "cluster.controlPlaneFirewall": { ...on, allowedAddresses: ["198.51.100.1"] }, "web.replicas": 3 });
     expect(await dev.upFails()).toContain("unreachable");
-    dev.edit({ "cluster.controlPlaneFirewall": undefined });
+    dev.edit({ "cluster.controlPlaneFirewall.allowedAddresses": ["198.51.100.1", "203.0.113.7"] });
     await dev.up();
-    await eventually(() => expectServing(podNames(3)));
-    expect((await liveCluster()).control_plane_firewall.enabled).toBe(false);
+    await expectServing(podNames(3));
   });
 });

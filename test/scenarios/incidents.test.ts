@@ -116,6 +116,7 @@ test("Recover from a deleted cluster", async () => {
   dev.env = { PULUMI_K8S_DELETE_UNREACHABLE: "true" };
   await dev.refresh();
   dev.env = {};
+  expect(await dev.pulumi("preview")).toContain("this run makes a new cluster");
   await dev.up();
   await expectServing(podNames(2, "site", "pages.other.svc.cluster.local"));
 });

@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import execa from "execa";
 import YAML from "yaml";
+import { serveRepository } from "./git-server";
 import { Stack } from "./stack";
 import { cloud, EMPTY_BILL, expectServing, kubectl, liveCluster, podNames } from "./world";
 
@@ -85,12 +86,26 @@ test("installed from a git URL, it does the same", async () => {
   await expectDestroyed(site);
 });
 
-test("pulumi new starts a working project under a new name, with both stack files intact", async () => {
-  const copy = new Stack("dev", path.join(consumers, "my_copy"));
-  fs.mkdirSync(copy.folder);
-  await copy.pulumi("new", path.join(consumers, "repository"), "--name=my_copy", "--yes");
-  for (const file of ["Pulumi.dev.yaml", "Pulumi.prod.yaml"])
-    expect(configOf(path.join(copy.folder, file))).toEqual(configOf(file));
-  expect(configOf(path.join(copy.folder, "Pulumi.yaml"))).toEqual(configOf("Pulumi.yaml"));
-  await expectWorking(copy, "my-copy-dev");
+describe("pulumi new keeps both stack files intact under a new name", () => {
+  const repository = path.join(consumers, "repository");
+
+  async function startFrom(template: string, name: string, env = {}, ...flags: string[]) {
+    const copy = Object.assign(new Stack("dev", path.join(consumers, name)), { env });
+    fs.mkdirSync(copy.folder);
+    await copy.pulumi("new", template, `--name=${name}`, "--yes", ...flags);
+    for (const file of ["Pulumi.yaml", "Pulumi.dev.yaml", "Pulumi.prod.yaml"])
+      expect(configOf(path.join(copy.folder, file))).toEqual(configOf(file));
+    return copy;
+  }
+
+  test("from a git URL, and the project works", async () => {
+    const { url, env } = await serveRepository(repository);
+    await expectWorking(await startFrom(url, "my_copy", env), "my-copy-dev");
+  });
+
+  test("from a path, with the same program", async () => {
+    const copy = await startFrom(repository, "other", {}, "--generate-only");
+    for (const part of ["index.ts", "src", ".config", "package.json"])
+      await execa("diff", ["-r", part, path.join(copy.folder, part)]);
+  });
 });

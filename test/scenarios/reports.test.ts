@@ -91,6 +91,12 @@ test("the drift check passes what DigitalOcean does by itself, fails on a hand e
   await cloud("autoscale", "4");
   await cloud("upgrade", "1.36.2-do.0");
   expect(await report({}, "drift")).toMatchObject({ verdict: "no changes", exitCode: 0 });
+  await kubectl("patch", "statefulset/web", '--patch={"spec":{"minReadySeconds":1}}');
+  expect(await report({}, "drift")).toMatchObject({
+    exitCode: 1,
+    text: expect.stringContaining(".spec.minReadySeconds"),
+  });
+  await kubectl("patch", "statefulset/web", '--patch={"spec":{"minReadySeconds":null}}');
   await kubectl("scale", "statefulset/web", "--replicas=2");
   expect(await report({}, "drift")).toMatchObject({ exitCode: 1, text: expect.stringContaining("`spec.replicas`") });
   expect(state()).toBe(before);

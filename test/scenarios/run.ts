@@ -17,7 +17,7 @@ async function main(wanted: string[]): Promise<boolean> {
   await execa("node", [...SANDBOX, "true"], { stdio: "inherit" });
   const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "doks-scenarios-"));
   process.on("exit", () => fs.rmSync(scratch, { recursive: true, force: true }));
-  process.on("SIGINT", () => process.exit(130));
+  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(130));
   const count = { passed: 0, failed: 0 };
 
   async function run(name: string): Promise<void> {

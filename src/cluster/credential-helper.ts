@@ -1,7 +1,7 @@
 /**
  * A Kubernetes exec plugin, run as `node -e <this> <cluster id>`: trades the DigitalOcean token for a cluster token.
  * It is text and not a function because it is stored in state, where it must be the same bytes from every build.
- * It prints no error's own message, which could quote the token.
+ * It prints no error's own message, which could quote the token, and avoids `fetch`, which doubles its run time.
  */
 export const CREDENTIAL_HELPER = String.raw`
 const { env, argv } = process;
@@ -19,18 +19,21 @@ function fail(cause) {
   process.exit(1);
 }
 async function ask() {
-  const response = await fetch(url, { headers: { authorization: "Bearer " + token }, signal: AbortSignal.timeout(5000) });
-  if (response.ok) return { reply: await response.json() };
-  const { status } = response;
+  const options = { headers: { authorization: "Bearer " + token }, signal: AbortSignal.timeout(5000) };
+  const request = require(url.startsWith("http:") ? "node:http" : "node:https").get(url, options);
+  const response = await new Promise((resolve, reject) => request.on("response", resolve).on("error", reject));
+  const body = await require("node:stream/consumers").text(response);
+  const status = response.statusCode;
+  if (status === 200) return { reply: JSON.parse(body) };
   const cause = "DigitalOcean answered " + status + (meanings[status] ? ": " + meanings[status] : "");
-  return { cause, final: status !== 429 && status < 500, pause: Number(response.headers.get("retry-after")) };
+  return { cause, final: status !== 429 && status < 500, pause: Number(response.headers["retry-after"]) };
 }
 async function main() {
   if (!token) fail("set DIGITALOCEAN_TOKEN");
   const deadline = Date.now() + 15000;
   for (let backoff = 0.5; ; backoff *= 2) {
     const { reply, cause, final, pause } = await ask().catch((error) => ({
-      cause: "no answer from DigitalOcean (" + (error.cause?.code ?? error.name) + ")",
+      cause: "no answer from DigitalOcean (" + (error.cause?.name ?? error.code ?? error.name) + ")",
     }));
     if (reply && !reply.token) fail("DigitalOcean sent no token");
     if (reply) return { token: reply.token, expirationTimestamp: reply.expires_at };

@@ -1,4 +1,4 @@
-import * as kubernetes from "@pulumi/kubernetes";
+import { Provider } from "@pulumi/kubernetes/provider";
 import * as pulumi from "@pulumi/pulumi";
 import type { Cluster } from ".";
 import type { Config } from "../config";
@@ -10,7 +10,7 @@ import { settle } from "./settle";
 export function createProvider(
   { outputs: { clusterId }, resource }: Cluster,
   { account, cluster: { credentials } }: Config,
-): { provider: kubernetes.Provider; kubeconfig: pulumi.Output<string> } {
+): { provider: Provider; kubeconfig: pulumi.Output<string> } {
   const kubeconfigWith = (token?: pulumi.Output<string>): pulumi.Output<string> =>
     pulumi.secret(
       pulumi
@@ -28,7 +28,7 @@ export function createProvider(
           });
         }),
     );
-  const provider = new kubernetes.Provider(
+  const provider = new Provider(
     "cluster",
     {
       kubeconfig: pulumi.secret(untraced(kubeconfigWith(account.token))),

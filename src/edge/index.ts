@@ -1,13 +1,14 @@
 import { createHash } from "node:crypto";
 import * as digitalocean from "@pulumi/digitalocean";
-import * as kubernetes from "@pulumi/kubernetes";
+import { Service } from "@pulumi/kubernetes/core/v1";
+import type { Provider } from "@pulumi/kubernetes/provider";
 import * as pulumi from "@pulumi/pulumi";
 import type { Web } from "../web";
 import { reportHandEdits } from "../web/hand-edits";
 import type { EdgePlan } from "./plan";
 
 /** The load balancer, with a certificate and a DNS record where it has a hostname. Returns the site's address. */
-export function createEdge(plan: EdgePlan, web: Web, provider: kubernetes.Provider): pulumi.Output<string> {
+export function createEdge(plan: EdgePlan, web: Web, provider: Provider): pulumi.Output<string> {
   const { hostname, domain } = plan;
   const certificateName = hostname && (plan.certificateName ?? createCertificate(hostname).name);
   const settings = {
@@ -28,7 +29,7 @@ export function createEdge(plan: EdgePlan, web: Web, provider: kubernetes.Provid
     ([name, value]) => [`service.beta.kubernetes.io/do-loadbalancer-${name}`, value] as const,
   );
   const ports = [{ name: "http", port: 80 }, ...(certificateName ? [{ name: "https", port: 443 }] : [])];
-  const service = new kubernetes.core.v1.Service(
+  const service = new Service(
     "public",
     {
       metadata: {

@@ -1,22 +1,24 @@
 // The ConfigMaps behind the pod's files. Pulumi names each anew when its data changes, which rolls the pods.
 import { createHash } from "node:crypto";
-import * as kubernetes from "@pulumi/kubernetes";
+import { ConfigMap } from "@pulumi/kubernetes/core/v1";
+import type { Provider } from "@pulumi/kubernetes/provider";
+import type { core } from "@pulumi/kubernetes/types/input";
 import type { Config } from "../config";
 import type { Metadata } from "./metadata";
 import { NGINX_CONF } from "./nginx-conf";
 import { PUBLISH_SCRIPT, STARTER_PAGE } from "./publish-script";
 
-type Volume = kubernetes.types.input.core.v1.Volume;
+type Volume = core.v1.Volume;
 
 /** The volume `settings`, and `site` when the content is a folder. */
-export function createFileVolumes({ web, site }: Config, metadata: Metadata, provider: kubernetes.Provider): Volume[] {
+export function createFileVolumes({ web, site }: Config, metadata: Metadata, provider: Provider): Volume[] {
   const data = {
     "nginx.conf": NGINX_CONF,
     "custom.conf": `${web.nginx}\n`,
     "publish.sh": PUBLISH_SCRIPT,
     "starter.html": STARTER_PAGE,
   };
-  const settings = new kubernetes.core.v1.ConfigMap("settings", { metadata, immutable: true, data }, { provider });
+  const settings = new ConfigMap("settings", { metadata, immutable: true, data }, { provider });
   const volumes: Volume[] = [{ name: "settings", configMap: { name: settings.metadata.name } }];
   if (!site) return volumes;
 
@@ -27,7 +29,7 @@ export function createFileVolumes({ web, site }: Config, metadata: Metadata, pro
     key: createHash("sha256").update(bytes).digest("hex").slice(0, 32),
   }));
   const binaryData = Object.fromEntries(files.map(({ key, bytes }) => [key, bytes.toString("base64")]));
-  const content = new kubernetes.core.v1.ConfigMap("site", { metadata, immutable: true, binaryData }, { provider });
+  const content = new ConfigMap("site", { metadata, immutable: true, binaryData }, { provider });
   return [
     ...volumes,
     { name: "site", configMap: { name: content.metadata.name, items: files.map(({ key, path }) => ({ key, path })) } },

@@ -1,4 +1,6 @@
-import * as kubernetes from "@pulumi/kubernetes";
+import { Namespace, Service } from "@pulumi/kubernetes/core/v1";
+import type { Provider } from "@pulumi/kubernetes/provider";
+import type { apps } from "@pulumi/kubernetes/types/output";
 import * as pulumi from "@pulumi/pulumi";
 import type { Applied } from "../applied";
 import type { Config } from "../config";
@@ -20,7 +22,7 @@ export interface Web {
 
 /** Where the site runs. */
 export interface Host {
-  readonly provider: kubernetes.Provider;
+  readonly provider: Provider;
   readonly cluster: pulumi.Resource;
   readonly pools: pulumi.Resource[];
 }
@@ -29,7 +31,7 @@ export function createWeb(config: Config, kept: Applied["web"] | undefined, { pr
   const { web, protect } = config;
   // Taken through the cluster, so that replacing it first deletes the namespace and all that is in it.
   const name = cluster.urn.apply(() => web.namespace);
-  const { name: namespace } = new kubernetes.core.v1.Namespace(
+  const { name: namespace } = new Namespace(
     "web",
     { metadata: { name, labels: { "pod-security.kubernetes.io/enforce": "restricted" }, annotations: FORCE } },
     { provider, protect },
@@ -37,7 +39,7 @@ export function createWeb(config: Config, kept: Applied["web"] | undefined, { pr
   const metadata = metadataOf(web, namespace);
   const selector = selectorOf(web);
 
-  const service = new kubernetes.core.v1.Service(
+  const service = new Service(
     "headless",
     {
       metadata: { ...metadata, name: web.serviceName },
@@ -82,7 +84,7 @@ export function createWeb(config: Config, kept: Applied["web"] | undefined, { pr
 }
 
 /** The class that the StatefulSet really has. Only a run without `applied` gets this far with another one. */
-function checkedStorageClass(web: Config["web"], spec: kubernetes.types.output.apps.v1.StatefulSetSpec): string {
+function checkedStorageClass(web: Config["web"], spec: apps.v1.StatefulSetSpec): string {
   const actual = spec.volumeClaimTemplates?.[0].spec.storageClassName ?? web.storageClass;
   const text = `the StatefulSet was made with ${actual}, and keeps it. To start over on new volumes, change web.name, with \`protect: false\`.`;
   if (actual !== web.storageClass) report([warning("web.storageClass", text)]);

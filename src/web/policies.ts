@@ -1,19 +1,21 @@
-import * as kubernetes from "@pulumi/kubernetes";
+import { NetworkPolicy } from "@pulumi/kubernetes/networking/v1";
+import { PodDisruptionBudget } from "@pulumi/kubernetes/policy/v1";
+import type { Provider } from "@pulumi/kubernetes/provider";
 import type * as pulumi from "@pulumi/pulumi";
 import type { WebConfig } from "../config/schema";
 import { reportHandEdits } from "./hand-edits";
 import { selectorOf, type Metadata } from "./metadata";
 
-export function createPolicies(web: WebConfig, shared: Metadata, provider: kubernetes.Provider): pulumi.Resource[] {
+export function createPolicies(web: WebConfig, shared: Metadata, provider: Provider): pulumi.Resource[] {
   const metadata = { ...shared, name: web.name };
   const pods = { matchLabels: selectorOf(web) };
-  const budget = new kubernetes.policy.v1.PodDisruptionBudget(
+  const budget = new PodDisruptionBudget(
     "web",
     // Unlike minAvailable, this lets a node with the only replica be drained.
     { metadata, spec: { selector: pods, maxUnavailable: 1, unhealthyPodEvictionPolicy: "AlwaysAllow" } },
     { provider },
   );
-  const network = new kubernetes.networking.v1.NetworkPolicy(
+  const network = new NetworkPolicy(
     "web",
     // Port 80 from anywhere, which covers other namespaces and the load balancer. Nothing goes out.
     {

@@ -1,4 +1,6 @@
-import * as kubernetes from "@pulumi/kubernetes";
+import { StatefulSet } from "@pulumi/kubernetes/apps/v1";
+import { PersistentVolumeClaimPatch } from "@pulumi/kubernetes/core/v1";
+import type { core } from "@pulumi/kubernetes/types/input";
 import * as pulumi from "@pulumi/pulumi";
 import type { WebConfig } from "../config/schema";
 import { FORCE, selectorOf, type Metadata } from "./metadata";
@@ -7,11 +9,11 @@ import { CLAIM, podSpec } from "./pod";
 export function createStatefulSet(
   web: WebConfig,
   metadata: Metadata,
-  volumes: kubernetes.types.input.core.v1.Volume[],
+  volumes: core.v1.Volume[],
   options: pulumi.CustomResourceOptions,
-): kubernetes.apps.v1.StatefulSet {
+): StatefulSet {
   const retention = web.keepVolumes ? "Retain" : "Delete";
-  return new kubernetes.apps.v1.StatefulSet(
+  return new StatefulSet(
     "web",
     {
       // Claims are named after the StatefulSet: an auto-named one would come back on empty volumes.
@@ -51,11 +53,11 @@ export function sizeClaims(
   web: WebConfig,
   { namespace }: Metadata,
   options: pulumi.CustomResourceOptions,
-): kubernetes.core.v1.PersistentVolumeClaimPatch[] {
+): PersistentVolumeClaimPatch[] {
   return Array.from({ length: web.replicas }, (_, ordinal) => {
     // A new serviceName replaces the StatefulSet, and perhaps the claim. The annotation applies the patch again then.
     const annotations = { ...FORCE, "doks-nginx/service": web.serviceName };
-    return new kubernetes.core.v1.PersistentVolumeClaimPatch(
+    return new PersistentVolumeClaimPatch(
       `${CLAIM}-${ordinal}`,
       {
         metadata: { name: `${CLAIM}-${web.name}-${ordinal}`, namespace, annotations },

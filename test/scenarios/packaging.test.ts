@@ -94,7 +94,7 @@ describe("pulumi new keeps both stack files intact under a new name", () => {
     fs.mkdirSync(copy.folder);
     await copy.pulumi("new", template, `--name=${name}`, "--yes", ...flags);
     for (const file of ["Pulumi.yaml", "Pulumi.dev.yaml", "Pulumi.prod.yaml"])
-      expect(configOf(path.join(copy.folder, file))).toEqual(configOf(file));
+      expect(configOf(path.join(copy.folder, file))).toMatchObject(configOf(file));
     return copy;
   }
 

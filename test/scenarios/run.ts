@@ -25,7 +25,14 @@ async function main(wanted: string[]): Promise<boolean> {
     // The sandbox has no network, so packages are installed before it starts.
     if (name === "packaging") await installConsumers(scratch);
     const results = path.join(scratch, `${name}.json`);
-    const jest = ["npx", "jest", `test/scenarios/${name}.test.ts`, "--verbose", "--json", `--outputFile=${results}`];
+    const jest = [
+      "npx",
+      "jest",
+      `--testMatch=<rootDir>/test/scenarios/${name}.test.ts`,
+      "--verbose",
+      "--json",
+      `--outputFile=${results}`,
+    ];
     const { all: output, failed } = await execa("node", [...SANDBOX, ...jest], {
       env: { CONSUMERS: scratch },
       all: true,

@@ -15,7 +15,10 @@ export default defineConfig(
     languageOptions: {
       parserOptions: { project: ["tsconfig.json", "test/tsconfig.json"], tsconfigRootDir: `${import.meta.dirname}/..` },
     },
-    rules: { "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true }] },
+    rules: {
+      curly: ["error", "multi-line"],
+      "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true }],
+    },
   },
   {
     files: ["index.ts", "src/**/*.ts"],

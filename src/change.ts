@@ -61,8 +61,9 @@ function* possibleRebuilds({ cluster, web }: Settings, { cluster: was, web: wasW
     }
     yield* ofPool("cluster.nodePool", was.nodePool, cluster.nodePool, "the cluster");
     for (const [name, pool] of Object.entries(was.nodePools)) {
-      if (name in cluster.nodePools)
+      if (name in cluster.nodePools) {
         yield* ofPool(`cluster.nodePools.${name}`, pool, cluster.nodePools[name], "the pool's nodes");
+      }
     }
   }
 }
@@ -70,11 +71,12 @@ function* possibleRebuilds({ cluster, web }: Settings, { cluster: was, web: wasW
 function describe({ key, from, to, deletes, instead }: Rebuild, guarded: boolean): Finding {
   const going = `going from ${plain(from)} to ${plain(to)}`;
   const what = key === "cluster.existing" ? "the namespace on that cluster" : deletes;
-  if (guarded)
+  if (guarded) {
     return error(
       key,
       `${going} would delete ${what}. ${instead} To go ahead anyway, first deploy \`protect: false\` on its own.`,
     );
+  }
   const data =
     deletes === "the pool's nodes"
       ? "Its pods are down meanwhile."
@@ -93,13 +95,14 @@ function* ownership(
   if (was.existing) return;
   const manages = `this stack manages the cluster ${was.name} (${was.id}), and would delete it.`;
   if (existing) yield error("cluster.existing", `${manages} Remove the key, and use a new stack for ${existing}.`);
-  if (importId && importId !== was.id)
+  if (importId && importId !== was.id) {
     yield error("cluster.importId", `${manages} Remove the key, and use a new stack for ${importId}.`);
-  else if (importId && newCluster)
+  } else if (importId && newCluster) {
     yield error(
       "cluster.importId",
       "a cluster cannot be rebuilt while this names it. The import is done: remove the key.",
     );
+  }
 }
 
 function* volumes({ web }: Settings, { web: was }: Applied, guarded: boolean): Iterable<Finding> {
@@ -130,13 +133,15 @@ function* volumes({ web }: Settings, { web: was }: Applied, guarded: boolean): I
 }
 
 function* settings(cluster: ClusterConfig, was: AppliedCluster): Iterable<Finding> {
-  if (cluster.ha && !was.ha)
+  if (cluster.ha && !was.ha) {
     yield warning("cluster.ha", "DigitalOcean cannot switch this off again, and bills it for the life of the cluster.");
+  }
   for (const vendor of ["amd", "nvidia"] as const) {
     const drivers = [`${vendor}GpuDevicePlugin`, `${vendor}GpuDraDriver`] as const;
     const [from, to] = [drivers.find((key) => was.given.includes(key)), drivers.find((key) => cluster[key])];
-    if (from && to && from !== to)
+    if (from && to && from !== to) {
       yield error(`cluster.${to}`, `cannot replace cluster.${from} in one step. First deploy with neither.`);
+    }
   }
   for (const key of NETWORK) {
     if (was.given.includes(key) && !cluster[key]) {
@@ -147,14 +152,16 @@ function* settings(cluster: ClusterConfig, was: AppliedCluster): Iterable<Findin
     }
   }
   const pools: [string, AppliedPool, PoolConfig | undefined][] = [["cluster.nodePool", was.nodePool, cluster.nodePool]];
-  for (const [name, pool] of Object.entries(was.nodePools))
+  for (const [name, pool] of Object.entries(was.nodePools)) {
     pools.push([`cluster.nodePools.${name}`, pool, cluster.nodePools[name]]);
+  }
   for (const [key, { labels }, pool] of pools) {
     const removed = labels.filter((label) => pool && !(label in pool.labels));
-    if (removed.length > 0)
+    if (removed.length > 0) {
       yield warning(
         `${key}.labels`,
         `DigitalOcean leaves ${removed.join(", ")} on today's nodes. Only new nodes come without.`,
       );
+    }
   }
 }

@@ -41,8 +41,9 @@ describe("the config reference", () => {
     const { settings } = parseSettings({ cluster: { nodePools: { extra: {} } } });
     for (const { name, cells } of rows) {
       const value = get(settings, name.replace("<name>", "extra"));
-      if ((value && typeof value !== "object") || value === false)
+      if ((value && typeof value !== "object") || value === false) {
         expect([name, cells[0]]).toEqual([name, `\`${value}\``]);
+      }
     }
   });
 });

@@ -31,8 +31,9 @@ describe("the chosen version", () => {
   test("is never below the live one, and is on offer wherever it can be", () => {
     fc.assert(
       fc.property(situation, ({ wanted, offer, live }) => {
-        if (isOutOfReach(wanted, offer, live))
+        if (isOutOfReach(wanted, offer, live)) {
           return void expect(() => chooseVersion(wanted, offer, live)).toThrow("cluster.version: ");
+        }
         const { slug, upgrade } = chooseVersion(wanted, offer, live);
         expect(semver.gte(slug, live)).toBe(true);
         expect(offer.includes(slug)).toBe(offer.some((offered) => semver.gte(offered, live)));
@@ -90,8 +91,9 @@ test("any config either parses, or gives errors that name its keys", () => {
       const { settings, findings } = parseSettings(JSON.parse(JSON.stringify(raw)));
       for (const { key, text } of findings) expect(`${key}: ${text}`).toMatch(/^(protect|cluster|web)[^]*: \S[^]{10}/);
       // What parses is clean: reading it again changes nothing.
-      if (findings.length === 0)
+      if (findings.length === 0) {
         expect(parseSettings(JSON.parse(JSON.stringify(settings)))).toEqual({ settings, findings });
+      }
     }),
     { numRuns: 800 },
   );

@@ -86,8 +86,9 @@ describe("in a workflow", () => {
       const page = Number(/^\/repos\/acme\/site\/issues\/7\/comments\?per_page=100&page=(\d+)$/.exec(url)?.[1]);
       if (method === "GET" && page) return [200, comments.slice((page - 1) * 100, page * 100)];
       const edited = comments.find(({ id }) => url === `/repos/acme/site/issues/comments/${id}`);
-      if (method === "PATCH" && edited)
+      if (method === "PATCH" && edited) {
         return edited.user.login === "github-actions[bot]" ? [200, Object.assign(edited, body)] : [403, {}];
+      }
       if (method !== "POST" || url !== "/repos/acme/site/issues/7/comments") return [404, {}];
       return [201, comments.push({ id: comments.length + 1, user: { login: "github-actions[bot]" }, ...body })];
     });
@@ -142,11 +143,12 @@ describe("in a workflow", () => {
         expect(JSON.stringify([job, workflow.env])).not.toContain("secrets.");
         for (const { uses, run, env } of steps) {
           if (uses) expect(uses).toMatch(/@[0-9a-f]{40}$/);
-          if (JSON.stringify(env ?? {}).includes("secrets."))
+          if (JSON.stringify(env ?? {}).includes("secrets.")) {
             expect([run, job.environment]).toEqual([
               expect.stringMatching(/^npm run --silent (preview|drift) /),
               expect.any(String),
             ]);
+          }
         }
       }
     },

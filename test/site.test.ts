@@ -22,8 +22,9 @@ describe("web.content as a folder", () => {
   afterEach(() => fs.rmSync(project, { recursive: true }));
 
   test("has every file in a fixed order, and no dot file but .well-known", () => {
-    for (const name of ["z.txt", "B/a.txt", ".env", ".git/config", "B/.DS_Store", ".well-known/security.txt"])
+    for (const name of ["z.txt", "B/a.txt", ".env", ".git/config", "B/.DS_Store", ".well-known/security.txt"]) {
       write(name);
+    }
     link("c", "B");
     expect([...readSite(project, "./site/").files.keys()]).toEqual([
       ".well-known/security.txt",

@@ -60,8 +60,9 @@ function riskOf(kind: string, action: string, fields: string[], step: Step): Ris
   if (goes && HOLDS_DATA.includes(kind)) return "destroys data";
   if (kind === "StatefulSet") {
     const [before, after] = [step.old, step.new].map((state) => Number(get(state, "inputs.spec.replicas")));
-    if (after < before && get(step.new, "inputs.spec.persistentVolumeClaimRetentionPolicy.whenScaled") === "Delete")
+    if (after < before && get(step.new, "inputs.spec.persistentVolumeClaimRetentionPolicy.whenScaled") === "Delete") {
       return "destroys data";
+    }
     // An update of no field resumes a rollout that is stuck.
     const resumes = action === "update" && fields.length === 0;
     return touches(/^spec(\.template|$)/) || after < before || resumes ? "restarts pods" : "safe";

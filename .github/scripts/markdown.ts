@@ -63,8 +63,9 @@ function table(changes: Change[], code: (text: string) => string): string {
       alarming(risk),
     ];
     const row = `\n| ${cells.join(" | ")} |`;
-    if (text.length + row.length > ROOM.table)
+    if (text.length + row.length > ROOM.table) {
       return `${text}\n\n${changes.length - shown} more changes do not fit. The gravest come first.`;
+    }
     text += row;
   }
   return text;

@@ -66,9 +66,10 @@ export function* checkImport(config: ClusterConfig, name: string, live: ClusterS
     yield error("cluster.importId", `${text}\n  doks-nginx:cluster:${lines.join("")}`);
   }
   const postponed = NOT_READ_BACK.filter((key) => config[key]);
-  if (postponed.length > 0)
+  if (postponed.length > 0) {
     yield warning(
       "cluster.importId",
       `an import cannot set ${postponed.join(" or ")}. Run \`pulumi up\` again afterwards.`,
     );
+  }
 }

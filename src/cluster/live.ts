@@ -63,13 +63,14 @@ export async function waitForUpgrade(name: string, slug: string): Promise<void> 
   for (let waited = 0, pause = 2; waited < UPGRADE.endSeconds; waited += pause, pause = Math.min(pause + 2, 60)) {
     await sleep(pause * 1000);
     const live = await findByName(name);
-    if (!live)
+    if (!live) {
       return report([
         warning(
           "cluster.version",
           "cannot follow the upgrade. If a later step fails, run `pulumi up` again once it is over.",
         ),
       ]);
+    }
     if (live.status !== "running") continue;
     if (compareWanted(slug, live.version) <= 0) return;
     if (waited >= UPGRADE.startSeconds) {

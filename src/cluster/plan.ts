@@ -23,8 +23,9 @@ export async function planCluster(
   { cluster: config, clusterName }: Config,
   kept: AppliedCluster | undefined,
 ): Promise<ClusterPlan> {
-  if (config.existing)
+  if (config.existing) {
     return { existingId: config.existing === kept?.existing ? kept.id : await idOf(config.existing) };
+  }
   const { validVersions } = await lookUp("the Kubernetes versions", digitalocean.getKubernetesVersions());
 
   const { importId } = config;

@@ -22,27 +22,31 @@ function* nodeCounts(settings: Settings): Iterable<Finding> {
   for (const pool of poolsOf(settings.cluster)) {
     const { key, autoScale, nodeCount, minNodes, maxNodes } = pool;
     for (const bound of ["minNodes", "maxNodes"] as const) {
-      if (!autoScale && pool[bound] !== undefined)
+      if (!autoScale && pool[bound] !== undefined) {
         yield error(`${key}.${bound}`, `${pool[bound]} does nothing here. Set autoScale: true, or remove it.`);
+      }
     }
     if (!autoScale) continue;
-    if (nodeCount !== undefined)
+    if (nodeCount !== undefined) {
       yield error(
         `${key}.nodeCount`,
         `${nodeCount} would undo the autoscaler's work. Remove it, or set autoScale: false.`,
       );
-    if (maxNodes === undefined)
+    }
+    if (maxNodes === undefined) {
       yield error(`${key}.maxNodes`, "missing. With autoScale, say how many nodes the pool may grow to.");
-    else if (nodeRange(pool).min > maxNodes)
+    } else if (nodeRange(pool).min > maxNodes) {
       yield error(`${key}.minNodes`, `${minNodes} is above maxNodes (${maxNodes}). Lower it, or raise maxNodes.`);
+    }
     if (minNodes !== 0) continue;
     yield key === "cluster.nodePool" && !settings.cluster.importId
       ? error(`${key}.minNodes`, "0 could leave the cluster without a node. Use 1 or more.")
       : warning(`${key}.minNodes`, "DigitalOcean may refuse 0: scaling to zero is not open to every account.");
   }
   const nodes = mostNodes(settings);
-  if (nodes > 25)
+  if (nodes > 25) {
     yield warning("cluster.nodePool", `the pools may reach ${nodes} nodes. An account's Droplet limit starts at 25.`);
+  }
 }
 
 function* names({ cluster }: Settings): Iterable<Finding> {
@@ -70,19 +74,23 @@ function* subnets(settings: Settings): Iterable<Finding> {
   ] as const) {
     const [key, subnet] = [`cluster.${name}`, settings.cluster[name]];
     if (!subnet) continue;
-    if (!settings.cluster[other])
+    if (!settings.cluster[other]) {
       yield error(key, `${subnet} needs cluster.${other} beside it. Give both, or neither.`);
+    }
     const reserved = RESERVED.find((range) => overlap(subnet, range));
-    if (reserved)
+    if (reserved) {
       yield error(
         key,
         `${subnet} overlaps ${reserved}, which DigitalOcean reserves. Choose another range, or leave both subnets out.`,
       );
+    }
     const regional = `10.${REGIONAL[region]}.0.0/16`;
-    if (region in REGIONAL && overlap(subnet, regional))
+    if (region in REGIONAL && overlap(subnet, regional)) {
       yield warning(key, `${subnet} overlaps ${regional}, which DigitalOcean reserves in ${region}.`);
-    if (prefixLength(subnet) > smallest)
+    }
+    if (prefixLength(subnet) > smallest) {
       yield warning(key, `${subnet} can never grow, and DigitalOcean advises /${smallest} or larger.`);
+    }
   }
   if (!clusterSubnet) return;
   if (serviceSubnet && overlap(clusterSubnet, serviceSubnet)) {
@@ -101,8 +109,9 @@ function* subnets(settings: Settings): Iterable<Finding> {
 }
 
 function* workerSubnet({ cluster: { workerSubnetUuid, vpcUuid } }: Settings): Iterable<Finding> {
-  if (workerSubnetUuid && !vpcUuid)
+  if (workerSubnetUuid && !vpcUuid) {
     yield error("cluster.workerSubnetUuid", `${workerSubnetUuid} needs its VPC. Set cluster.vpcUuid.`);
+  }
 }
 
 function* firewall({ cluster: { controlPlaneFirewall } }: Settings): Iterable<Finding> {
@@ -126,11 +135,12 @@ function* gpuDrivers({ cluster }: Settings): Iterable<Finding> {
 }
 
 function* existingOrImported({ cluster: { existing, importId } }: Settings): Iterable<Finding> {
-  if (existing && importId)
+  if (existing && importId) {
     yield error(
       "cluster.existing",
       `${existing} cannot stand beside cluster.importId. Keep importId to manage the cluster, or existing to only use it.`,
     );
+  }
 }
 
 export const existingRules: readonly Rule[] = [{ reads: /^cluster\.importId/, check: existingOrImported }];

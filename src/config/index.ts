@@ -59,10 +59,12 @@ const secretKeys = (): string[] => z.array(z.string()).parse(JSON.parse(process.
 
 function* unreadableValues(entries: [string, string][]): Iterable<Finding> {
   for (const [key, value] of entries) {
-    if (value.length > MOST_CHARACTERS)
+    if (value.length > MOST_CHARACTERS) {
       yield error(key, `is over the limit of ${MOST_CHARACTERS.toLocaleString("en")} characters. Shorten it.`);
-    if (secretKeys().includes(key))
+    }
+    if (secretKeys().includes(key)) {
       yield error(key, "holds a secret, but these settings show in previews and outputs. Set it without --secret.");
+    }
   }
 }
 
@@ -71,8 +73,9 @@ function* keysOutsideConfig(): Iterable<Finding> {
   const file = `Pulumi.${pulumi.getStack()}.yaml`;
   const stack: unknown = fs.existsSync(file) ? parseDocument(fs.readFileSync(file, "utf8")).toJS() : {};
   for (const key of Object.keys(isMap(stack) ? stack : {})) {
-    if (/^doks-nginx\b|^(protect|cluster|web)$/i.test(key))
+    if (/^doks-nginx\b|^(protect|cluster|web)$/i.test(key)) {
       yield error(key, `nothing reads this at the top of ${file}. Indent it under \`config:\`.`);
+    }
   }
 }
 

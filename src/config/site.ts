@@ -18,15 +18,17 @@ const isOutside = (folder: string, to: string): boolean =>
 export function readSite(project: string, folder: string): { files: SiteFiles; findings: Finding[] } {
   const files = new Map<string, Buffer>();
   try {
-    if (!fs.existsSync(path.resolve(project, folder)))
+    if (!fs.existsSync(path.resolve(project, folder))) {
       throw new Error("the project has no such folder. Check the path, or build the site first.");
+    }
     const root = fs.realpathSync(path.resolve(project, folder));
     if (isOutside(fs.realpathSync(project), root) || root === fs.realpathSync(project)) {
       throw new Error("it must be a folder inside the project. Move the site to one, such as site/.");
     }
     for (const [name, file] of walk(root, root, "", { bytes: 0, entries: 0 })) files.set(name, fs.readFileSync(file));
-    if (files.size === 0)
+    if (files.size === 0) {
       throw new Error("it holds no file, so the site would be wiped. Build the site first, or remove the key.");
+    }
   } catch (failure) {
     const cause = failure instanceof Error ? failure.message : String(failure);
     return { files, findings: [error("web.content", `cannot publish ${show(folder)}: ${cause}`)] };
@@ -48,16 +50,19 @@ function* walk(root: string, folder: string, prefix: string, seen: typeof LIMIT)
       throw new Error(`the link ${show(name)} leads out of the folder, or to a dot file. Copy in what it points at.`);
     }
     const stats = fs.statSync(real);
-    if (++seen.entries > LIMIT.entries)
+    if (++seen.entries > LIMIT.entries) {
       throw new Error(`it is over the limit of ${LIMIT.entries} files and folders. ${WAY_OUT}`);
+    }
     if (stats.isDirectory()) {
-      if (!isOutside(real, folder))
+      if (!isOutside(real, folder)) {
         throw new Error(`the link ${show(name)} leads to a folder above itself. Remove it.`);
+      }
       yield* walk(root, real, `${name}/`, seen);
     } else {
       if (!stats.isFile()) throw new Error(`${show(name)} is not a plain file. Remove it.`);
-      if ((seen.bytes += stats.size) > LIMIT.bytes)
+      if ((seen.bytes += stats.size) > LIMIT.bytes) {
         throw new Error(`it is over the limit of ${LIMIT.bytes.toLocaleString("en")} bytes. ${WAY_OUT}`);
+      }
       yield [name, real];
     }
   }

@@ -20,27 +20,29 @@ function* names({ web }: Settings): Iterable<Finding> {
     );
   }
   for (const label of ["app.kubernetes.io/name", "app.kubernetes.io/instance"]) {
-    if (label in web.labels)
+    if (label in web.labels) {
       yield error(
         `web.labels.${label}`,
         `${show(web.labels[label])} would hide the pods from their Service. Remove it.`,
       );
+    }
   }
 }
 
 function* volumes({ web: { storage, storageClass, keepVolumes } }: Settings): Iterable<Finding> {
-  if (mebibytes(storage) > mebibytes(LARGEST_DOCUMENTED_VOLUME))
+  if (mebibytes(storage) > mebibytes(LARGEST_DOCUMENTED_VOLUME)) {
     yield warning("web.storage", `DigitalOcean may refuse ${storage}: it documents a limit of 10,000 GB.`);
+  }
   const nearest = closest(storageClass, STORAGE_CLASSES);
   const typos = distance(storageClass, nearest);
-  if (typos > 2)
+  if (typos > 2) {
     yield warning(
       "web.storageClass",
       `${storageClass} is not one of DigitalOcean's classes, so it must be on the cluster already.`,
     );
-  else if (typos > 0)
+  } else if (typos > 0) {
     yield error("web.storageClass", `DigitalOcean has no class ${storageClass}. Did you mean ${nearest}?`);
-  else if (!keepVolumes && storageClass.endsWith("-retain")) {
+  } else if (!keepVolumes && storageClass.endsWith("-retain")) {
     yield warning("web.keepVolumes", `claims are deleted, but under ${storageClass} their volumes stay on the bill.`);
   }
 }
@@ -64,10 +66,12 @@ function* resources({ web }: Settings): Iterable<Finding> {
 function* tolerations({ web }: Settings): Iterable<Finding> {
   for (const [index, { key, operator, value, effect, tolerationSeconds }] of web.tolerations.entries()) {
     const at = `web.tolerations[${index}]`;
-    if (operator === "Equal" && !key)
+    if (operator === "Equal" && !key) {
       yield error(`${at}.key`, "missing. Name the taint, or use operator: Exists to tolerate all.");
-    if (operator === "Exists" && value)
+    }
+    if (operator === "Exists" && value) {
       yield error(`${at}.value`, `${show(value)} does nothing with operator: Exists. Remove one of the two.`);
+    }
     if (tolerationSeconds !== undefined && effect !== "NoExecute") {
       yield error(`${at}.tolerationSeconds`, `${tolerationSeconds} needs effect: NoExecute. Set that, or remove it.`);
     }
@@ -76,8 +80,9 @@ function* tolerations({ web }: Settings): Iterable<Finding> {
 
 function* images({ web }: Settings): Iterable<Finding> {
   for (const [key, image] of Object.entries({ "web.image": web.image, "web.content.image": web.content?.image })) {
-    if (image && !/:(?!latest$)[^/]+$/.test(image))
+    if (image && !/:(?!latest$)[^/]+$/.test(image)) {
       yield warning(key, `${image} names no version, so pods may differ, and a new push rolls nothing.`);
+    }
   }
 }
 
@@ -94,8 +99,9 @@ function* loadBalancer({ web: { loadBalancer, name, serviceName } }: Settings): 
       `missing. Give the name that ${show(loadBalancer.certificateName)} is for.`,
     );
   }
-  if (loadBalancer && serviceName === `${name}-public`)
+  if (loadBalancer && serviceName === `${name}-public`) {
     yield error("web.serviceName", `${serviceName} is the load balancer's name. Choose another.`);
+  }
 }
 
 export const webRules: readonly Rule[] = [

@@ -21,21 +21,23 @@ export async function planEdge(config: LoadBalancerConfig | undefined): Promise<
   const key = "web.loadBalancer.hostname";
   const elsewhere = `DigitalOcean hosts no domain for ${hostname} (it has ${hosted.slice(0, 10).join(", ") || "none"}).`;
   if (!certificateName) {
-    if (!domain)
+    if (!domain) {
       report([
         error(
           key,
           `${elsewhere} Add the domain there, or upload a certificate and set web.loadBalancer.certificateName.`,
         ),
       ]);
+    }
     return { ...config, domain };
   }
 
   const what = `the certificate ${certificateName}, for web.loadBalancer.certificateName`;
   const { domains: covered = [] } = await lookUp(what, digitalocean.getCertificate({ name: certificateName }));
   const isCovered = covered.some((name) => name === hostname || name === hostname.replace(/^[^.]+/, "*"));
-  if (covered.length > 0 && !isCovered)
+  if (covered.length > 0 && !isCovered) {
     report([error(key, `${certificateName} is for ${covered.join(", ")}, not for ${hostname}. Use one of those.`)]);
+  }
   if (!domain) report([warning(key, `${elsewhere} Point it at the load balancer yourself.`)]);
   return { ...config, domain };
 }

@@ -20,8 +20,9 @@ export class Account implements pulumi.runtime.Mocks {
   constructor(private readonly lastOutputs: Json = {}) {}
 
   newResource({ type, name, inputs }: pulumi.runtime.MockResourceArgs) {
-    if (type.endsWith("StackReference"))
+    if (type.endsWith("StackReference")) {
       return { id: name, state: { outputs: this.lastOutputs, secretOutputNames: ["kubeconfig"] } };
+    }
     if (type.endsWith("KubernetesCluster")) return { id: CLUSTER_ID, state: this.cluster(inputs) };
     const metadata = inputs.metadata && { name: `${name}-abcd1234`, ...inputs.metadata };
     return { id: name, state: { ...inputs, metadata, status: { loadBalancer: { ingress: [{ ip: "192.0.2.1" }] } } } };

@@ -15,8 +15,9 @@ const json = async (program: string, ...args: string[]): Promise<unknown> =>
 const change = (command: string) => show("pulumi", command, "--yes", "--skip-preview", "--suppress-outputs");
 
 async function main(): Promise<void> {
-  if (!fs.existsSync(`Pulumi.${stack}.yaml`))
+  if (!fs.existsSync(`Pulumi.${stack}.yaml`)) {
     throw new Error(`There is no Pulumi.${stack}.yaml. Try: npm start -- prod`);
+  }
   await show("pulumi", "stack", "init", stack);
   await change("up");
 

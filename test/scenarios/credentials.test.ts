@@ -33,8 +33,9 @@ test("row 1: after the first up, every pod answers 200 at its DNS name", async (
   expect(podDnsNames).toEqual(podNames(3));
   await expectServing(podDnsNames);
   expect(await inPod(0, "ls -d lost+found; id -u")).toBe("lost+found\n10001");
-  for (const hidden of ["/lost+found", "/lost+found/", "/lost%2Bfound/x"])
+  for (const hidden of ["/lost+found", "/lost+found/", "/lost%2Bfound/x"]) {
     expect((await fromPod(0, hidden)).status).toBe(404);
+  }
 });
 
 test("row 2: the next preview is empty, with a refresh and from another folder too", async () => {

@@ -131,8 +131,9 @@ test("row 13: Move to bigger nodes, then shrink the default pool", async () => {
   prod.edit({ "cluster.nodePool": { size: "s-2vcpu-4gb", nodeCount: 1 } });
   await prod.up();
   await rolledOut();
-  for (const { spec } of await pods())
+  for (const { spec } of await pods()) {
     expect((await object(`node/${spec.nodeName}`)).metadata.labels[POOL]).toBe("big");
+  }
   expect((await liveCluster()).node_pools).toMatchObject([{ count: 1 }, { name: "big", count: 2 }]);
   await expectData();
   await prod.plansNothing("--refresh");

@@ -93,8 +93,9 @@ describe("pulumi new keeps both stack files intact under a new name", () => {
     const copy = Object.assign(new Stack("dev", path.join(consumers, name)), { env });
     fs.mkdirSync(copy.folder);
     await copy.pulumi("new", template, `--name=${name}`, "--yes", ...flags);
-    for (const file of ["Pulumi.yaml", "Pulumi.dev.yaml", "Pulumi.prod.yaml"])
+    for (const file of ["Pulumi.yaml", "Pulumi.dev.yaml", "Pulumi.prod.yaml"]) {
       expect(configOf(path.join(copy.folder, file))).toMatchObject(configOf(file));
+    }
     return copy;
   }
 
@@ -105,7 +106,8 @@ describe("pulumi new keeps both stack files intact under a new name", () => {
 
   test("from a path, with the same program", async () => {
     const copy = await startFrom(repository, "other", {}, "--generate-only");
-    for (const part of ["index.ts", "src", ".config", "package.json"])
+    for (const part of ["index.ts", "src", ".config", "package.json"]) {
       await execa("diff", ["-r", part, path.join(copy.folder, part)]);
+    }
   });
 });

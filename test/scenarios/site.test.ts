@@ -54,8 +54,9 @@ test("the page comes from url over TLS, and HTTP redirects there", async () => {
 });
 
 test("every file arrives byte for byte, but no dot file", async () => {
-  for (const name of ODD_NAMES)
+  for (const name of ODD_NAMES) {
     expect((await get(`${URL}/${name.split("/").map(encodeURIComponent).join("/")}`)).text).toBe(name);
+  }
   expect((await get(`${URL}/a.png`)).body.equals(picture)).toBe(true);
   expect((await get(`${URL}/link.html`)).text).toBe("docs");
   expect(await Promise.all(["/empty.txt", "/.well-known/security.txt"].map(statusOf))).toEqual([200, 200]);
@@ -74,8 +75,9 @@ test("nginx serves it as a careful operator would", async () => {
     woff2: "font/woff2",
     webmanifest: "application/manifest+json",
   };
-  for (const [ending, type] of Object.entries(types))
+  for (const [ending, type] of Object.entries(types)) {
     expect((await get(`${URL}/a.${ending}`)).headers["content-type"]).toContain(type);
+  }
   expect(
     gunzipSync((await get(`${URL}/a.css`, { "accept-encoding": "gzip", via: "1.1 balancer" })).body).toString(),
   ).toBe(css);
@@ -105,8 +107,9 @@ test("a content change loses no request, removes what left the source, and keeps
   const etags = async () => [(await fromPod(0)).headers.etag, (await fromPod(0, "/a.css")).headers.etag];
   const before = await etags();
   await inPod(0, "echo mine > mine.txt; echo mine > docs/mine.txt; echo precious > new.txt; echo edited > empty.txt");
-  for (const gone of ["old", "empty.txt", "link.html", "docs/index.html"])
+  for (const gone of ["old", "empty.txt", "link.html", "docs/index.html"]) {
     fs.rmSync(`site/${gone}`, { recursive: true });
+  }
   write("site", { "index.html": "version 2", "new.txt": "published" });
 
   const ask = async () => get(URL).then(({ status, text }) => `${status} ${text}`);

@@ -79,8 +79,9 @@ export const edgeRoutes: Routes = {
   "GET /v2/certificates/*": (request) => [200, { certificate: certificateOf(request) }],
   "DELETE /v2/certificates/*": (request) => {
     const certificate = certificateOf(request);
-    if (rulesUsing(certificate).length > 0)
+    if (rulesUsing(certificate).length > 0) {
       throw new ApiError(403, "This certificate is being used by one or more load balancers.");
+    }
     world.certificates = world.certificates.filter((other) => other !== certificate);
     return [204];
   },

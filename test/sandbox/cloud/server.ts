@@ -38,8 +38,9 @@ async function admit(request: http.IncomingMessage): Promise<void> {
     while (world.fault === fault) await new Promise((resolve) => setTimeout(resolve, 200));
     throw new ApiError(504, "Gateway Timeout");
   }
-  if (request.headers.authorization !== `Bearer ${world.accountToken}`)
+  if (request.headers.authorization !== `Bearer ${world.accountToken}`) {
     throw new ApiError(401, "Unable to authenticate you");
+  }
 }
 
 async function answer(request: http.IncomingMessage): Promise<[number, object?]> {

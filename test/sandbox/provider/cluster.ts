@@ -137,8 +137,9 @@ export const cluster: ResourceKind = {
   async adopt(id) {
     const { node_pools } = await getCluster(id);
     if (node_pools.some(({ tags }) => tags?.includes(DEFAULT_POOL_TAG))) return;
-    if (node_pools.length > 1)
+    if (node_pools.length > 1) {
       throw new Error(`Cluster contains multiple node pools. Manually add the \`${DEFAULT_POOL_TAG}\` tag to one.`);
+    }
     await call("PUT", `${CLUSTERS}/${id}/node_pools/${node_pools[0].id}`, {
       tags: [...(node_pools[0].tags ?? []), DEFAULT_POOL_TAG],
     });

@@ -39,16 +39,20 @@ test.concurrent.each([
   [403, "kubernetes:access_cluster"],
   [404, "gone"],
 ])("stops at a %i, with its meaning", async (status, text) => {
-  expect(await run([status])).toMatchObject({ exitCode: 1, stderr: expect.stringContaining(text), requests: [{}] });
+  expect(await run([status])).toMatchObject({
+    exitCode: status - 360,
+    stderr: expect.stringContaining(text),
+    requests: [{}],
+  });
 });
 
 test.concurrent("gives up on an API that keeps failing", async () => {
-  expect(await run([500])).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("answered 500") });
+  expect(await run([500])).toMatchObject({ exitCode: 50, stderr: expect.stringContaining("answered 500") });
 });
 
 test.concurrent("says which variable to set", async () => {
   expect(await run([200], {})).toMatchObject({
-    exitCode: 1,
+    exitCode: 40,
     stderr: expect.stringContaining("set DIGITALOCEAN_TOKEN"),
     requests: [],
   });

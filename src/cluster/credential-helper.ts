@@ -2,21 +2,22 @@
  * A Kubernetes exec plugin, run as `node -e <this> <cluster id>`: trades the DigitalOcean token for a cluster token.
  * It is text and not a function because it is stored in state, where it must be the same bytes from every build.
  * It prints no error's own message, which could quote the token, and avoids `fetch`, which doubles its run time.
+ * Newer Pulumi CLIs hide what it prints and show only its exit code, so each cause has its own.
  */
 export const CREDENTIAL_HELPER = String.raw`
 const { env, argv } = process;
 const token = (env.DIGITALOCEAN_TOKEN || env.DIGITALOCEAN_ACCESS_TOKEN || "").trim();
 const api = (env.DIGITALOCEAN_API_URL || "https://api.digitalocean.com").replace(/\/+$/, "");
 const url = api + "/v2/kubernetes/clusters/" + argv[1] + "/credentials?expiry_seconds=1800";
-const meanings = {
-  401: "the token is wrong or revoked",
-  403: "the token lacks the scope kubernetes:access_cluster",
-  404: "the cluster is gone, or belongs to another team",
-  429: "the token is over its rate limit",
+const refusals = {
+  401: [41, "the token is wrong or revoked"],
+  403: [43, "the token lacks the scope kubernetes:access_cluster"],
+  404: [44, "the cluster is gone, or belongs to another team"],
+  429: [49, "the token is over its rate limit"],
 };
-function fail(cause) {
+function fail(exitCode, cause) {
   console.error("doks-nginx: no credentials for cluster " + argv[1] + ": " + cause);
-  process.exit(1);
+  process.exit(exitCode);
 }
 async function ask() {
   const options = { headers: { authorization: "Bearer " + token }, signal: AbortSignal.timeout(5000) };
@@ -25,20 +26,22 @@ async function ask() {
   const body = await require("node:stream/consumers").text(response);
   const status = response.statusCode;
   if (status === 200) return { reply: JSON.parse(body) };
-  const cause = "DigitalOcean answered " + status + (meanings[status] ? ": " + meanings[status] : "");
-  return { cause, final: status !== 429 && status < 500, pause: Number(response.headers["retry-after"]) };
+  const [exitCode, meaning] = refusals[status] ?? [50, "try again later"];
+  const cause = "DigitalOcean answered " + status + ": " + meaning;
+  return { exitCode, cause, final: status !== 429 && status < 500, pause: Number(response.headers["retry-after"]) };
 }
 async function main() {
-  if (!token) fail("set DIGITALOCEAN_TOKEN");
+  if (!token) fail(40, "set DIGITALOCEAN_TOKEN");
   const deadline = Date.now() + 15000;
   for (let backoff = 0.5; ; backoff *= 2) {
-    const { reply, cause, final, pause } = await ask().catch((error) => ({
+    const { reply, exitCode, cause, final, pause } = await ask().catch((error) => ({
+      exitCode: 60,
       cause: "no answer from DigitalOcean (" + (error.cause?.name ?? error.code ?? error.name) + ")",
     }));
-    if (reply && !reply.token) fail("DigitalOcean sent no token");
+    if (reply && !reply.token) fail(50, "DigitalOcean sent no token");
     if (reply) return { token: reply.token, expirationTimestamp: reply.expires_at };
     const wait = 1000 * Math.max(backoff, pause || 0);
-    if (final || Date.now() + wait > deadline) fail(cause);
+    if (final || Date.now() + wait > deadline) fail(exitCode, cause);
     await new Promise((resolve) => setTimeout(resolve, wait));
   }
 }

@@ -112,7 +112,7 @@ test("row 12: unprotected, a new size and network warn, rebuild at a version on 
 
 test("Recover from a deleted cluster", async () => {
   await api("DELETE", `kubernetes/clusters/${(await liveCluster()).id}`);
-  expect(await dev.upFails("--refresh")).toContain("the cluster is gone");
+  expect(await dev.upFails("--refresh")).toContain("node failed with exit code 44");
   dev.env = { PULUMI_K8S_DELETE_UNREACHABLE: "true" };
   await dev.refresh();
   dev.env = {};

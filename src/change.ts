@@ -1,7 +1,7 @@
 // Compares the config with what is deployed, and stops the edits that would cost data or could not take effect.
 import type { Applied, AppliedCluster, AppliedPool } from "./applied";
 import { LARGEST_DOCUMENTED_VOLUME, mebibytes } from "./config/quantities";
-import type { ClusterConfig, PoolConfig, Settings } from "./config/schema";
+import { NETWORK, type ClusterConfig, type PoolConfig, type Settings } from "./config/schema";
 import { error, report, warning, type Finding } from "./findings";
 
 interface Rebuild {
@@ -12,7 +12,6 @@ interface Rebuild {
   readonly instead: string;
 }
 
-const NETWORK = ["vpcUuid", "workerSubnetUuid", "clusterSubnet", "serviceSubnet"] as const;
 const NEW_POOL = "Add a pool under cluster.nodePools and point web.nodeSelector at it.";
 const NEW_STACK = "Put the old value back, and make a second stack with the new one.";
 

@@ -1,7 +1,7 @@
 // Turns the config into the SDK's arguments. The provider drops some removals on the floor, so they are spelled out.
 import type * as digitalocean from "@pulumi/digitalocean";
 import type { Config } from "../config";
-import { nodeRange, type ClusterConfig, type PoolConfig } from "../config/schema";
+import { NETWORK, nodeRange, type ClusterConfig, type PoolConfig } from "../config/schema";
 import type { ManagedPlan } from "./plan";
 import { compareWanted } from "./version";
 
@@ -19,7 +19,7 @@ export const SWITCHES = [
   "nvidiaGpuDraDriver",
 ] as const;
 /** Left out of the inputs, these keep their value and make no diff. */
-export const STICKY = [...SWITCHES, "ssos", "vpcUuid", "workerSubnetUuid", "clusterSubnet", "serviceSubnet"] as const;
+export const STICKY = [...SWITCHES, "ssos", ...NETWORK] as const;
 export const NOT_READ_BACK = [
   "registryIntegration",
   "destroyAllAssociatedResources",

@@ -159,6 +159,9 @@ export const settingsSchema = section({
   web: web.prefault({}),
 });
 
+/** The cluster keys that DigitalOcean fills in when they are left out, and that only a rebuild can change. */
+export const NETWORK = ["vpcUuid", "workerSubnetUuid", "clusterSubnet", "serviceSubnet"] as const;
+
 export type Settings = z.output<typeof settingsSchema>;
 export type ClusterConfig = Settings["cluster"];
 export type WebConfig = Settings["web"];

@@ -5,7 +5,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { MockMonitor } from "@pulumi/pulumi/runtime/mocks";
 import { mapValues, merge, omit } from "lodash";
 import YAML from "yaml";
-import program from "../../index";
+import today from "../../index";
 import { withoutAccount } from "../sandbox/stack-file";
 import { Account, type Json } from "./account";
 
@@ -20,6 +20,8 @@ export interface Options {
   /** The result of the run before. */
   after?: { outputs: Json };
   account?: Partial<Account>;
+  /** A released program, in place of today's. */
+  program?: () => Promise<unknown>;
 }
 
 export const readStackFile = (stack: string) =>
@@ -27,7 +29,8 @@ export const readStackFile = (stack: string) =>
 
 export const valueOf = (output: unknown) => (pulumi.output(output) as Json).promise() as Promise<Json>;
 
-export async function deploy({ stack, config = {}, rawConfig, secretKeys = [], after, account: facts }: Options = {}) {
+export async function deploy(options: Options = {}) {
+  const { stack, config = {}, rawConfig, secretKeys = [], after, account: facts, program = today } = options;
   const prefixed = Object.fromEntries(Object.entries(config).map(([key, value]) => [`doks-nginx:${key}`, value]));
   const all = merge(stack ? readStackFile(stack) : {}, prefixed, rawConfig);
   const account = Object.assign(new Account(after?.outputs), facts);

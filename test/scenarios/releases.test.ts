@@ -1,0 +1,87 @@
+// prod as each release deployed it, under today's code.
+import fs from "node:fs";
+import path from "node:path";
+import { RELEASES, unpackRelease } from "../releases";
+import { Stack } from "./stack";
+import { api, cloud, get, kubectl, leaveData, liveCluster, rolledOut } from "./world";
+
+const URL = "https://www.example.com";
+
+/** All that holds data or an address, by the ids that a replacement would change. */
+async function identities() {
+  const { clusters, volumes, loadBalancers } = await cloud("bill");
+  const objects = "namespace/web statefulset/web service/web-public pvc/www-web-0 pvc/www-web-1 pvc/www-web-2";
+  const idsOf = (items: { id: string }[]) => items.map(({ id }) => id);
+  return {
+    cluster: idsOf(clusters),
+    pools: idsOf(clusters[0].node_pools),
+    objects: await kubectl("get", ...objects.split(" "), "--output=jsonpath={.items[*].metadata.uid}"),
+    volumes: idsOf(volumes),
+    loadBalancers: idsOf(loadBalancers),
+    certificates: idsOf((await api("GET", "certificates")).certificates),
+    records: (await api("GET", "domains/example.com/records")).domain_records,
+  };
+}
+
+describe.each(RELEASES)("a stack that %s deployed", (release) => {
+  const today = new Stack("prod");
+  let deployed: Awaited<ReturnType<typeof identities>>;
+  let outputs: object;
+  let expectData: () => Promise<void>;
+
+  beforeAll(async () => {
+    const released = new Stack("prod", unpackRelease(release, path.join(process.env.TMPDIR!, release)));
+    fs.mkdirSync(path.join(released.folder, "site"));
+    fs.writeFileSync(path.join(released.folder, "site/index.html"), "our page");
+    await released.init();
+    released.edit({
+      "cluster.nodePools.extra": { size: "s-2vcpu-2gb", nodeCount: 1 },
+      "cluster.routingAgent": { enabled: true },
+      "web.content": "site",
+      "web.loadBalancer": { hostname: "www.example.com" },
+      "web.nginx": "location / { add_header X-Team web; try_files $uri $uri/ =404; }",
+      "web.storage": "2Gi",
+    });
+    await released.up();
+    expectData = await leaveData(3);
+    deployed = await identities();
+    outputs = await released.outputs();
+
+    fs.copyFileSync(released.file, today.file);
+    fs.cpSync(path.join(released.folder, "site"), "site", { recursive: true });
+  });
+
+  // The next release needs the sandbox's one cluster, and the stack's name.
+  afterAll(async () => {
+    today.edit({ protect: false, "cluster.destroyAllAssociatedResources": true });
+    await today.up();
+    await today.destroy();
+    await today.pulumi("stack", "rm", "--yes");
+  }, 400_000);
+
+  test("is guarded from its first preview", async () => {
+    const revert = today.edit({
+      protect: false,
+      "cluster.region": "fra1",
+      "cluster.nodePools.extra.size": "s-2vcpu-4gb",
+      "web.namespace": "other",
+    });
+    const output = await today.fails("preview").finally(revert);
+    for (const key of ["cluster.region", "cluster.nodePools.extra.size", "web.namespace"]) {
+      expect(output).toContain(`${key}: going from`);
+    }
+    expect(await today.refusal({ "web.storage": "1Gi" })).toContain("web.storage: volumes cannot shrink");
+  });
+
+  test("keeps all that holds data or an address, and its outputs", async () => {
+    await today.pulumi("up", "--yes");
+    await rolledOut();
+    expect(await identities()).toEqual(deployed);
+    expect(await today.outputs()).toMatchObject(outputs);
+    expect(await liveCluster()).toMatchObject({ routing_agent: { enabled: true } });
+    expect(await get(URL)).toMatchObject({ status: 200, text: "our page", headers: { "x-team": "web" } });
+    await expectData();
+  });
+
+  test("then has nothing left to do", () => today.plansNothing("--refresh"));
+});

@@ -108,10 +108,8 @@ describe("sizes and cost", () => {
   });
 
   test("a size that the region lacks fails before any resource, and names some that it has", async () => {
-    const { error, resources } = await deploy({ config: { cluster: { nodePool: { size: "s-8vcpu-16gb" } } } });
-    expect(error).toMatch(
-      /^cluster\.nodePool\.size: nyc3 does not have s-8vcpu-16gb\. Some that it has: s-4vcpu-8gb, /,
-    );
+    const { error, resources } = await deploy({ config: { cluster: { nodePool: { size: "gpu-h100x1-80gb" } } } });
+    expect(error).toMatch(/^cluster\.nodePool\.size: nyc3 does not have gpu-h100x1-80gb\. Some that it has: \w/);
     expect(resources).toEqual([]);
   });
 

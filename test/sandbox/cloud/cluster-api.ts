@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isEmpty, isPlainObject, pickBy } from "lodash";
 import semver from "semver";
 import { z } from "zod";
-import { REGIONS, SIZES } from "./catalog";
+import { NODE_SIZES, REGIONS } from "./catalog";
 import { clusterChanges, newCluster, newPool, poolChanges, type Cluster, type Pool } from "./cluster-models";
 import { openEndpoint } from "./endpoint";
 import { certificateAuthority } from "./kubernetes";
@@ -50,7 +50,7 @@ function checkedPool(pool: Omit<Pool, "count"> & { count?: number }, clusterId: 
 }
 
 function addPool(cluster: Cluster, asked: z.infer<typeof newPool>): Pool {
-  const size = SIZES.find(({ slug }) => slug === asked.size);
+  const size = NODE_SIZES.find(({ slug }) => slug === asked.size);
   refuseIf(!size?.regions.includes(cluster.region), `invalid droplet size ${asked.size} for region ${cluster.region}`);
   refuseIf(
     cluster.node_pools.some(({ name }) => name === asked.name),

@@ -2,6 +2,7 @@
 import http from "node:http";
 import { text } from "node:stream/consumers";
 import { z } from "zod";
+import { readBody } from "./body";
 import { catalogRoutes } from "./catalog";
 import { clusterRoutes } from "./cluster-api";
 import { controls } from "./controls";
@@ -45,8 +46,7 @@ async function admit(request: http.IncomingMessage): Promise<void> {
 
 async function answer(request: http.IncomingMessage): Promise<[number, object?]> {
   const url = new URL(request.url ?? "", API_URL);
-  // To the API, null means "not given".
-  const body: unknown = JSON.parse((await text(request)) || "{}", (_, value: unknown) => value ?? undefined);
+  const body = readBody(await text(request));
   if (!url.pathname.startsWith("/sandbox/")) await admit(request);
   const match = (route: string) =>
     new RegExp(`^${route.replaceAll("*", "([^/]+)")}$`).exec(`${request.method} ${url.pathname}`);

@@ -1,4 +1,4 @@
-import { camelCase, get, mapKeys, mapValues, snakeCase } from "lodash";
+import { camelCase, get, isUndefined, mapKeys, mapValues, omitBy, snakeCase } from "lodash";
 import semver from "semver";
 import type { Cluster } from "../cloud/cluster-models";
 import { call, poll, unlessGone } from "./api";
@@ -33,24 +33,42 @@ const NOT_IN_PUT = /^(nodePool\.|version|registryIntegration|destroyAllAssociate
 
 const toApi = (block: unknown): object | undefined => (block ? mapKeys(block, (_, key) => snakeCase(key)) : undefined);
 const toSdk = (block?: object) => (block ? mapKeys(block, (_, key) => camelCase(key)) : null);
-const each = (names: string[], field: ResourceKind["fields"][string]) =>
-  Object.fromEntries(names.map((name) => [name, field]));
+const each = <Value>(names: string[], value: Value) => Object.fromEntries(names.map((name) => [name, value]));
 const getCluster = async (id: string) =>
   (await call<{ kubernetes_cluster: Cluster }>("GET", `${CLUSTERS}/${id}`)).kubernetes_cluster;
 const setRegistry = (id: string, on: unknown) =>
   call(on ? "POST" : "DELETE", "/v2/kubernetes/registry", { cluster_uuids: [id] });
 
-function clusterChanges(props: Props) {
+/** In a block that is present, the real provider sends a field that is left out as its zero value. */
+const withZeros = (block: unknown, zeros: object): object | undefined =>
+  block ? { ...zeros, ...toApi(block) } : undefined;
+const AUTOSCALER_ZEROS = { scale_down_utilization_threshold: 0, scale_down_unneeded_time: "", expanders: [] };
+
+function clusterSettings(props: Props) {
   return {
     name: props.name,
     ha: props.ha,
     auto_upgrade: props.autoUpgrade ?? false,
-    surge_upgrade: props.surgeUpgrade || undefined,
     tags: unlessEmpty(props.tags),
-    maintenance_policy: toApi(props.maintenancePolicy),
-    cluster_autoscaler_configuration: toApi(get(props, "clusterAutoscalerConfigurations.0")),
-    sso: toApi(get(props, "ssos.0")),
+    maintenance_policy: withZeros(props.maintenancePolicy, { start_time: "", duration: "" }),
+    cluster_autoscaler_configuration: withZeros(get(props, "clusterAutoscalerConfigurations.0"), AUTOSCALER_ZEROS),
+    sso: withZeros(get(props, "ssos.0"), { required: false }),
     ...Object.fromEntries(Object.entries(STICKY_BLOCKS).map(([input, field]) => [field, toApi(props[input])])),
+  };
+}
+
+/** The real provider's PUT has every block, with nulls in one that the cluster lacks, and never a false surge_upgrade. */
+function clusterChanges(props: Props, changed: string[]) {
+  // A removed autoscaler block is sent as zeros, and read back as a block of zeros.
+  const noAutoscaler = changed.includes("clusterAutoscalerConfigurations")
+    ? AUTOSCALER_ZEROS
+    : mapValues(AUTOSCALER_ZEROS, () => null);
+  return {
+    ...each(Object.values(STICKY_BLOCKS), { enabled: null }),
+    control_plane_firewall: { enabled: null, allowed_addresses: null },
+    cluster_autoscaler_configuration: noAutoscaler,
+    ...omitBy(clusterSettings(props), isUndefined),
+    surge_upgrade: props.surgeUpgrade || undefined,
   };
 }
 
@@ -123,9 +141,13 @@ export const cluster: ResourceKind = {
       .map((vendor) => `${vendor}GpuDevicePlugin conflicts with ${vendor}GpuDraDriver`),
   async create(inputs) {
     const { kubernetes_cluster } = await call<{ kubernetes_cluster: Cluster }>("POST", CLUSTERS, {
-      ...clusterChanges(inputs),
+      ...clusterSettings(inputs),
+      surge_upgrade: inputs.surgeUpgrade ?? false,
       ...Object.fromEntries(
-        [...NETWORK, "region", "version", "isolatedWorkers"].map((name) => [snakeCase(name), inputs[name]]),
+        [...NETWORK, "region", "version", "isolatedWorkers"].map((name) => [
+          snakeCase(name),
+          inputs[name] || undefined,
+        ]),
       ),
       node_pools: [newPool(inputs.nodePool, DEFAULT_POOL_TAG)],
     });
@@ -149,16 +171,9 @@ export const cluster: ResourceKind = {
     return live && clusterState(live, state);
   },
   async update(id, planned, changed) {
-    const changes = clusterChanges(planned);
-    // A removed autoscaler block is sent as zeros, and read back as a block of zeros.
-    if (changed.includes("clusterAutoscalerConfigurations")) {
-      changes.cluster_autoscaler_configuration ??= {
-        scale_down_utilization_threshold: 0,
-        scale_down_unneeded_time: "",
-        expanders: [],
-      };
+    if (changed.some((path) => !NOT_IN_PUT.test(path))) {
+      await call("PUT", `${CLUSTERS}/${id}`, clusterChanges(planned, changed));
     }
-    if (changed.some((path) => !NOT_IN_PUT.test(path))) await call("PUT", `${CLUSTERS}/${id}`, changes);
     if (changed.some((path) => path.startsWith("nodePool."))) {
       await updatePool(id, String(get(planned, "nodePool.id")), poolChanges(planned.nodePool, DEFAULT_POOL_TAG));
     }

@@ -49,7 +49,17 @@ export const certificate: ResourceKind = {
 };
 
 const records = ({ domain }: Props) => `/v2/domains/${String(domain)}/records`;
-const recordBody = ({ type, name, value, ttl }: Props) => ({ type, name, data: value, ttl });
+/** The real client always sends the numbers that only other types of record use. */
+const recordBody = ({ type, name, value, ttl }: Props) => ({
+  type,
+  name,
+  data: value,
+  ttl,
+  priority: 0,
+  port: 0,
+  weight: 0,
+  flags: 0,
+});
 export const recordState = ({ id, domain, type, name, data, ttl }: DnsRecord): Props => ({
   id,
   domain,

@@ -1,4 +1,4 @@
-import { isEmpty } from "lodash";
+import { isEmpty, pickBy } from "lodash";
 import type { KubernetesClusterNodePool as PoolState } from "@pulumi/digitalocean/types/output";
 import type { Pool } from "../cloud/cluster-models";
 import { call, poll, unlessGone } from "./api";
@@ -35,13 +35,16 @@ export function poolChanges(props: unknown, ...ownTags: string[]) {
     max_nodes: pool.maxNodes ?? 0,
     tags: unlessEmpty([...(pool.tags ?? []), ...ownTags]),
     labels: unlessEmpty(pool.labels),
-    taints: pool.taints ?? [],
+    // The real client's type for a taint has no JSON names, so it sends Go's own.
+    taints: (pool.taints ?? []).map(({ key, value, effect }) => ({ Key: key, Value: value, Effect: effect })),
   };
 }
 
+/** On a create, the real client leaves out all that is zero, false or empty. */
 export function newPool(props: unknown, ...ownTags: string[]) {
   const { size, gpuPartitionMode } = props as PoolState;
-  return { ...poolChanges(props, ...ownTags), size, gpu_partition_mode: gpuPartitionMode };
+  const changes = poolChanges(props, ...ownTags);
+  return pickBy({ ...changes, taints: unlessEmpty(changes.taints), size, gpu_partition_mode: gpuPartitionMode });
 }
 
 export const poolState = (pool: Pool, hasCount: boolean): Props => ({

@@ -1,13 +1,10 @@
-import { readApplied, recordApplied } from "./src/applied";
-import { checkChange } from "./src/change";
+import { recordApplied } from "./src/applied";
 import { createCluster } from "./src/cluster";
-import { planCluster } from "./src/cluster/plan";
 import { createProvider } from "./src/cluster/provider";
-import { checkAndPriceSizes } from "./src/cluster/sizes";
 import { readConfig } from "./src/config";
 import { estimateCost } from "./src/cost";
 import { createEdge } from "./src/edge";
-import { planEdge } from "./src/edge/plan";
+import { createLock, planEdit, readCatalog, readDeployed, reportDrift } from "./src/edits";
 import type { ProgramOutputs } from "./src/outputs";
 import { createWeb } from "./src/web";
 
@@ -15,21 +12,21 @@ import { createWeb } from "./src/web";
 async function doksNginx(): Promise<ProgramOutputs> {
   // Whatever can be refused is refused here, before the first resource.
   const config = readConfig();
-  const kept = checkChange(config, await readApplied());
-  const [clusterPlan, edgePlan, prices] = await Promise.all([
-    planCluster(config, kept.cluster),
-    planEdge(config.web.loadBalancer),
-    checkAndPriceSizes(config.cluster, kept.cluster),
-  ]);
+  const [deployed, catalog] = await Promise.all([readDeployed(config), readCatalog(config)]);
+  const plan = await planEdit(config, deployed, catalog);
 
-  const cluster = createCluster(config, clusterPlan);
+  const cluster = createCluster(plan.cluster);
   const { provider, kubeconfig } = createProvider(cluster, config);
-  const web = createWeb(config, kept.web, { provider, cluster: cluster.resource, pools: cluster.pools });
-  const url = edgePlan && createEdge(edgePlan, web, provider);
+  const web = createWeb(config, { cluster, provider, claimSize: plan.claimSize });
+  const edge = plan.edge && createEdge(plan.edge, web, provider);
 
-  const monthlyCostUsd = prices && estimateCost(config, kept.cluster, prices);
-  const applied = recordApplied(config.protect, cluster.applied, web.applied);
-  const optional = { ...(url && { url }), ...(monthlyCostUsd && { monthlyCostUsd }) };
+  const resources = [...cluster.resources, provider, ...web.resources, ...(edge?.resources ?? [])];
+  createLock(config, plan, cluster, resources);
+  reportDrift(config, plan, cluster, resources);
+
+  const monthlyCostUsd = estimateCost(config, plan, catalog);
+  const applied = recordApplied(config, plan, cluster, web);
+  const optional = { ...(edge && { url: edge.url }), ...(monthlyCostUsd && { monthlyCostUsd }) };
   return { ...cluster.outputs, kubeconfig, ...web.outputs, ...optional, applied };
 }
 

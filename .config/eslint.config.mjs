@@ -10,6 +10,13 @@ export default defineConfig(
     languageOptions: { globals: { process: false, console: false, fetch: false, AbortSignal: false } },
   },
   {
+    files: ["**/*.cjs"],
+    languageOptions: {
+      sourceType: "commonjs",
+      globals: { process: false, console: false, setTimeout: false, AbortSignal: false },
+    },
+  },
+  {
     files: ["**/*.ts"],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: {

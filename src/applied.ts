@@ -1,63 +1,55 @@
-// The stack's note to itself of what it deployed. This is stored state: add optional fields, and change none.
+// The output `applied` sums up the last `up`, for whoever reads it. Nothing here does. Its shape is released: keep it.
 import * as pulumi from "@pulumi/pulumi";
-import { z } from "zod";
+import get from "lodash/get";
+import type { Cluster } from "./cluster";
+import type { ClusterConfig, Settings } from "./config/schema";
+import type { Plan } from "./edits";
+import { CLUSTER_ROWS } from "./edits/rows/cluster";
+import { blockOf, PLACEHOLDER } from "./edits/rows/row";
+import { settleAll } from "./runtime/sdk-internals";
+import { isSet } from "./runtime/values";
+import type { Web } from "./web";
 
-const pool = z.object({ size: z.string(), gpuPartitionMode: z.string(), labels: z.array(z.string()) });
-
-const appliedSchema = z.object({
-  protect: z.boolean(),
-  cluster: z.object({
-    id: z.string(),
-    name: z.string(),
-    /** The value of `cluster.existing`; empty for a cluster that the stack manages. */
-    existing: z.string(),
-    version: z.string(),
-    region: z.string(),
-    vpcUuid: z.string(),
-    workerSubnetUuid: z.string(),
-    clusterSubnet: z.string(),
-    serviceSubnet: z.string(),
-    isolatedWorkers: z.boolean(),
-    ha: z.boolean(),
-    nodePool: pool,
-    nodePools: z.record(z.string(), pool),
-    /** Keys that the stack file set, of those that DigitalOcean keeps when they are left out. */
-    given: z.array(z.string()),
-    /** Settings that the cluster has none of, of those that the provider cannot empty again. */
-    empty: z.array(z.string()),
-  }),
-  web: z.object({
-    name: z.string(),
-    serviceName: z.string(),
-    namespace: z.string(),
-    replicas: z.number(),
-    storage: z.string(),
-    storageClass: z.string(),
-  }),
-});
-
-export type Applied = z.infer<typeof appliedSchema>;
-export type AppliedCluster = Applied["cluster"];
-export type AppliedPool = AppliedCluster["nodePool"];
-
-/** Missing until an `up` has succeeded, and behind the cloud after one that failed. */
-export async function readApplied(): Promise<Applied | undefined> {
-  const name = [pulumi.getOrganization(), pulumi.getProject(), pulumi.getStack()].join("/");
-  const value: unknown = (await new pulumi.StackReference("self", { name }).getOutputDetails("applied")).value;
-  if (value === undefined || value === null) return undefined;
-  const parsed = appliedSchema.safeParse(value);
-  if (parsed.success) return parsed.data;
-  void pulumi.log.warn(
-    "The output `applied` is unreadable, so this run cannot compare the config with what is deployed.",
-  );
-  return undefined;
-}
+const TEXTS = ["id", "name", "version", "region", "vpcUuid", "workerSubnetUuid", "clusterSubnet", "serviceSubnet"];
+const HARD_TO_EMPTY = ["tags", "controlPlaneFirewall", "clusterAutoscalerConfigurations", "nodePool.labels"];
+/** DigitalOcean keeps these when they are left out. */
+const STICKY = Object.entries(CLUSTER_ROWS)
+  .filter(([, { removal }]) => removal.does === "switch off" || removal.does === "nothing")
+  .map(([key]) => blockOf(key))
+  .filter((key) => key !== "version" && !HARD_TO_EMPTY.includes(key));
 
 /** One output that waits for all its parts, so that a failed `up` records none of them. */
-export function recordApplied(
-  protect: boolean,
-  cluster: pulumi.Output<AppliedCluster>,
-  web: pulumi.Output<Applied["web"]>,
-): pulumi.Output<Applied> {
-  return pulumi.all([cluster, web]).apply(([cluster, web]) => ({ protect, cluster, web }));
+export function recordApplied(config: Settings, plan: Plan, cluster: Cluster, web: Web): pulumi.Output<object> {
+  const { name, serviceName, namespace, replicas, storage, storageClass } = config.web;
+  const ids = [...cluster.resources, ...web.resources].map(({ id }) => id);
+  return pulumi
+    .all(ids)
+    .apply(async () => ({
+      protect: config.protect,
+      cluster: sumUpCluster(config.cluster, await settleAll(cluster.resource)),
+      web: { name, serviceName, namespace, replicas, storage: plan.claimSize ?? storage, storageClass },
+    }));
+}
+
+function sumUpCluster(config: ClusterConfig, live: Record<string, unknown>): object {
+  const pools = Object.entries(config.existing ? {} : config.nodePools);
+  return {
+    ...Object.fromEntries(TEXTS.map((key) => [key, live[key] ?? ""])),
+    isolatedWorkers: live.isolatedWorkers ?? false,
+    ha: live.ha ?? false,
+    existing: config.existing ?? "",
+    nodePool: sumUpPool(live.nodePool),
+    nodePools: Object.fromEntries(pools.map(([name, pool]) => [name, sumUpPool(pool)])),
+    given: STICKY.filter((key) => isSet(get(config, key))),
+    empty: HARD_TO_EMPTY.filter((key) => !isSet(get(live, key))),
+  };
+}
+
+function sumUpPool(pool: unknown): object {
+  const labels = Object.keys(get(pool, "labels") ?? {}).filter((label) => label !== PLACEHOLDER);
+  return {
+    size: get(pool, "size") ?? "",
+    gpuPartitionMode: get(pool, "gpuPartitionMode") ?? "",
+    labels: labels.sort(),
+  };
 }

@@ -1,5 +1,5 @@
 import YAML from "yaml";
-import { deploy } from "./mocks/deploy";
+import { deploy, meddled } from "./mocks/deploy";
 
 const UUID = "22222222-2222-4222-8222-222222222222";
 
@@ -15,12 +15,12 @@ describe("the SDK's examples, as config", () => {
       nodePool: { name: "worker-pool", size: "s-2vcpu-2gb", nodeCount: 3, taints },
     };
     const refused = await deploy({ account, config: { cluster } });
-    expect(refused.warnings).toContain("cluster DNS may not start");
+    expect(refused.warned).toEqual(["all-pools-tainted cluster.nodePool.taints"]);
     const web = YAML.parse(refused.error!.split("doks-nginx:web:\n")[1]);
     const run = await deploy({ account, config: { cluster, web } });
     expect(run.cluster).toMatchObject({ ...cluster, version: "1.22.8-do.1" });
     expect(run.one("StatefulSet").inputs.spec.template.spec.tolerations).toMatchObject(taints);
-    expect(run.warnings).toContain("cluster DNS may not start");
+    expect(run.warned).toEqual(refused.warned);
   });
 
   test("autoscaling", async () => {
@@ -108,41 +108,76 @@ describe("sizes and cost", () => {
   });
 
   test("a size that the region lacks fails before any resource, and names some that it has", async () => {
-    const { error, resources } = await deploy({ config: { cluster: { nodePool: { size: "gpu-h100x1-80gb" } } } });
-    expect(error).toMatch(/^cluster\.nodePool\.size: nyc3 does not have gpu-h100x1-80gb\. Some that it has: \w/);
-    expect(resources).toEqual([]);
+    const run = await deploy({ config: { cluster: { nodePool: { size: "gpu-h100x1-80gb" } } } });
+    expect([run.refused, run.resources]).toEqual([["size-unavailable cluster.nodePool.size"], []]);
+    expect(run.error).toMatch(/\dvcpu-\d+gb/);
+  });
+
+  test.each([
+    ["s-1vcpu-1gb", {}],
+    ["s-1vcpu-512mb-10gb", {}],
+    ["s-1vcpu-1gb-amd", { getSizes: "GET /v2/sizes: 403" }],
+  ])("%s is too small for a node, and is refused before dev's cluster goes", async (size, failing) => {
+    const after = await deploy({ stack: "dev" });
+    const run = await deploy({
+      stack: "dev",
+      after,
+      config: { cluster: { nodePool: { size } } },
+      account: { failing },
+    });
+    expect([run.refused, run.resources]).toEqual([["size-too-small cluster.nodePool.size"], []]);
   });
 
   test("a withdrawn size does not block the pool that runs on it", async () => {
-    const after = await deploy();
-    after.outputs.applied.cluster.nodePool.size = "s-9vcpu-9gb";
-    const { error, warnings } = await deploy({ after, config: { cluster: { nodePool: { size: "s-9vcpu-9gb" } } } });
-    expect([error, warnings]).toEqual([undefined, expect.stringContaining("does not have s-9vcpu-9gb")]);
+    const nodePool = { size: "s-9vcpu-9gb" };
+    const after = meddled(await deploy(), "KubernetesCluster", { outputs: { nodePool } });
+    const { refused, warned } = await deploy({ after, config: { cluster: { nodePool } } });
+    expect([refused, warned]).toEqual([[], ["size-unavailable cluster.nodePool.size", "no-estimate monthlyCostUsd"]]);
   });
 
   test("an unknown region lists the known ones", async () => {
-    expect((await deploy({ config: { cluster: { region: "nyc9" } } })).error).toMatch(/^cluster\.region: .*nyc9.*fra1/);
+    const { refused, error } = await deploy({ config: { cluster: { region: "nyc9" } } });
+    expect([refused, error]).toEqual([["region-unknown cluster.region"], expect.stringContaining("fra1")]);
   });
 
-  test("a token without the scope for sizes costs only the estimate", async () => {
-    const { error, warnings, outputs } = await deploy({ account: { failing: { getSizes: "GET /v2/sizes: 403" } } });
-    expect([error, outputs.monthlyCostUsd, warnings]).toEqual([
+  test.each([
+    ["403", true],
+    ["500", false],
+  ])("a %s for the sizes costs only the estimate, and is given as the cause", async (status, blamesScope) => {
+    const run = await deploy({ account: { failing: { getSizes: `GET /v2/sizes: ${status}` } } });
+    expect([run.refused, run.warned, run.outputs.monthlyCostUsd]).toEqual([
+      [],
+      ["no-estimate monthlyCostUsd"],
       undefined,
-      undefined,
-      expect.stringContaining("sizes:read"),
     ]);
+    expect([run.warnings.includes(status), run.warnings.includes("sizes:read")]).toEqual([true, blamesScope]);
   });
 });
 
 test("an existing cluster is only read, and unused keys are named", async () => {
-  const { cluster, one, warnings, outputs } = await deploy({
-    stack: "dev",
-    config: { cluster: { existing: "theirs" } },
-  });
-  expect([cluster, one("StatefulSet").name, outputs.monthlyCostUsd]).toEqual([
-    undefined,
-    "web",
-    { min: 0.3, max: 0.3 },
+  const run = await deploy({ stack: "dev", config: { cluster: { existing: "theirs" } } });
+  expect([run.cluster, run.one("StatefulSet").name]).toEqual([undefined, "web"]);
+  expect(run.outputs.monthlyCostUsd).toEqual({ min: 0.3, max: 0.3 });
+  expect([run.warned, run.warnings]).toEqual([
+    ["unused-keys cluster.existing"],
+    expect.stringMatching(/region, .*nodePool/),
   ]);
-  expect(warnings).toMatch(/apply only to a new one: region, .*nodePool/);
+});
+
+test("an import that differs is refused with keys that, once pasted, pass", async () => {
+  const live = {
+    name: "by-hand",
+    region: "fra1",
+    tags: ["old"],
+    surgeUpgrade: false,
+    maintenancePolicy: { day: "monday", startTime: "9:00", duration: "4h" },
+    clusterAutoscalerConfigurations: [{ scaleDownUtilizationThreshold: 0.7, scaleDownUnneededTime: "", expanders: [] }],
+    nodePool: { id: "p", name: "workers", size: "s-2vcpu-4gb", nodeCount: 0, actualNodeCount: 3, labels: { a: "b" } },
+  };
+  const { refused, error } = await deploy({ config: { cluster: { importId: UUID } }, account: { live } });
+  expect(refused).toEqual(["import-differs cluster.importId"]);
+  const pasted = YAML.parse(error!.split("doks-nginx:cluster:\n")[1]);
+  expect(Object.keys(pasted).sort()).toEqual(Object.keys(live).sort());
+  const run = await deploy({ config: { cluster: { ...pasted, importId: UUID } }, account: { live } });
+  expect([run.refused, run.one("KubernetesCluster").importid]).toEqual([[], UUID]);
 });

@@ -1,5 +1,6 @@
+import { createHash } from "node:crypto";
 import execa from "execa";
-import { CREDENTIAL_HELPER } from "../src/cluster/credential-helper";
+import { CREDENTIAL_HELPER } from "../src/cluster/kubeconfig";
 import { serve } from "./mocks/server";
 
 const TOKEN = "dop_v1_secret";
@@ -29,6 +30,12 @@ test.concurrent.each(["DIGITALOCEAN_TOKEN", "DIGITALOCEAN_ACCESS_TOKEN"])(
     ]);
   },
 );
+
+test("has the bytes that every deployed stack has in its kubeconfig", () => {
+  expect(createHash("sha256").update(CREDENTIAL_HELPER).digest("hex")).toBe(
+    "9319336e7714349dcd011c63d312c5a105f0a5d5a56c43dd6e38611e094e5c03",
+  );
+});
 
 test.concurrent("retries what may pass", async () =>
   expect(await run([429, 500, "hang", 200])).toMatchObject({ exitCode: 0, requests: Array(4).fill({}) }),

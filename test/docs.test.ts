@@ -1,10 +1,12 @@
 import fs from "node:fs";
 import path from "node:path";
+import { get } from "lodash";
 import YAML from "yaml";
 import { knownKeys } from "../src/config/keys";
 import { parseSettings } from "../src/config/parse";
 import { outputsSchema } from "../src/outputs";
-import { get } from "lodash";
+import { CODES } from "../src/runtime/codes";
+import { columnsOf } from "./reference";
 
 const read = (file: string) => fs.readFileSync(file, "utf8");
 const pages = [
@@ -32,9 +34,8 @@ describe("the config reference", () => {
     expect(rows.map(({ name }) => name).sort()).toEqual(leaves.sort());
   });
 
-  test("gives each key's outcome when added or changed, and when removed", () => {
-    const outcome = expect.stringMatching(/^(In place|Rolls|New cluster only|Rebuild|Refused)\b/);
-    for (const { name, cells } of rows) expect([name, ...cells.slice(2)]).toEqual([name, outcome, outcome]);
+  test("says what a change and a removal do as the rows have it; `npm run reference` writes that", () => {
+    for (const { name, cells } of rows) expect([name, ...cells.slice(2)]).toEqual([name, ...columnsOf(name)]);
   });
 
   test("gives the code's defaults", () => {
@@ -50,6 +51,10 @@ describe("the config reference", () => {
 
 test("the documented outputs are the code's", () => {
   expect(rowsOf("docs/outputs.md").map(({ name }) => name)).toEqual(Object.keys(outputsSchema.shape));
+});
+
+test("the documented codes are the code's", () => {
+  expect(rowsOf("docs/messages.md").map(({ name }) => name)).toEqual(CODES);
 });
 
 test("every procedure in operations.md is a scenario", () => {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { set } from "lodash";
 import semver from "semver";
-import { chooseVersion, compareWanted } from "../src/cluster/version";
+import { chooseVersion, compareWanted } from "../src/edits/version-choice";
 import { knownKeys } from "../src/config/keys";
 import { parseSettings } from "../src/config/parse";
 
@@ -32,7 +32,8 @@ describe("the chosen version", () => {
     fc.assert(
       fc.property(situation, ({ wanted, offer, live }) => {
         if (isOutOfReach(wanted, offer, live)) {
-          return void expect(() => chooseVersion(wanted, offer, live)).toThrow("cluster.version: ");
+          const findings = [{ level: "error", code: "version-not-offered" }];
+          return void expect(chooseVersion(wanted, offer, live)).toMatchObject({ upgrade: false, findings });
         }
         const { slug, upgrade } = chooseVersion(wanted, offer, live);
         expect(semver.gte(slug, live)).toBe(true);
@@ -92,7 +93,7 @@ test("any config either parses, or gives errors that name its keys", () => {
       for (const { key, text } of findings) expect(`${key}: ${text}`).toMatch(/^(protect|cluster|web)[^]*: \S[^]{10}/);
       // What parses is clean: reading it again changes nothing.
       if (findings.length === 0) {
-        expect(parseSettings(JSON.parse(JSON.stringify(settings)))).toEqual({ settings, findings });
+        expect(parseSettings(JSON.parse(JSON.stringify(settings)))).toMatchObject({ settings, findings });
       }
     }),
     { numRuns: 800 },

@@ -4,8 +4,8 @@ import os from "node:os";
 import path from "node:path";
 import execa from "execa";
 import YAML from "yaml";
-import type { Preview, Step } from "../.github/scripts/events";
-import { renderReport } from "../.github/scripts/markdown";
+import { readEvents, type Preview, type Step } from "../src/cli/events";
+import { renderReport } from "../src/cli/markdown";
 import type { Json } from "./mocks/account";
 import { serve } from "./mocks/server";
 
@@ -44,6 +44,11 @@ test.each([
 
 test("deleting the load balancer is spelled out", () => {
   expect(render({ steps: [step("delete", "Service", {}, "public")] })).toContain("gives up the public address");
+});
+
+test("a program that is too large to start is explained", () => {
+  const { errors } = readEvents("", "error: fork/exec /usr/bin/node: argument list too long", true);
+  expect(errors).toEqual([expect.stringContaining("argument list"), expect.stringContaining("131,000 bytes")]);
 });
 
 test("an unreachable cluster hides no alarm", () => {
@@ -101,7 +106,7 @@ describe("in a workflow", () => {
       PULL_REQUEST: "7",
       GITHUB_STEP_SUMMARY,
     };
-    await execa(process.execPath, [".github/scripts/comment.mjs", stack, file], { env }).finally(github.close);
+    await execa(process.execPath, ["src/cli/comment.mjs", stack, file], { env }).finally(github.close);
   }
 
   test("each stack has one comment, edited in place, and a broken job replaces a green one", async () => {
@@ -127,7 +132,7 @@ describe("in a workflow", () => {
 
   test("with no secrets yet, the preview says that it is skipped, and why", async () => {
     const env = { GITHUB_ACTIONS: "true", PULUMI_ACCESS_TOKEN: "", PULUMI_BACKEND_URL: "", PATH: "" };
-    const { stdout } = await execa(process.execPath, ["--import", "tsx", ".github/scripts/preview.ts", "dev"], {
+    const { stdout } = await execa(process.execPath, ["--import", "tsx", "src/cli/preview.ts", "dev"], {
       env,
       extendEnv: false,
     });

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { readSite } from "../src/config/site";
+import { readSite } from "../src/site/folder";
 import { deploy } from "./mocks/deploy";
 
 describe("web.content as a folder", () => {
@@ -13,7 +13,8 @@ describe("web.content as a folder", () => {
   };
   // Junctions, since Windows lets anyone make those.
   const link = (name: string, target: string) => fs.symlinkSync(at(target), at(name), "junction");
-  const errorOf = (folder = "site") => readSite(project, folder).findings.find(({ level }) => level === "error")?.text;
+  const errorOf = (folder = "site") =>
+    readSite({ program: project, project }, folder).findings.find(({ level }) => level === "error")?.text;
 
   beforeEach(() => {
     project = fs.mkdtempSync(path.join(os.tmpdir(), "site-"));
@@ -26,7 +27,7 @@ describe("web.content as a folder", () => {
       write(name);
     }
     link("c", "B");
-    expect([...readSite(project, "./site/").files.keys()]).toEqual([
+    expect([...readSite({ program: project, project }, "./site/").files.keys()]).toEqual([
       ".well-known/security.txt",
       "B/a.txt",
       "c/a.txt",
@@ -43,6 +44,32 @@ describe("web.content as a folder", () => {
     write(".git/config");
     link("link", target);
     expect(errorOf()).toContain(text);
+  });
+
+  test("names a link to nothing, and a link to itself", () => {
+    for (const target of ["missing", "broken"]) {
+      link("broken", target);
+      expect(errorOf()).toMatch(/"broken" is a link/);
+      fs.unlinkSync(at("broken"));
+    }
+  });
+
+  // Other systems refuse such a name.
+  (process.platform === "linux" ? test : test.skip)("names a file whose name is not UTF-8", () => {
+    fs.writeFileSync(Buffer.concat([Buffer.from(at("caf")), Buffer.from([0xe9])]), "");
+    expect(errorOf()).toMatch(/"caf.".*UTF-8/);
+  });
+
+  test("with the program in a folder of its own, is found beside Pulumi.yaml or beside the program", () => {
+    const program = path.join(project, "infra");
+    const read = (folder: string) => {
+      const { files, findings } = readSite({ program, project }, folder);
+      return [files.get("index.html")?.toString(), ...findings.map(({ code }) => code)];
+    };
+    fs.mkdirSync(program);
+    expect(["site", "../site", "."].map(read)).toEqual([["x"], ["x"], [undefined, "content-refused"]]);
+    write("../infra/site/index.html", "beside the program");
+    expect(read("site")).toEqual(["beside the program", "content-ambiguous"]);
   });
 
   test("refuses too many bytes or files, with the limit and the way out", () => {
@@ -93,16 +120,12 @@ describe("web.loadBalancer", () => {
   });
 
   test("a domain that is hosted elsewhere needs a certificate that covers the name", async () => {
-    expect((await withBalancer({ hostname: "notexample.com" })).error).toMatch(/hosts no domain.*certificateName/);
-    expect((await withBalancer({ hostname: "a.b.example.org", certificateName: "mine" })).error).toContain(
-      "mine is for *.example.org",
-    );
-    const { one, outputs, warnings } = await withBalancer({ hostname: "www.example.org", certificateName: "mine" });
-    expect([outputs.url, one("Certificate"), one("DnsRecord"), warnings]).toEqual([
-      "https://www.example.org",
-      undefined,
-      undefined,
-      expect.stringContaining("yourself"),
-    ]);
+    const key = "web.loadBalancer.hostname";
+    expect((await withBalancer({ hostname: "notexample.com" })).refused).toEqual([`domain-not-hosted ${key}`]);
+    const uncovered = await withBalancer({ hostname: "a.b.example.org", certificateName: "mine" });
+    expect(uncovered.refused).toEqual([`certificate-mismatch ${key}`]);
+    const { one, outputs, warned } = await withBalancer({ hostname: "www.example.org", certificateName: "mine" });
+    expect([outputs.url, warned]).toEqual(["https://www.example.org", [`domain-not-hosted ${key}`]]);
+    expect([one("Certificate"), one("DnsRecord")]).toEqual([undefined, undefined]);
   });
 });

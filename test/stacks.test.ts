@@ -3,10 +3,10 @@ import * as pulumi from "@pulumi/pulumi";
 import YAML from "yaml";
 import { outputsSchema } from "../src/outputs";
 import { CLUSTER_ID, CLUSTER_TOKEN } from "./mocks/account";
-import { deploy } from "./mocks/deploy";
+import { deploy, type Run } from "./mocks/deploy";
 
 describe.each(["dev", "prod"])("the %s stack", (stack) => {
-  let run: Awaited<ReturnType<typeof deploy>>;
+  let run: Run;
   beforeAll(async () => (run = await deploy({ stack })));
 
   test("deploys with no error and no warning", () => expect([run.error, run.warnings]).toEqual([undefined, ""]));
@@ -20,6 +20,7 @@ describe.each(["dev", "prod"])("the %s stack", (stack) => {
         .sort(),
     ).toEqual([
       `digitalocean:index/kubernetesCluster:KubernetesCluster cluster doks-nginx-${stack}`,
+      "doks-nginx:index:Lock lock",
       "kubernetes:apps/v1:StatefulSet web web",
       "kubernetes:core/v1:ConfigMap settings",
       "kubernetes:core/v1:Namespace web web",
@@ -33,9 +34,9 @@ describe.each(["dev", "prod"])("the %s stack", (stack) => {
     ]);
   });
 
-  test("protects the cluster, the namespace and the StatefulSet in prod only", () => {
+  test("protects the cluster, the namespace, the StatefulSet and the lock in prod only", () => {
     const kinds = run.resources.filter(({ protect }) => protect).map(({ kind }) => kind);
-    expect(kinds.sort()).toEqual(stack === "prod" ? ["KubernetesCluster", "Namespace", "StatefulSet"] : []);
+    expect(kinds.sort()).toEqual(stack === "prod" ? ["KubernetesCluster", "Lock", "Namespace", "StatefulSet"] : []);
   });
 
   test("exports the contract, with only the kubeconfig secret", async () => {
@@ -181,7 +182,7 @@ describe("credentials", () => {
   });
 
   test("doctl is called as it calls itself, with the variable that it reads", async () => {
-    const { one, warnings } = await deploy({
+    const { one, warned } = await deploy({
       config: { cluster: { credentials: "doctl" } },
       rawConfig: { "digitalocean:token": "dop_v1_mine" },
     });
@@ -199,6 +200,6 @@ describe("credentials", () => {
       ],
       env: [{ name: "DIGITALOCEAN_ACCESS_TOKEN" }],
     });
-    expect(warnings).toContain("digitalocean:token: is in clear text");
+    expect(warned).toEqual(["token-in-clear digitalocean:token"]);
   });
 });

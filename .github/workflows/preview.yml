@@ -59,7 +59,7 @@ jobs:
           PULUMI_ORGANIZATION: ${{ vars.PULUMI_ORGANIZATION }}
       - name: Comment
         if: ${{ !cancelled() }}
-        run: node .github/scripts/comment.mjs "$STACK" "$RUNNER_TEMP/report.md"
+        run: node src/cli/comment.mjs "$STACK" "$RUNNER_TEMP/report.md"
         env:
           GITHUB_TOKEN: ${{ github.token }}
           PULL_REQUEST: ${{ github.event.pull_request.number }}

@@ -1,14 +1,19 @@
 import * as digitalocean from "@pulumi/digitalocean";
 import * as pulumi from "@pulumi/pulumi";
-import type { AppliedCluster } from "../applied";
-import type { Config } from "../config";
-import { report, warning } from "../findings";
+import { withCounts, type ClusterConfig } from "../config/schema";
 import type { StackOutputs } from "../outputs";
-import { clusterArgs, extraPoolArgs, NOT_READ_BACK } from "./args";
-import { readById, stateOf, waitForUpgrade } from "./live";
-import type { ClusterPlan, ManagedPlan } from "./plan";
-import { settle } from "./settle";
-import { summarize, unfollowed } from "./summary";
+import { readById } from "./look-ups";
+import { waitForUpgrade } from "./upgrade";
+
+export interface ManagedClusterArgs {
+  /** All that the provider is to be sent. The version is a full slug. */
+  readonly settings: ClusterConfig & { readonly name: string };
+  readonly options: Pick<pulumi.CustomResourceOptions, "protect" | "import" | "ignoreChanges">;
+  /** Whether this run takes a running cluster to that version. */
+  readonly upgrades: boolean;
+}
+
+export type ClusterArgs = ManagedClusterArgs | { readonly existingId: string };
 
 export interface Cluster {
   readonly outputs: Pick<
@@ -16,63 +21,51 @@ export interface Cluster {
     "clusterId" | "clusterName" | "clusterUrn" | "endpoint" | "region" | "kubernetesVersion" | "vpcUuid"
   >;
   readonly resource: digitalocean.KubernetesCluster;
-  readonly pools: pulumi.Resource[];
-  readonly applied: pulumi.Output<AppliedCluster>;
+  /** The extra pools. */
+  readonly pools: digitalocean.KubernetesNodePool[];
+  readonly resources: pulumi.CustomResource[];
 }
 
-export function createCluster(config: Config, plan: ClusterPlan): Cluster {
-  const isManaged = "version" in plan;
-  const cluster = isManaged ? declareCluster(config, plan) : readById("existing", plan.existingId);
-  const upgradeTo = isManaged && plan.version.upgrade ? plan.version.slug : undefined;
+export function createCluster(args: ClusterArgs): Cluster {
+  if ("existingId" in args) {
+    const existing = readById("existing", args.existingId);
+    return describe(existing, existing.id, []);
+  }
+
+  const { nodePool, nodePools, ssos, clusterAutoscalerConfigurations, credentials, importId, existing, ...settings } =
+    args.settings;
+  const cluster = new digitalocean.KubernetesCluster(
+    "cluster",
+    {
+      ...settings,
+      nodePool: withCounts(nodePool),
+      ssos: unlessEmpty(ssos),
+      clusterAutoscalerConfigurations: unlessEmpty(clusterAutoscalerConfigurations),
+    },
+    args.options,
+  );
+
   // All that takes this id waits until an upgrade is over.
   const clusterId = cluster.id.apply(async (id) => {
-    if (upgradeTo && !pulumi.runtime.isDryRun()) await waitForUpgrade(config.clusterName, upgradeTo);
+    if (args.upgrades && !pulumi.runtime.isDryRun()) await waitForUpgrade(settings.name, settings.version);
     return id;
   });
 
-  if (isManaged && plan.before && !plan.importId) void warnIfMadeAnew(cluster);
-
-  const poolConfigs = isManaged ? config.cluster.nodePools : {};
-  const pools = Object.entries(poolConfigs).map(
-    ([name, pool]) => new digitalocean.KubernetesNodePool(name, { ...extraPoolArgs(name, pool), clusterId }),
+  const pools = Object.entries(nodePools).map(
+    ([name, pool]) => new digitalocean.KubernetesNodePool(name, { ...withCounts(pool), name, clusterId }),
   );
-  const applied = pulumi.all([clusterId, ...pools.map(({ id }) => id)]).apply(async () => {
-    const live = await stateOf(cluster);
-    if (isManaged) report(unfollowed(live, config.cluster, upgradeTo !== undefined));
-    return summarize(live, config.cluster, poolConfigs);
-  });
+  return describe(cluster, clusterId, pools);
+}
 
-  const { name: clusterName, clusterUrn, endpoint, region, version: kubernetesVersion, vpcUuid } = cluster;
+/** To the provider, an empty list of blocks is an edit, and a missing one is none. */
+const unlessEmpty = <Block>(blocks: Block[]): Block[] | undefined => (blocks.length > 0 ? blocks : undefined);
+
+function describe(resource: Cluster["resource"], clusterId: pulumi.Output<string>, pools: Cluster["pools"]): Cluster {
+  const { name: clusterName, clusterUrn, endpoint, region, version: kubernetesVersion, vpcUuid } = resource;
   return {
     outputs: { clusterId, clusterName, clusterUrn, endpoint, region, kubernetesVersion, vpcUuid },
-    resource: cluster,
+    resource,
     pools,
-    applied,
+    resources: [resource, ...pools],
   };
-}
-
-function declareCluster(config: Config, plan: ManagedPlan): digitalocean.KubernetesCluster {
-  return new digitalocean.KubernetesCluster("cluster", clusterArgs(config, plan), {
-    protect: config.protect,
-    import: plan.importId,
-    ignoreChanges: [
-      // Once DigitalOcean has upgraded the cluster, our lower version would replace it.
-      ...(plan.version.upgrade ? [] : ["version"]),
-      // Neither can be switched off: the first would fail the update, and the second would repeat it for ever.
-      ...(["ha", "surgeUpgrade"] as const).filter((key) => !config.cluster[key]),
-      // Older CLIs fail an import on any difference, even in what is never read back, or in 9:00 against 09:00.
-      ...(plan.importId ? [...NOT_READ_BACK, "maintenancePolicy"] : []),
-    ],
-  });
-}
-
-/** After a failed `up`, `applied` can be behind the state, and the guard misses a rebuild. A preview still shows it. */
-async function warnIfMadeAnew(cluster: digitalocean.KubernetesCluster): Promise<void> {
-  if (!pulumi.runtime.isDryRun() || (await settle(cluster.id))) return;
-  report([
-    warning(
-      "cluster",
-      "this run makes a new cluster, and deletes the old one if that still runs. Read the plan before you go on.",
-    ),
-  ]);
 }

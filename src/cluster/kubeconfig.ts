@@ -1,5 +1,22 @@
 // The cluster's own kubeconfig holds a token that dies within a week. This one fetches a new token on each use.
-import { CREDENTIAL_HELPER } from "./credential-helper";
+import { readShippedFile } from "../runtime/shipped-file";
+
+/**
+ * A Kubernetes exec plugin, run as `node -e <this> <cluster id>`: trades the DigitalOcean token for a cluster token.
+ * Every byte of that file is stored state, which is why its explanation is here.
+ * It prints no error's own message, which could quote the token, and avoids `fetch`, which doubles its run time.
+ * Newer Pulumi CLIs hide what it prints and show only its exit code, so each cause has its own.
+ */
+export const CREDENTIAL_HELPER = readShippedFile(__dirname, "credential-helper.cjs");
+
+const EXEC_PLUGINS = {
+  node: { version: "v1", tokenVariable: "DIGITALOCEAN_TOKEN", args: ["-e", CREDENTIAL_HELPER] },
+  doctl: {
+    version: "v1beta1",
+    tokenVariable: "DIGITALOCEAN_ACCESS_TOKEN",
+    args: ["kubernetes", "cluster", "kubeconfig", "exec-credential", "--version=v1beta1", "--context=default"],
+  },
+};
 
 export interface KubeconfigArgs {
   readonly clusterId: string;
@@ -24,18 +41,11 @@ export function renderKubeconfig(args: KubeconfigArgs): string {
 }
 
 function execPlugin({ clusterId, credentials, apiEndpoint, token }: KubeconfigArgs): object {
-  const tokenVariable = credentials === "doctl" ? "DIGITALOCEAN_ACCESS_TOKEN" : "DIGITALOCEAN_TOKEN";
+  const { version, tokenVariable, args } = EXEC_PLUGINS[credentials];
   const env = [
     { name: tokenVariable, value: token },
     { name: "DIGITALOCEAN_API_URL", value: apiEndpoint },
   ].filter(({ value }) => value);
-  const [version, args] =
-    credentials === "doctl"
-      ? [
-          "v1beta1",
-          ["kubernetes", "cluster", "kubeconfig", "exec-credential", "--version=v1beta1", "--context=default"],
-        ]
-      : ["v1", ["-e", CREDENTIAL_HELPER]];
   return {
     apiVersion: `client.authentication.k8s.io/${version}`,
     command: credentials,

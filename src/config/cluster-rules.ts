@@ -1,155 +1,114 @@
 // Rules across the cluster's keys. What DigitalOcean's documents leave open is a warning, not an error.
-import ipaddr from "ipaddr.js";
-import { error, show, warning, type Finding } from "../findings";
-import type { Rule } from "./parse";
-import { nodeRange, poolsOf, type Settings } from "./schema";
+import { error, show, warning, type Finding } from "../runtime/findings";
+import { NODE_COUNTS, type Rule } from "./rule";
+import { mostNodes, nodeRange, poolsOf, type NamedPool, type Settings } from "./schema";
+import { subnetRules } from "./subnet-rules";
 
-const RESERVED = ["10.244.0.0/16", "10.245.0.0/16", "10.246.0.0/24", "10.229.0.0/16"];
-/** DigitalOcean keeps 10.N.0.0/16 for itself in each region. */
-// prettier-ignore
-const REGIONAL: Readonly<Record<string, number>> = {
-  nyc1: 10, sfo1: 12, nyc2: 13, ams2: 14, sgp1: 15, lon1: 16, nyc3: 17, ams3: 18,
-  fra1: 19, tor1: 20, sfo2: 46, blr1: 47, sfo3: 48, syd1: 49, atl1: 50,
-};
+const FIRST_DROPLET_LIMIT = 25;
 
-const prefixLength = (cidr: string): number => ipaddr.parseCIDR(cidr)[1];
-const overlap = (a: string, b: string): boolean =>
-  ipaddr.parseCIDR(a)[0].match(ipaddr.parseCIDR(b)[0], Math.min(prefixLength(a), prefixLength(b)));
-const mostNodes = ({ cluster }: Settings): number =>
-  poolsOf(cluster).reduce((sum, pool) => sum + nodeRange(pool).max, 0);
-
-function* nodeCounts(settings: Settings): Iterable<Finding> {
-  for (const pool of poolsOf(settings.cluster)) {
-    const { key, autoScale, nodeCount, minNodes, maxNodes } = pool;
-    for (const bound of ["minNodes", "maxNodes"] as const) {
-      if (!autoScale && pool[bound] !== undefined) {
-        yield error(`${key}.${bound}`, `${pool[bound]} does nothing here. Set autoScale: true, or remove it.`);
-      }
-    }
-    if (!autoScale) continue;
-    if (nodeCount !== undefined) {
-      yield error(
-        `${key}.nodeCount`,
-        `${nodeCount} would undo the autoscaler's work. Remove it, or set autoScale: false.`,
-      );
-    }
-    if (maxNodes === undefined) {
-      yield error(`${key}.maxNodes`, "missing. With autoScale, say how many nodes the pool may grow to.");
-    } else if (nodeRange(pool).min > maxNodes) {
-      yield error(`${key}.minNodes`, `${minNodes} is above maxNodes (${maxNodes}). Lower it, or raise maxNodes.`);
-    }
-    if (minNodes !== 0) continue;
-    yield key === "cluster.nodePool" && !settings.cluster.importId
-      ? error(`${key}.minNodes`, "0 could leave the cluster without a node. Use 1 or more.")
-      : warning(`${key}.minNodes`, "DigitalOcean may refuse 0: scaling to zero is not open to every account.");
+function* nodeCounts({ cluster }: Settings): Iterable<Finding> {
+  for (const pool of poolsOf(cluster)) {
+    // An import must match the cluster as it is.
+    const mayBeEmpty = pool.key !== "cluster.nodePool" || cluster.importId !== undefined;
+    yield* pool.autoScale ? autoscaledPool(pool, mayBeEmpty) : fixedPool(pool);
   }
-  const nodes = mostNodes(settings);
-  if (nodes > 25) {
-    yield warning("cluster.nodePool", `the pools may reach ${nodes} nodes. An account's Droplet limit starts at 25.`);
+  const nodes = mostNodes(cluster);
+  if (nodes > FIRST_DROPLET_LIMIT) {
+    const text = `the pools may reach ${nodes} nodes. An account's Droplet limit starts at ${FIRST_DROPLET_LIMIT}.`;
+    yield warning("may-be-refused", "cluster.nodePool", text);
   }
 }
 
-function* names({ cluster }: Settings): Iterable<Finding> {
-  if (Object.hasOwn(cluster.nodePools, cluster.nodePool.name)) {
-    yield error(
-      `cluster.nodePools.${cluster.nodePool.name}`,
-      "cluster.nodePool has this name already. Choose another.",
-    );
-  }
-  for (const { key, name = "" } of [{ key: "cluster.name", name: cluster.name }, ...poolsOf(cluster)]) {
-    if (!/^[a-z0-9-]{0,63}$/.test(name)) {
-      yield warning(
-        key,
-        `DigitalOcean may refuse the name ${show(name)}. Up to 63 lower-case letters, digits and dashes are safe.`,
-      );
-    }
+function* fixedPool(pool: NamedPool): Iterable<Finding> {
+  for (const bound of ["minNodes", "maxNodes"] as const) {
+    if (pool[bound] === undefined) continue;
+    const text = `${pool[bound]} does nothing here. Set autoScale: true, or remove it.`;
+    yield error("conflicting-keys", `${pool.key}.${bound}`, text);
   }
 }
 
-function* subnets(settings: Settings): Iterable<Finding> {
-  const { clusterSubnet, serviceSubnet, region } = settings.cluster;
-  for (const [name, other, smallest] of [
-    ["clusterSubnet", "serviceSubnet", 20],
-    ["serviceSubnet", "clusterSubnet", 22],
-  ] as const) {
-    const [key, subnet] = [`cluster.${name}`, settings.cluster[name]];
-    if (!subnet) continue;
-    if (!settings.cluster[other]) {
-      yield error(key, `${subnet} needs cluster.${other} beside it. Give both, or neither.`);
-    }
-    const reserved = RESERVED.find((range) => overlap(subnet, range));
-    if (reserved) {
-      yield error(
-        key,
-        `${subnet} overlaps ${reserved}, which DigitalOcean reserves. Choose another range, or leave both subnets out.`,
-      );
-    }
-    const regional = `10.${REGIONAL[region]}.0.0/16`;
-    if (region in REGIONAL && overlap(subnet, regional)) {
-      yield warning(key, `${subnet} overlaps ${regional}, which DigitalOcean reserves in ${region}.`);
-    }
-    if (prefixLength(subnet) > smallest) {
-      yield warning(key, `${subnet} can never grow, and DigitalOcean advises /${smallest} or larger.`);
-    }
+function* autoscaledPool(pool: NamedPool, mayBeEmpty: boolean): Iterable<Finding> {
+  const { key, nodeCount, minNodes, maxNodes } = pool;
+  if (nodeCount !== undefined) {
+    const text = `${nodeCount} would undo the autoscaler's work. Remove it, or set autoScale: false.`;
+    yield error("conflicting-keys", `${key}.nodeCount`, text);
   }
-  if (!clusterSubnet) return;
-  if (serviceSubnet && overlap(clusterSubnet, serviceSubnet)) {
-    yield error(
-      "cluster.serviceSubnet",
-      `${serviceSubnet} overlaps cluster.clusterSubnet (${clusterSubnet}). Choose separate ranges.`,
-    );
+  if (maxNodes === undefined) {
+    const text = "missing. With autoScale, say how many nodes the pool may grow to.";
+    yield error("conflicting-keys", `${key}.maxNodes`, text);
+  } else if (nodeRange(pool).min > maxNodes) {
+    const text = `${minNodes} is above maxNodes (${maxNodes}). Lower it, or raise maxNodes.`;
+    yield error("conflicting-keys", `${key}.minNodes`, text);
   }
-  const room = Math.floor(2 ** (25 - prefixLength(clusterSubnet)));
-  if (room < mostNodes(settings)) {
-    yield warning(
-      "cluster.clusterSubnet",
-      `at a /25 each, ${clusterSubnet} holds ${room} nodes, and the pools may reach ${mostNodes(settings)}.`,
-    );
+  if (minNodes === 0 && mayBeEmpty) {
+    const text = "DigitalOcean may refuse 0: scaling to zero is not open to every account.";
+    yield warning("may-be-refused", `${key}.minNodes`, text);
+  } else if (minNodes === 0) {
+    yield error("invalid-value", `${key}.minNodes`, "0 could leave the cluster without a node. Use 1 or more.");
   }
+}
+
+function* safeName(key: string, name = ""): Iterable<Finding> {
+  if (/^[a-z0-9-]{0,63}$/.test(name)) return;
+  const text = `DigitalOcean may refuse the name ${show(name)}. Up to 63 lower-case letters, digits and dashes are safe.`;
+  yield warning("may-be-refused", key, text);
+}
+
+function* poolNames({ cluster }: Settings): Iterable<Finding> {
+  const { name } = cluster.nodePool;
+  if (Object.hasOwn(cluster.nodePools, name)) {
+    const text = "cluster.nodePool has this name already. Choose another.";
+    yield error("conflicting-keys", `cluster.nodePools.${name}`, text);
+  }
+  for (const pool of poolsOf(cluster)) yield* safeName(pool.key, pool.name);
 }
 
 function* workerSubnet({ cluster: { workerSubnetUuid, vpcUuid } }: Settings): Iterable<Finding> {
   if (workerSubnetUuid && !vpcUuid) {
-    yield error("cluster.workerSubnetUuid", `${workerSubnetUuid} needs its VPC. Set cluster.vpcUuid.`);
+    const text = `${workerSubnetUuid} needs its VPC. Set cluster.vpcUuid.`;
+    yield error("conflicting-keys", "cluster.workerSubnetUuid", text);
   }
 }
 
 function* firewall({ cluster: { controlPlaneFirewall } }: Settings): Iterable<Finding> {
   if (controlPlaneFirewall?.enabled && controlPlaneFirewall.allowedAddresses.length === 0) {
-    yield error(
-      "cluster.controlPlaneFirewall.allowedAddresses",
-      "an empty list locks everyone out. List every address that runs Pulumi.",
-    );
+    const text = "an empty list locks everyone out. List every address that runs Pulumi.";
+    yield error("conflicting-keys", "cluster.controlPlaneFirewall.allowedAddresses", text);
   }
 }
 
-function* gpuDrivers({ cluster }: Settings): Iterable<Finding> {
-  for (const vendor of ["amd", "nvidia"] as const) {
-    if (cluster[`${vendor}GpuDevicePlugin`] && cluster[`${vendor}GpuDraDriver`]) {
-      yield error(
-        `cluster.${vendor}GpuDraDriver`,
-        `cannot stand beside cluster.${vendor}GpuDevicePlugin, even switched off. Remove one.`,
-      );
+function oneGpuDriver(vendor: "amd" | "nvidia"): Rule {
+  const plugin = `${vendor}GpuDevicePlugin` as const;
+  const driver = `${vendor}GpuDraDriver` as const;
+  function* check({ cluster }: Settings): Iterable<Finding> {
+    if (cluster[plugin] && cluster[driver]) {
+      const text = `cannot stand beside cluster.${plugin}, even switched off. Remove one.`;
+      yield error("conflicting-keys", `cluster.${driver}`, text);
     }
   }
+  return { check, reads: [`cluster.${plugin}`, `cluster.${driver}`] };
 }
 
 function* existingOrImported({ cluster: { existing, importId } }: Settings): Iterable<Finding> {
   if (existing && importId) {
-    yield error(
-      "cluster.existing",
-      `${existing} cannot stand beside cluster.importId. Keep importId to manage the cluster, or existing to only use it.`,
-    );
+    const fix = "Keep importId to manage the cluster, or existing to only use it.";
+    yield error("conflicting-keys", "cluster.existing", `${existing} cannot stand beside cluster.importId. ${fix}`);
   }
 }
 
-export const existingRules: readonly Rule[] = [{ reads: /^cluster\.importId/, check: existingOrImported }];
+/** For a cluster that the stack only uses. */
+export const existingRules: readonly Rule[] = [
+  { check: existingOrImported, reads: ["cluster.existing", "cluster.importId"] },
+];
 
+/** For a cluster that the stack manages. */
 export const clusterRules: readonly Rule[] = [
-  { reads: /\.(autoScale|nodeCount|minNodes|maxNodes)$/, check: nodeCounts },
-  { reads: /^cluster\.nodePool\.name$/, check: names },
-  { reads: /Subnet$/, check: subnets },
-  { reads: /Uuid$/, check: workerSubnet },
-  { reads: /controlPlaneFirewall/, check: firewall },
-  { reads: /Gpu/, check: gpuDrivers },
+  { check: nodeCounts, reads: [...NODE_COUNTS, "cluster.importId"] },
+  { check: ({ cluster }) => safeName("cluster.name", cluster.name), reads: ["cluster.name"] },
+  { check: poolNames, reads: ["cluster.nodePool.name", "cluster.nodePools.<name>.size"] },
+  ...subnetRules,
+  { check: workerSubnet, reads: ["cluster.workerSubnetUuid", "cluster.vpcUuid"] },
+  { check: firewall, reads: ["cluster.controlPlaneFirewall"] },
+  oneGpuDriver("amd"),
+  oneGpuDriver("nvidia"),
 ];

@@ -1,6 +1,7 @@
 // The kinds of value in a stack file. Each reads what people really type, and its message says what to write instead.
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
+import { isMap } from "../runtime/values";
 import { formatMebibytes, formatMillicores, mebibytes, millicores } from "./quantities";
 
 export type Field<T> = z.ZodType<T, unknown>;
@@ -8,8 +9,6 @@ export type Field<T> = z.ZodType<T, unknown>;
 const MOST_ENTRIES = 200;
 export const isBlank = (value: unknown): boolean =>
   value === null || value === undefined || (typeof value === "string" && value.trim() === "");
-export const isMap = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** A single value. `read` gets it as trimmed text, and returns undefined to refuse it. */
 export function scalar<T>(fix: string, read: (text: string, raw: unknown) => T | undefined): Field<T> {
@@ -24,11 +23,22 @@ export function scalar<T>(fix: string, read: (text: string, raw: unknown) => T |
 
 /** A block of known keys. A key with no value counts as left out. */
 export function section<Shape extends z.ZodRawShape>(shape: Shape): Field<z.output<z.ZodObject<Shape>>> {
-  const dropBlanks = (value: unknown): unknown =>
-    isMap(value)
-      ? Object.fromEntries(Object.entries(value).filter(([key, item]) => !(key in shape && isBlank(item))))
-      : value;
-  return z.preprocess(dropBlanks, z.strictObject(shape, `Write a map, with keys such as ${Object.keys(shape)[0]}.`));
+  function dropBlanks(value: unknown): unknown {
+    if (!isMap(value)) return value;
+    const entries = Object.entries(value).filter(([key, item]) => !(Object.hasOwn(shape, key) && isBlank(item)));
+    return Object.fromEntries(entries);
+  }
+  const block = z.strictObject(shape, `Write a map, with keys such as ${Object.keys(shape)[0]}.`);
+  return z.preprocess((value, context) => dropBlanks(refuseProto(value, context)), block);
+}
+
+/** zod passes over a key of this name without a word. */
+function refuseProto(value: unknown, context: z.core.$RefinementCtx): unknown {
+  if (isMap(value) && Object.hasOwn(value, "__proto__")) {
+    const message = "JavaScript reserves this name. Choose another.";
+    context.addIssue({ code: "custom", path: ["__proto__"], input: "__proto__", message });
+  }
+  return value;
 }
 
 export function list<T>(item: Field<T>, most = MOST_ENTRIES): Field<T[]> {
@@ -42,10 +52,9 @@ export function dictionary<T>(key: RegExp, keyFix: string, value: Field<T>): Fie
   const record = z.record(z.string().regex(key), value, {
     error: ({ code }) => (code === "invalid_key" ? keyFix : "Write a map, as in {name: value}."),
   });
-  return record.refine(
-    (entries) => Object.keys(entries).length <= MOST_ENTRIES,
-    `Give at most ${MOST_ENTRIES} entries.`,
-  );
+  return z
+    .preprocess(refuseProto, record)
+    .refine((entries) => Object.keys(entries).length <= MOST_ENTRIES, `Give at most ${MOST_ENTRIES} entries.`);
 }
 
 export const text = (pattern: RegExp, fix: string): Field<string> =>
@@ -91,13 +100,15 @@ export function kubernetesName(longest: number): Field<string> {
   return lowerCase(pattern, `Use up to ${longest} letters, digits and dashes, with a letter first and no dash last.`);
 }
 
+const MINOR = /^1\.[1-9]\d{0,2}$/;
+const SLUG = /^1\.[1-9]\d{0,2}\.(0|[1-9]\d{0,2})-do\.(0|[1-9]\d{0,2})$/;
 export const version: Field<string> = scalar(
   'Use latest, a minor in quotes ("1.36") or a full slug (1.36.1-do.0). Without quotes, YAML reads 1.40 as 1.4.',
   (value, raw) => {
+    // A number with one decimal has lost a zero.
     if (typeof raw === "number" && !/^1\.\d\d$/.test(value)) return undefined;
-    return /^v?(latest|1\.[1-9]\d{0,2}\.(?:0|[1-9]\d{0,2})-do\.(?:0|[1-9]\d{0,2})|1\.[1-9]\d{0,2})\.?$/.exec(
-      value.toLowerCase(),
-    )?.[1];
+    const bare = value.toLowerCase().replace(/^v/, "").replace(/\.$/, "");
+    return bare === "latest" || MINOR.test(bare) || SLUG.test(bare) ? bare : undefined;
   },
 );
 
@@ -119,12 +130,12 @@ const tag = text(
   /^(?!k8s|terraform:)[\w:-]{1,255}$/i,
   "Use up to 255 letters, digits, colons, dashes and underscores, not starting with k8s or terraform:.",
 );
-export const tags = list(tag)
-  // To DigitalOcean, tags that differ only in case are one tag.
-  .transform((all) =>
-    all.filter((one, index) => all.findIndex((other) => other.toLowerCase() === one.toLowerCase()) === index),
-  )
-  .default([]);
+/** To DigitalOcean, tags that differ only in case are one tag. */
+function withoutRepeats(all: string[]): string[] {
+  const lowered = all.map((one) => one.toLowerCase());
+  return all.filter((_, index) => lowered.indexOf(lowered[index]) === index);
+}
+export const tags = list(tag).transform(withoutRepeats).default([]);
 
 export const image = text(
   /^(?=.{1,400}$)[a-z0-9][\w.-]*(:\d+)?(\/[a-z0-9][a-z0-9._-]*)*(:\w[\w.-]{0,127})?(@sha256:[0-9a-f]{64})?$/,

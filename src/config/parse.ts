@@ -1,74 +1,72 @@
-import { z } from "zod";
-import { error, show, type Finding } from "../findings";
+// From the values of the three keys to typed settings, with every mistake found in one pass.
+import type { z } from "zod";
+import { error, show, type Finding } from "../runtime/findings";
+import { isMap } from "../runtime/values";
 import { clusterRules, existingRules } from "./cluster-rules";
-import { isMap } from "./fields";
-import { nearestKey } from "./keys";
 import { placementRules } from "./placement-rules";
 import { settingsSchema, type Settings } from "./schema";
+import { describeUnknownKeys } from "./unknown-keys";
 import { webRules } from "./web-rules";
 
-type Path = readonly PropertyKey[];
-
-/** A rule across fields. It is skipped when a key that it reads is already at fault. */
-export interface Rule {
-  readonly reads: RegExp;
-  readonly check: (settings: Settings) => Iterable<Finding>;
+export interface Parsed {
+  /** Undefined if any key is not valid. */
+  readonly settings?: Settings;
+  readonly findings: Finding[];
+  /** Settings that are right for these keys, whatever is wrong with others. Undefined if one of these is at fault. */
+  readonly read: (keys: readonly string[]) => Settings | undefined;
 }
 
-/** Finds every problem in one pass. When there are errors, the settings hold defaults in place of the bad values. */
-export function parseSettings(raw: Record<string, unknown>): { settings: Settings; findings: Finding[] } {
-  const rest = structuredClone(raw);
-  let parsed = settingsSchema.safeParse(rest, { reportInput: true });
-  const findings = (parsed.error?.issues ?? []).flatMap(describe);
-  const faulty: string[] = [];
-  while (!parsed.success) {
-    for (const issue of parsed.error.issues) {
-      const unknown = issue.code === "unrecognized_keys" ? issue.keys : [];
-      faulty.push(...unknown.map((name) => nearestKey(keyOf(issue.path), name)));
-      const paths = unknown.length > 0 ? unknown.map((name) => [...issue.path, name]) : [issue.path];
-      faulty.push(...paths.map((path) => keyOf(remove(rest, path))));
-    }
-    parsed = settingsSchema.safeParse(rest);
+/** `withheld` names keys that are set, but whose values the caller has refused. */
+export function parseSettings(raw: Record<string, unknown>, withheld: readonly string[] = []): Parsed {
+  const { data: settings, error: failure } = settingsSchema.safeParse(raw, { reportInput: true });
+  const mistakes = (failure?.issues ?? []).flatMap(describe);
+  // A misspelt key is at its default, which says nothing about what the user wants.
+  const doubtful = [...withheld, ...new Set(mistakes.flatMap(({ meant }) => meant ?? []))];
+
+  function read(keys: readonly string[]): Settings | undefined {
+    if (keys.some((key) => doubtful.some((other) => overlap(key, other)))) return undefined;
+    const paths = keys.map((key) => key.split("."));
+    return settings ?? settingsSchema.safeParse(only(paths, raw)).data;
   }
-  const settings = parsed.data;
-  const isSound = ({ reads }: Rule): boolean =>
-    !faulty.some((key) => reads.test(key) || key === "cluster" || key === "web");
-  const rules = [
-    ...(settings.cluster.existing ? existingRules : [...clusterRules, ...placementRules]),
-    ...webRules,
-  ].filter(isSound);
-  return { settings, findings: [...findings, ...rules.flatMap(({ check }) => [...check(settings)])] };
+
+  const usesExistingCluster = read(["cluster.existing"])?.cluster.existing !== undefined;
+  const rules = usesExistingCluster ? existingRules : [...clusterRules, ...placementRules];
+  const acrossKeys = [...rules, ...webRules].flatMap(({ reads, check }) => {
+    const readable = read(reads);
+    return readable ? [...check(readable)] : [];
+  });
+  return { settings, read, findings: [...mistakes.map(({ finding }) => finding), ...acrossKeys] };
 }
 
-const keyOf = (path: Path): string =>
-  path
-    .map((part, index) =>
-      typeof part === "number" ? `[${part}]` : `${index > 0 ? "." : ""}${String(part).slice(0, 100)}`,
-    )
-    .join("");
-
-function describe(issue: z.core.$ZodIssue): Finding[] {
-  const key = keyOf(issue.path);
+function describe(issue: z.core.$ZodIssue): { finding: Finding; meant?: string }[] {
+  const key = keyAt(issue.path);
   if (issue.code === "unrecognized_keys") {
-    return issue.keys.map((name) =>
-      error(keyOf([...issue.path, name]), `unknown key, set to ${show(issue.input?.[name])}. ${hint(key, name)}`),
+    return describeUnknownKeys(
+      key,
+      issue.keys.map((name) => [name, issue.input?.[name]]),
     );
   }
-  return [
-    error(key, `${issue.input === undefined ? "missing" : `${show(issue.input)} is not valid`}. ${issue.message}`),
-  ];
+  const problem = issue.input === undefined ? "missing" : `${show(issue.input)} is not valid`;
+  return [{ finding: error("invalid-value", key, `${problem}. ${issue.message}`) }];
 }
 
-const hint = (parent: string, name: string): string =>
-  name.includes(".")
-    ? "Nest the keys, or give `pulumi config set` the flag --path."
-    : `Did you mean ${nearestKey(parent, name)}?`;
+function keyAt(path: readonly PropertyKey[]): string {
+  const parts = path.map((part) => (typeof part === "number" ? `[${part}]` : `.${String(part).slice(0, 100)}`));
+  return parts.join("").slice(1);
+}
 
-/** Deletes the deepest map entry that exists on the path, and returns its path. */
-function remove(root: Record<string, unknown>, path: Path): Path {
-  const [name, ...deeper] = path.map(String);
-  const value = root[name];
-  if (isMap(value) && deeper.length > 0 && Object.hasOwn(value, deeper[0])) return [name, ...remove(value, deeper)];
-  delete root[name];
-  return [name];
+/** Whether the keys are the same, or one is inside the other. */
+function overlap(a: string, b: string): boolean {
+  const isInside = (inner: string, outer: string): boolean => `${inner.replace("[]", "")}.`.startsWith(`${outer}.`);
+  return isInside(a, b) || isInside(b, a);
+}
+
+/** The value with nothing in it but what is at these paths. */
+export function only(paths: string[][], value: unknown): unknown {
+  if (!isMap(value) || paths.some((path) => path.length === 0)) return value;
+  const entries = Object.entries(value).flatMap(([name, inner]): [string, unknown][] => {
+    const deeper = paths.filter(([first]) => first === name || first === "<name>").map((path) => path.slice(1));
+    return deeper.length > 0 ? [[name, only(deeper, inner)]] : [];
+  });
+  return Object.fromEntries(entries);
 }

@@ -1,7 +1,7 @@
 // Can the pools run the pods? If not, `pulumi up` would build a cluster and then wait out its time limit.
-import { error, show, warning, type Finding } from "../findings";
-import type { Rule } from "./parse";
+import { error, show, warning, type Finding } from "../runtime/findings";
 import { mebibytes, millicores } from "./quantities";
+import { inEveryPool, NODE_COUNTS, type Rule } from "./rule";
 import { nodeRange, poolsOf, type NamedPool, type Settings, type WebConfig } from "./schema";
 
 type Taint = NamedPool["taints"][number];
@@ -21,7 +21,7 @@ function isSelected(pool: NamedPool, { nodeSelector }: WebConfig): boolean {
   const isSystemLabel = (key: string): boolean =>
     /(kubernetes\.io|digitalocean\.com|nvidia\.com|amd\.com)\/|^region$/.test(key);
   return Object.entries(nodeSelector).every(([key, value]) =>
-    key in labels ? labels[key] === value : isSystemLabel(key),
+    Object.hasOwn(labels, key) ? labels[key] === value : isSystemLabel(key),
   );
 }
 
@@ -41,56 +41,71 @@ function podsPerNode({ size }: NamedPool, { requests }: WebConfig["resources"]):
   return Math.floor(Math.min(byMemory, (cores * 1000) / millicores(requests.cpu)));
 }
 
-function* placement({ cluster, web }: Settings): Iterable<Finding> {
-  const pools = poolsOf(cluster);
-  if (pools.every((pool) => blockingTaints(pool, []).length > 0)) {
-    yield warning(
-      "cluster.nodePool.taints",
-      "every pool is tainted, so cluster DNS may not start. Add a pool without taints under cluster.nodePools.",
-    );
-  }
-  const selected = pools.filter((pool) => isSelected(pool, web));
-  if (selected.length === 0) {
-    const names = pools.map(({ name }) => name).join(", ");
-    yield error(
-      "web.nodeSelector",
-      `${show(web.nodeSelector)} matches no pool. Use a pool's labels, or ${POOL_LABEL} with one of: ${names}.`,
-    );
-    return;
-  }
-  const usable = selected.filter((pool) => blockingTaints(pool, web.tolerations).length === 0);
-  if (usable.length === 0) {
-    const tolerations = blockingTaints(selected[0], web.tolerations).map(
-      ({ key, value, effect }) => `\n    - { key: "${key}", operator: Equal, value: "${value}", effect: ${effect} }`,
-    );
-    const paste = `Add this under doks-nginx:web:\n  tolerations:${tolerations.join("")}`;
-    yield error("web.tolerations", `no pool can run the pods, because of ${selected[0].key}.taints. ${paste}`);
-    return;
-  }
+const selectedPools = ({ cluster, web }: Settings): NamedPool[] =>
+  poolsOf(cluster).filter((pool) => isSelected(pool, web));
 
-  const room = (volumesPerNode: number): number =>
-    usable.reduce(
-      (sum, pool) => sum + nodeRange(pool).max * Math.min(volumesPerNode, podsPerNode(pool, web.resources)),
-      0,
-    );
-  const { documented, olderDriver } = VOLUMES_PER_NODE;
-  if (web.replicas > room(Infinity)) {
-    const { cpu, memory } = web.resources.requests;
-    const need = `${web.replicas} pods of ${cpu} CPU and ${memory} do not fit: the pools hold ${room(Infinity)}.`;
-    yield error("web.replicas", `${need} Add nodes or a bigger pool, or lower web.resources.requests.`);
-  } else if (web.replicas > room(documented)) {
-    yield error(
-      "web.replicas",
-      `${web.replicas} volumes do not fit: a node takes ${documented}, so the pools hold ${room(documented)}. Add nodes.`,
-    );
-  } else if (web.replicas > room(olderDriver)) {
-    yield warning(
-      "web.replicas",
-      `${web.replicas} puts more than ${olderDriver} volumes on a node, which older storage drivers refuse.`,
-    );
+const usablePools = (settings: Settings): NamedPool[] =>
+  selectedPools(settings).filter((pool) => blockingTaints(pool, settings.web.tolerations).length === 0);
+
+function* roomForDns({ cluster }: Settings): Iterable<Finding> {
+  if (poolsOf(cluster).every((pool) => blockingTaints(pool, []).length > 0)) {
+    const text =
+      "every pool is tainted, so cluster DNS may not start. Add a pool without taints under cluster.nodePools.";
+    yield warning("all-pools-tainted", "cluster.nodePool.taints", text);
   }
 }
 
+function* selection(settings: Settings): Iterable<Finding> {
+  if (selectedPools(settings).length > 0) return;
+  const names = poolsOf(settings.cluster).map(({ name }) => name);
+  const fix = `Use a pool's labels, or ${POOL_LABEL} with one of: ${names.join(", ")}.`;
+  yield error("pods-cannot-run", "web.nodeSelector", `${show(settings.web.nodeSelector)} matches no pool. ${fix}`);
+}
+
+function* toleration(settings: Settings): Iterable<Finding> {
+  const [pool] = selectedPools(settings);
+  if (!pool || usablePools(settings).length > 0) return;
+  const lines = [
+    `no pool can run the pods, because of ${pool.key}.taints. Add these tolerations:`,
+    "doks-nginx:web:",
+    "  tolerations:",
+    ...blockingTaints(pool, settings.web.tolerations).map(
+      ({ key, value, effect }) => `    - { key: "${key}", operator: Equal, value: "${value}", effect: ${effect} }`,
+    ),
+  ];
+  yield error("pods-cannot-run", "web.tolerations", lines.join("\n"));
+}
+
+function* capacity(settings: Settings): Iterable<Finding> {
+  const { replicas, resources } = settings.web;
+  const pools = usablePools(settings);
+  if (pools.length === 0) return;
+  function roomAt(volumesPerNode: number): number {
+    const rooms = pools.map((pool) => nodeRange(pool).max * Math.min(volumesPerNode, podsPerNode(pool, resources)));
+    return rooms.reduce((sum, room) => sum + room, 0);
+  }
+
+  const { documented, olderDriver } = VOLUMES_PER_NODE;
+  if (replicas > roomAt(Infinity)) {
+    const { cpu, memory } = resources.requests;
+    const need = `${replicas} pods of ${cpu} CPU and ${memory} do not fit: the pools hold ${roomAt(Infinity)}.`;
+    const fix = "Add nodes or a bigger pool, or lower web.resources.requests.";
+    yield error("pods-cannot-run", "web.replicas", `${need} ${fix}`);
+  } else if (replicas > roomAt(documented)) {
+    const text = `${replicas} volumes do not fit: a node takes ${documented}, so the pools hold ${roomAt(documented)}.`;
+    yield error("pods-cannot-run", "web.replicas", `${text} Add nodes.`);
+  } else if (replicas > roomAt(olderDriver)) {
+    const text = `${replicas} puts more than ${olderDriver} volumes on a node, which older storage drivers refuse.`;
+    yield warning("may-be-refused", "web.replicas", text);
+  }
+}
+
+const SELECTING = ["web.nodeSelector", "cluster.nodePool.name", ...inEveryPool("size", "labels")];
+const TOLERATING = [...SELECTING, "web.tolerations", ...inEveryPool("taints")];
+
 export const placementRules: readonly Rule[] = [
-  { reads: /^cluster\.nodePools?\b(?!.*\.tags)|^web\.(nodeSelector|tolerations|replicas|resources)/, check: placement },
+  { check: roomForDns, reads: inEveryPool("taints") },
+  { check: selection, reads: SELECTING },
+  { check: toleration, reads: TOLERATING },
+  { check: capacity, reads: [...TOLERATING, ...NODE_COUNTS, "web.replicas", "web.resources.requests"] },
 ];

@@ -3,6 +3,9 @@ import { z } from "zod";
 import * as field from "./fields";
 import { flag, list, oneOf, section, text, wholeNumber } from "./fields";
 
+/** Of every config key. It is fixed, so that a copy of the project under another name keeps its settings. */
+export const PREFIX = "doks-nginx";
+
 const toggle = section({ enabled: flag }).optional();
 const effect = oneOf("NoSchedule", "PreferNoSchedule", "NoExecute");
 const NAME = /^\w[\w.-]{0,254}$/;
@@ -104,6 +107,13 @@ const loadBalancer = section({
   sizeUnit: wholeNumber(1, 100).default(1),
 });
 
+/** `true` stands for a block with its defaults, and `false` for none. */
+function blockOrSwitch(value: unknown): unknown {
+  const isOn = flag.safeParse(value).data;
+  if (isOn === undefined) return value;
+  return isOn ? {} : undefined;
+}
+
 const web = section({
   // Kubernetes appends 11 characters to a StatefulSet's name, in a label of at most 63.
   name: field.kubernetesName(52).default("web"),
@@ -145,12 +155,7 @@ const web = section({
       typeof raw === "string" && value.length <= 65_536 ? value.replaceAll("\r\n", "\n") : undefined,
     )
     .default(""),
-  loadBalancer: z
-    .preprocess((value) => {
-      const on = flag.safeParse(value).data;
-      return on === undefined ? value : on ? {} : undefined;
-    }, loadBalancer.optional())
-    .optional(),
+  loadBalancer: z.preprocess(blockOrSwitch, loadBalancer.optional()).optional(),
 });
 
 export const settingsSchema = section({
@@ -158,9 +163,6 @@ export const settingsSchema = section({
   cluster: cluster.prefault({}),
   web: web.prefault({}),
 });
-
-/** The cluster keys that DigitalOcean fills in when they are left out, and that only a rebuild can change. */
-export const NETWORK = ["vpcUuid", "workerSubnetUuid", "clusterSubnet", "serviceSubnet"] as const;
 
 export type Settings = z.output<typeof settingsSchema>;
 export type ClusterConfig = Settings["cluster"];
@@ -180,3 +182,12 @@ export function nodeRange({ autoScale, nodeCount = 2, minNodes = 1, maxNodes = m
 } {
   return autoScale ? { min: minNodes, max: maxNodes } : { min: nodeCount, max: nodeCount };
 }
+
+/** The pool with the counts that it leaves to their defaults written out. */
+export function withCounts<Pool extends PoolConfig>(pool: Pool): Pool {
+  const { min, max } = nodeRange(pool);
+  return pool.autoScale ? { ...pool, minNodes: min, maxNodes: max } : { ...pool, nodeCount: min };
+}
+
+export const mostNodes = (cluster: ClusterConfig): number =>
+  poolsOf(cluster).reduce((sum, pool) => sum + nodeRange(pool).max, 0);

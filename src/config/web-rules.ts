@@ -1,115 +1,124 @@
 // Rules across the workload's keys.
-import { closest, distance } from "fastest-levenshtein";
-import { error, show, warning, type Finding } from "../findings";
-import type { Rule } from "./parse";
+import { error, show, warning, type Finding } from "../runtime/findings";
 import { LARGEST_DOCUMENTED_VOLUME, mebibytes, millicores } from "./quantities";
+import type { Rule } from "./rule";
 import type { Settings } from "./schema";
+import { STORAGE_CLASSES } from "./storage-classes";
 
-const STORAGE_CLASSES = [
-  "do-block-storage",
-  "do-block-storage-retain",
-  "do-block-storage-xfs",
-  "do-block-storage-xfs-retain",
-];
+const RESOURCES = [
+  { name: "cpu", amountOf: millicores },
+  { name: "memory", amountOf: mebibytes },
+  { name: "ephemeral-storage", amountOf: mebibytes },
+] as const;
 
-function* names({ web }: Settings): Iterable<Finding> {
-  if (/^(default$|kube-)/.test(web.namespace)) {
-    yield error(
-      "web.namespace",
-      `${web.namespace} belongs to Kubernetes, and the stack would delete it. Choose a new name, such as web.`,
-    );
+function* namespace({ web }: Settings): Iterable<Finding> {
+  if (web.namespace === "default" || web.namespace.startsWith("kube-")) {
+    const text = `${web.namespace} belongs to Kubernetes, and the stack would delete it. Choose a new name, such as web.`;
+    yield error("invalid-value", "web.namespace", text);
   }
+}
+
+function* labels({ web }: Settings): Iterable<Finding> {
   for (const label of ["app.kubernetes.io/name", "app.kubernetes.io/instance"]) {
     if (label in web.labels) {
-      yield error(
-        `web.labels.${label}`,
-        `${show(web.labels[label])} would hide the pods from their Service. Remove it.`,
-      );
+      const text = `${show(web.labels[label])} would hide the pods from their Service. Remove it.`;
+      yield error("invalid-value", `web.labels.${label}`, text);
     }
   }
 }
 
-function* volumes({ web: { storage, storageClass, keepVolumes } }: Settings): Iterable<Finding> {
-  if (mebibytes(storage) > mebibytes(LARGEST_DOCUMENTED_VOLUME)) {
-    yield warning("web.storage", `DigitalOcean may refuse ${storage}: it documents a limit of 10,000 GB.`);
-  }
-  const nearest = closest(storageClass, STORAGE_CLASSES);
-  const typos = distance(storageClass, nearest);
-  if (typos > 2) {
-    yield warning(
-      "web.storageClass",
-      `${storageClass} is not one of DigitalOcean's classes, so it must be on the cluster already.`,
-    );
-  } else if (typos > 0) {
-    yield error("web.storageClass", `DigitalOcean has no class ${storageClass}. Did you mean ${nearest}?`);
-  } else if (!keepVolumes && storageClass.endsWith("-retain")) {
-    yield warning("web.keepVolumes", `claims are deleted, but under ${storageClass} their volumes stay on the bill.`);
+function* storage({ web }: Settings): Iterable<Finding> {
+  if (mebibytes(web.storage) > mebibytes(LARGEST_DOCUMENTED_VOLUME)) {
+    const text = `DigitalOcean may refuse ${web.storage}: it documents a limit of 10,000 GB.`;
+    yield warning("may-be-refused", "web.storage", text);
   }
 }
 
-function* resources({ web }: Settings): Iterable<Finding> {
-  for (const [name, amount] of [
-    ["cpu", millicores],
-    ["memory", mebibytes],
-    ["ephemeral-storage", mebibytes],
-  ] as const) {
-    const [request, limit] = [web.resources.requests[name], web.resources.limits[name]];
-    if (limit && amount(request) > amount(limit)) {
-      yield error(
-        `web.resources.requests.${name}`,
-        `${request} is above the limit of ${limit}. Lower it, or raise web.resources.limits.${name}.`,
-      );
+function* storageClass({ web }: Settings): Iterable<Finding> {
+  if (!STORAGE_CLASSES.includes(web.storageClass)) {
+    const text = `${web.storageClass} is not one of DigitalOcean's classes, so it must be on the cluster already.`;
+    yield warning("own-storage-class", "web.storageClass", text);
+  } else if (!web.keepVolumes && web.storageClass.endsWith("-retain")) {
+    const text = `claims are deleted, but under ${web.storageClass} their volumes stay on the bill.`;
+    yield warning("volumes-stay-billed", "web.keepVolumes", text);
+  }
+}
+
+function requestWithinLimit({ name, amountOf }: (typeof RESOURCES)[number]): Rule {
+  const [requestKey, limitKey] = [`web.resources.requests.${name}`, `web.resources.limits.${name}`];
+  function* check({ web }: Settings): Iterable<Finding> {
+    const request = web.resources.requests[name];
+    const limit = web.resources.limits[name];
+    if (limit && amountOf(request) > amountOf(limit)) {
+      const text = `${request} is above the limit of ${limit}. Lower it, or raise ${limitKey}.`;
+      yield error("conflicting-keys", requestKey, text);
     }
   }
+  return { check, reads: [requestKey, limitKey] };
 }
 
 function* tolerations({ web }: Settings): Iterable<Finding> {
   for (const [index, { key, operator, value, effect, tolerationSeconds }] of web.tolerations.entries()) {
     const at = `web.tolerations[${index}]`;
     if (operator === "Equal" && !key) {
-      yield error(`${at}.key`, "missing. Name the taint, or use operator: Exists to tolerate all.");
+      yield error("conflicting-keys", `${at}.key`, "missing. Name the taint, or use operator: Exists to tolerate all.");
     }
     if (operator === "Exists" && value) {
-      yield error(`${at}.value`, `${show(value)} does nothing with operator: Exists. Remove one of the two.`);
+      const text = `${show(value)} does nothing with operator: Exists. Remove one of the two.`;
+      yield error("conflicting-keys", `${at}.value`, text);
     }
     if (tolerationSeconds !== undefined && effect !== "NoExecute") {
-      yield error(`${at}.tolerationSeconds`, `${tolerationSeconds} needs effect: NoExecute. Set that, or remove it.`);
+      const text = `${tolerationSeconds} needs effect: NoExecute. Set that, or remove it.`;
+      yield error("conflicting-keys", `${at}.tolerationSeconds`, text);
     }
   }
 }
 
-function* images({ web }: Settings): Iterable<Finding> {
-  for (const [key, image] of Object.entries({ "web.image": web.image, "web.content.image": web.content?.image })) {
-    if (image && !/:(?!latest$)[^/]+$/.test(image)) {
-      yield warning(key, `${image} names no version, so pods may differ, and a new push rolls nothing.`);
-    }
-  }
-}
-
-function* content({ web: { content } }: Settings): Iterable<Finding> {
-  if (content && !(content.folder ? !content.image && !content.path : content.image && content.path)) {
-    yield error("web.content", `${show(content)} is not valid. Give a folder, or an image and the path in it.`);
-  }
-}
-
-function* loadBalancer({ web: { loadBalancer, name, serviceName } }: Settings): Iterable<Finding> {
-  if (loadBalancer?.certificateName && !loadBalancer.hostname) {
-    yield error(
-      "web.loadBalancer.hostname",
-      `missing. Give the name that ${show(loadBalancer.certificateName)} is for.`,
+function* pinned(key: string, image: string | undefined): Iterable<Finding> {
+  if (image && !/:(?!latest$)[^/]+$/.test(image)) {
+    yield warning(
+      "unpinned-image",
+      key,
+      `${image} names no version, so pods may differ, and a new push rolls nothing.`,
     );
   }
-  if (loadBalancer && serviceName === `${name}-public`) {
-    yield error("web.serviceName", `${serviceName} is the load balancer's name. Choose another.`);
+}
+
+function* content({ web }: Settings): Iterable<Finding> {
+  if (!web.content) return;
+  const { folder, image, path } = web.content;
+  const isFolder = folder && !image && !path;
+  const isImage = !folder && image && path;
+  if (!isFolder && !isImage) {
+    const text = `${show(web.content)} is not valid. Give a folder, or an image and the path in it.`;
+    yield error("conflicting-keys", "web.content", text);
+  }
+}
+
+function* certificate({ web: { loadBalancer } }: Settings): Iterable<Finding> {
+  if (loadBalancer?.certificateName && !loadBalancer.hostname) {
+    const text = `missing. Give the name that ${show(loadBalancer.certificateName)} is for.`;
+    yield error("conflicting-keys", "web.loadBalancer.hostname", text);
+  }
+}
+
+function* serviceName({ web }: Settings): Iterable<Finding> {
+  if (web.loadBalancer && web.serviceName === `${web.name}-public`) {
+    const text = `${web.serviceName} is the load balancer's name. Choose another.`;
+    yield error("conflicting-keys", "web.serviceName", text);
   }
 }
 
 export const webRules: readonly Rule[] = [
-  { reads: /^web\.(namespace|labels)/, check: names },
-  { reads: /^web\.(storageClass|keepVolumes)/, check: volumes },
-  { reads: /^web\.resources/, check: resources },
-  { reads: /^web\.tolerations/, check: tolerations },
-  { reads: /^web\.(content\.)?image/, check: images },
-  { reads: /^web\.content/, check: content },
-  { reads: /^web\.loadBalancer/, check: loadBalancer },
+  { check: namespace, reads: ["web.namespace"] },
+  { check: labels, reads: ["web.labels"] },
+  { check: storage, reads: ["web.storage"] },
+  { check: storageClass, reads: ["web.storageClass", "web.keepVolumes"] },
+  ...RESOURCES.map(requestWithinLimit),
+  { check: tolerations, reads: ["web.tolerations"] },
+  { check: ({ web }) => pinned("web.image", web.image), reads: ["web.image"] },
+  { check: ({ web }) => pinned("web.content.image", web.content?.image), reads: ["web.content.image"] },
+  { check: content, reads: ["web.content"] },
+  { check: certificate, reads: ["web.loadBalancer.hostname", "web.loadBalancer.certificateName"] },
+  { check: serviceName, reads: ["web.name", "web.serviceName", "web.loadBalancer"] },
 ];

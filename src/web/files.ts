@@ -4,23 +4,23 @@ import { ConfigMap } from "@pulumi/kubernetes/core/v1";
 import type { Provider } from "@pulumi/kubernetes/provider";
 import type { core } from "@pulumi/kubernetes/types/input";
 import type { Config } from "../config";
+import { readShippedFile } from "../runtime/shipped-file";
 import type { Metadata } from "./metadata";
-import { NGINX_CONF } from "./nginx-conf";
-import { PUBLISH_SCRIPT, STARTER_PAGE } from "./publish-script";
 
-type Volume = core.v1.Volume;
+const SHIPPED = ["nginx.conf", "copy.sh", "publish.sh", "starter.html"];
 
-/** The volume `settings`, and `site` when the content is a folder. */
-export function createFileVolumes({ web, site }: Config, metadata: Metadata, provider: Provider): Volume[] {
-  const data = {
-    "nginx.conf": NGINX_CONF,
-    "custom.conf": `${web.nginx}\n`,
-    "publish.sh": PUBLISH_SCRIPT,
-    "starter.html": STARTER_PAGE,
-  };
+export interface Files {
+  readonly configMaps: ConfigMap[];
+  /** `settings`, and `site` when the content is a folder. */
+  readonly volumes: core.v1.Volume[];
+}
+
+export function createFiles({ web, site }: Config, metadata: Metadata, provider: Provider): Files {
+  const shipped = Object.fromEntries(SHIPPED.map((name) => [name, readShippedFile(__dirname, name)]));
+  const data = { ...shipped, "custom.conf": `${web.nginx}\n` };
   const settings = new ConfigMap("settings", { metadata, immutable: true, data }, { provider });
-  const volumes: Volume[] = [{ name: "settings", configMap: { name: settings.metadata.name } }];
-  if (!site) return volumes;
+  const settingsVolume = { name: "settings", configMap: { name: settings.metadata.name } };
+  if (!site) return { configMaps: [settings], volumes: [settingsVolume] };
 
   // A ConfigMap's keys cannot hold any file name, but the paths that a volume maps them to can.
   const files = [...site].map(([path, bytes]) => ({
@@ -30,8 +30,7 @@ export function createFileVolumes({ web, site }: Config, metadata: Metadata, pro
   }));
   const binaryData = Object.fromEntries(files.map(({ key, bytes }) => [key, bytes.toString("base64")]));
   const content = new ConfigMap("site", { metadata, immutable: true, binaryData }, { provider });
-  return [
-    ...volumes,
-    { name: "site", configMap: { name: content.metadata.name, items: files.map(({ key, path }) => ({ key, path })) } },
-  ];
+  const items = files.map(({ key, path }) => ({ key, path }));
+  const siteVolume = { name: "site", configMap: { name: content.metadata.name, items } };
+  return { configMaps: [settings, content], volumes: [settingsVolume, siteVolume] };
 }

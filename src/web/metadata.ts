@@ -7,6 +7,12 @@ export interface Metadata {
   readonly annotations: Record<string, string>;
 }
 
+/** The claim template's name. Each claim is called `www-<StatefulSet>-<ordinal>`. */
+export const CLAIM = "www";
+
+/** An annotation with the claims' size. Only a StatefulSet with no replicas has it, since no patch records that then. */
+export const CLAIM_SIZE = "doks-nginx/claim-size";
+
 /** Takes a field back from whoever changed it with kubectl, where Kubernetes would answer with a conflict. */
 export const FORCE = { "pulumi.com/patchForce": "true" };
 

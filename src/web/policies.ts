@@ -3,10 +3,9 @@ import { PodDisruptionBudget } from "@pulumi/kubernetes/policy/v1";
 import type { Provider } from "@pulumi/kubernetes/provider";
 import type * as pulumi from "@pulumi/pulumi";
 import type { WebConfig } from "../config/schema";
-import { reportHandEdits } from "./hand-edits";
 import { selectorOf, type Metadata } from "./metadata";
 
-export function createPolicies(web: WebConfig, shared: Metadata, provider: Provider): pulumi.Resource[] {
+export function createPolicies(web: WebConfig, shared: Metadata, provider: Provider): pulumi.CustomResource[] {
   const metadata = { ...shared, name: web.name };
   const pods = { matchLabels: selectorOf(web) };
   const budget = new PodDisruptionBudget(
@@ -28,6 +27,5 @@ export function createPolicies(web: WebConfig, shared: Metadata, provider: Provi
     },
     { provider },
   );
-  [budget, network].forEach(reportHandEdits);
   return [budget, network];
 }

@@ -3,8 +3,8 @@ import { PersistentVolumeClaimPatch } from "@pulumi/kubernetes/core/v1";
 import type { core } from "@pulumi/kubernetes/types/input";
 import * as pulumi from "@pulumi/pulumi";
 import type { WebConfig } from "../config/schema";
-import { FORCE, selectorOf, type Metadata } from "./metadata";
-import { CLAIM, podSpec } from "./pod";
+import { CLAIM, FORCE, selectorOf, type Metadata } from "./metadata";
+import { podSpec } from "./pod";
 
 export function createStatefulSet(
   web: WebConfig,

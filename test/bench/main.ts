@@ -1,8 +1,9 @@
 // `npm run bench`: what the program costs, as ratios within one run. docs/performance.md has the method.
 import os from "node:os";
+import { RELEASES } from "../releases";
 import { onPath } from "../sandbox/prerequisites";
 import { ratio, run } from "./measure";
-import { comparePreviews, deploy, deployEmptyProgram, deployLarge } from "./previews";
+import { comparePreviews, deploy, deployEmptyProgram, deployLarge, deployRelease } from "./previews";
 import { compareRequests } from "./requests";
 
 async function main(): Promise<void> {
@@ -21,6 +22,11 @@ async function main(): Promise<void> {
   ratio("Peak memory, dev to empty", ours.megabytes, empty.megabytes, "MB", { most: 1.25 });
   ratio("Preview time, dev to empty with no type check", ours.seconds, emptyUnchecked.seconds, "s");
   ratio("Peak memory, dev to empty with no type check", ours.megabytes, emptyUnchecked.megabytes, "MB");
+
+  for (const release of RELEASES) {
+    const [today, released] = await comparePreviews([dev, await deployRelease(release)]);
+    ratio(`Preview time, dev to that of release ${release}`, today.seconds, released.seconds, "s", { most: 1.1 });
+  }
 
   await run("cloud", "calls");
   await run("pulumi", "preview", "--stack=dev");

@@ -3,6 +3,7 @@ import os from "node:os";
 import path from "node:path";
 import execa from "execa";
 import YAML from "yaml";
+import { unpackRelease } from "../releases";
 import { interleave, run } from "./measure";
 
 interface Subject {
@@ -55,15 +56,26 @@ export async function comparePreviews(subjects: Subject[]) {
   }));
 }
 
-/** dev with 30 replicas and 10 pools. The sandbox holds one cluster, so this stack imports dev's, and has its own namespace. */
-export async function deployLarge(): Promise<Subject> {
+/** The sandbox holds one cluster, so a second stack imports dev's, and has a namespace of its own. */
+async function deployBesideDev(stack: string, folder: string, changes: { cluster?: object; web?: object }) {
   const { config } = YAML.parse(fs.readFileSync("Pulumi.dev.yaml", "utf8"));
-  const nodePools = Object.fromEntries(Array.from({ length: 9 }, (_, index) => [`pool-${index}`, { nodeCount: 1 }]));
   const importId = await run("pulumi", "stack", "output", "clusterId", "--stack=dev");
-  Object.assign(config["doks-nginx:cluster"], { name: "doks-nginx-dev", importId, nodePools });
-  Object.assign(config["doks-nginx:web"], { replicas: 30, namespace: "large" });
-  fs.writeFileSync("Pulumi.large.yaml", YAML.stringify({ config }));
-  const large = await deploy("large");
-  await run("pulumi", "up", "--yes", "--skip-preview", "--stack=large");
-  return large;
+  Object.assign(config["doks-nginx:cluster"], { name: "doks-nginx-dev", importId }, changes.cluster);
+  Object.assign(config["doks-nginx:web"], { namespace: stack }, changes.web);
+  fs.writeFileSync(path.join(folder, `Pulumi.${stack}.yaml`), YAML.stringify({ config }));
+  const subject = await deploy(stack, folder);
+  // An import leaves some settings to the next run.
+  await run("pulumi", "up", "--yes", "--skip-preview", `--stack=${stack}`, `--cwd=${folder}`);
+  return subject;
+}
+
+/** dev with 30 replicas and 10 pools. */
+export function deployLarge(): Promise<Subject> {
+  const nodePools = Object.fromEntries(Array.from({ length: 9 }, (_, index) => [`pool-${index}`, { nodeCount: 1 }]));
+  return deployBesideDev("large", process.cwd(), { cluster: { nodePools }, web: { replicas: 30 } });
+}
+
+/** dev, with that release's code. */
+export function deployRelease(release: string): Promise<Subject> {
+  return deployBesideDev(`release-${release}`, unpackRelease(release, path.join(os.tmpdir(), release)), {});
 }

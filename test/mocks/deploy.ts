@@ -3,11 +3,18 @@ import fs from "node:fs";
 import path from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { MockMonitor } from "@pulumi/pulumi/runtime/mocks";
-import { mapValues, merge, omit } from "lodash";
+import { cloneDeep, mapValues, merge, omit } from "lodash";
 import YAML from "yaml";
 import today from "../../index";
+import * as live from "../../src/edits/live";
+import * as stackExport from "../../src/runtime/stack-export";
+import { findingsIn } from "../findings";
 import { withoutAccount } from "../sandbox/stack-file";
 import { Account, type Json } from "./account";
+import { EMPTY_STATE, entryOf, stateAfter, stepsFrom, type Goal } from "./engine";
+
+type State = stackExport.State;
+export type Run = Awaited<ReturnType<typeof deploy>>;
 
 export interface Options {
   /** A committed stack file to start from. */
@@ -17,8 +24,10 @@ export interface Options {
   /** Laid over it, by full key. */
   rawConfig?: Json;
   secretKeys?: string[];
-  /** The result of the run before. */
-  after?: { outputs: Json };
+  /** What the run before has left. An error stands for a state that cannot be read. */
+  after?: { state: State | Error };
+  /** The stack's name, if it is not that of the stack file. */
+  name?: string;
   account?: Partial<Account>;
   /** A released program, in place of today's. */
   program?: () => Promise<unknown>;
@@ -29,22 +38,60 @@ export const readStackFile = (stack: string) =>
 
 export const valueOf = (output: unknown) => (pulumi.output(output) as Json).promise() as Promise<Json>;
 
-export async function deploy(options: Options = {}) {
-  const { stack, config = {}, rawConfig, secretKeys = [], after, account: facts, program = today } = options;
+function setConfig({ stack, config = {}, rawConfig, secretKeys = [] }: Options) {
   const prefixed = Object.fromEntries(Object.entries(config).map(([key, value]) => [`doks-nginx:${key}`, value]));
   const all = merge(stack ? readStackFile(stack) : {}, prefixed, rawConfig);
-  const account = Object.assign(new Account(after?.outputs), facts);
-  await pulumi.runtime.setMocks(account, "doks-nginx", stack ?? "test", false, "acme");
-  pulumi.runtime.setAllConfig(
-    mapValues(all, (value) => (typeof value === "string" ? value : JSON.stringify(value))),
-    secretKeys,
-  );
+  const texts = mapValues(all, (value) => (typeof value === "string" ? value : JSON.stringify(value)));
+  pulumi.runtime.setAllConfig(texts, secretKeys);
   process.env.PULUMI_CONFIG_SECRET_KEYS = JSON.stringify(secretKeys);
+}
 
-  // A mock is not shown a resource's options, but the request that reaches it has them.
-  const registered = jest.spyOn(MockMonitor.prototype, "registerResource");
+/** Collects what the program declares. A mock is not shown a resource's options, but the request that reaches it is. */
+function watchResources(stack: string) {
+  const resources: Json[] = [];
+  const goals: Goal[] = [];
+  const urnOf = (type: string, name: string) => `urn:pulumi:${stack}::doks-nginx::${type}::${name}`;
+  const { deserializeProperties: decode } = pulumi.runtime;
+
+  for (const method of ["registerResource", "readResource"] as const) {
+    const original = (MockMonitor.prototype as Json)[method];
+    jest.spyOn(MockMonitor.prototype, method).mockImplementation(function (this: unknown, request: Json, reply: Json) {
+      return original.call(this, request, (failure: unknown, response: Json) => {
+        const external = method === "readResource";
+        const { type, name, provider, protect, ignorechangesList: ignoreChanges = [] } = request.toObject();
+        const inputs = decode(external ? request.getProperties() : request.getObject());
+        const outputs = decode(external ? response.getProperties() : response.getObject());
+        const id = external ? request.getId() : response.getId();
+        goals.push({ urn: urnOf(type, name), id, provider, protect, external, inputs, outputs, ignoreChanges });
+        if (!external) resources.push({ ...omit(request.toObject(), "object"), kind: type.split(":").at(-1), inputs });
+        reply(failure, response);
+      });
+    });
+  }
+  jest.spyOn(MockMonitor.prototype, "registerResourceOutputs").mockImplementation((request: Json, reply: Json) => {
+    const goal = goals.find(({ urn }) => urn === request.getUrn());
+    if (goal) goal.outputs = decode(request.getOutputs());
+    reply(null, {});
+  });
+  return { resources, goals };
+}
+
+export async function deploy(options: Options = {}) {
+  const { stack, name = stack ?? "test", after: { state } = { state: EMPTY_STATE }, program = today } = options;
+  const before = state instanceof Error ? EMPTY_STATE : state;
+  const recorded = entryOf(before, "KubernetesCluster")?.outputs;
+  const account = Object.assign(new Account(), { recorded }, options.account);
+  await pulumi.runtime.setMocks(account, "doks-nginx", name, false, "acme");
+  setConfig(options);
+
+  // The two seams: the program would run the CLI for the first, and call the cluster for the second.
+  jest
+    .spyOn(stackExport, "exportOwnStack")
+    .mockImplementation(() => (state instanceof Error ? Promise.reject(state) : Promise.resolve(state)));
+  jest.spyOn(live, "askKubernetes").mockImplementation((_, path) => account.askKubernetes(path));
+  const { resources, goals } = watchResources(name);
   const warned = jest.spyOn(console, "warn").mockImplementation();
-  const informed = jest.spyOn(console, "log").mockImplementation();
+  jest.spyOn(console, "log").mockImplementation();
   // The SDK takes a stack trace for every promise, and mapping them to sources is most of a run's time.
   const { stackTraceLimit } = Error;
   Error.stackTraceLimit = 0;
@@ -58,14 +105,10 @@ export async function deploy(options: Options = {}) {
   const outputs = await valueOf(raw);
   await pulumi.runtime.disconnect();
   Error.stackTraceLimit = stackTraceLimit;
-
-  const resources: Json[] = registered.mock.calls.map(([request]: Json[]) => ({
-    ...omit(request.toObject(), "object"),
-    kind: request.getType().split(":").at(-1),
-    inputs: pulumi.runtime.deserializeProperties(request.getObject()),
-  }));
   const warnings = warned.mock.calls.join("\n");
-  [registered, warned, informed].forEach((spy) => spy.mockRestore());
+  jest.restoreAllMocks();
+
+  const steps = error ? [] : stepsFrom(before, goals);
   const one = (kind: string, name?: string) =>
     resources.find((resource) => resource.kind === kind && (name ?? resource.name) === resource.name);
   return {
@@ -73,9 +116,31 @@ export async function deploy(options: Options = {}) {
     outputs,
     error,
     warnings,
+    refused: findingsIn(error),
+    warned: findingsIn(warnings),
     resources,
     one,
+    steps,
+    /** After a run that completes. */
+    state: stateAfter(before, steps),
     lookups: account.lookups,
     cluster: one("KubernetesCluster")?.inputs,
   };
+}
+
+/** The run as it would end under `--target`, with only these kinds of resource. */
+export function onlyTouching(kinds: string[], run: Run, before: { state: State }) {
+  return {
+    state: stateAfter(
+      before.state,
+      run.steps.filter(({ kind }) => kinds.includes(kind)),
+    ),
+  };
+}
+
+/** A copy of the run's state, with one entry changed. */
+export function meddled(run: { state: State }, kind: string, changes: object) {
+  const state = cloneDeep(run.state);
+  merge(entryOf(state, kind), changes);
+  return { state };
 }

@@ -2,6 +2,9 @@
 import fs from "node:fs";
 import execa from "execa";
 import { z } from "zod";
+import { deployedIn } from "../../src/edits/state";
+import { outputsSchema } from "../../src/outputs";
+import { exportStack } from "../../src/runtime/stack-export";
 
 const LIMIT_MINUTES = 5;
 const [stack = "dev"] = process.argv.slice(2);
@@ -21,13 +24,7 @@ async function main(): Promise<void> {
   await show("pulumi", "stack", "init", stack);
   await change("up");
 
-  const { podDnsNames, url, applied } = z
-    .object({
-      podDnsNames: z.array(z.string()),
-      url: z.string().optional(),
-      applied: z.object({ protect: z.boolean() }),
-    })
-    .parse(await json("pulumi", "stack", "output", "--json"));
+  const { podDnsNames, url } = outputsSchema.parse(await json("pulumi", "stack", "output", "--json"));
   console.log();
   for (const address of [...podDnsNames.map((name) => `http://${name}`), ...(url ? [url] : [])]) {
     const response = await fetch(address, { signal: AbortSignal.timeout(10_000) });
@@ -36,7 +33,7 @@ async function main(): Promise<void> {
   }
   await show("pulumi", "stack", "output");
 
-  if (applied.protect) {
+  if (deployedIn(await exportStack(stack)).isProtected) {
     await show("pulumi", "config", "set", "doks-nginx:protect", "false");
     await change("up");
   }

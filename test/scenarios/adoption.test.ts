@@ -1,4 +1,5 @@
 // Clusters that the stack did not make, or does not know that it made.
+import { findingsIn } from "../findings";
 import { changesIn, Stack } from "./stack";
 import { api, cloud, EMPTY_BILL, eventually, expectServing, liveCluster, object, podNames } from "./world";
 import YAML from "yaml";
@@ -11,7 +12,7 @@ beforeAll(async () => {
   dev.edit({ "web.replicas": 1 });
 });
 
-test("row 23: Recover from an interrupted up, and end with one cluster", async () => {
+test("Recover from an interrupted up, and end with one cluster", async () => {
   await cloud("fail", "hang", "99", "GET /v2/kubernetes/clusters/");
   const up = dev.start("up", "--yes", "--skip-preview");
   await eventually(async () => (id = (await liveCluster()).id));
@@ -22,7 +23,7 @@ test("row 23: Recover from an interrupted up, and end with one cluster", async (
   await dev.pulumi("cancel", "--yes");
   await dev.refresh("--clear-pending-creates");
   dev.edit({ "cluster.importId": id });
-  expect(await dev.up()).toContain("Run `pulumi up` again");
+  expect(findingsIn(await dev.up())).toEqual(["import-incomplete cluster.importId"]);
   dev.edit({ "cluster.importId": undefined });
   await dev.up();
   expect((await cloud("bill")).clusters).toMatchObject([{ id }]);
@@ -30,15 +31,13 @@ test("row 23: Recover from an interrupted up, and end with one cluster", async (
   await dev.plansNothing("--refresh");
 });
 
-test("row 24: existing is refused while the stack manages a cluster", async () => {
-  expect(await dev.refusal({ "cluster.existing": "doks-nginx-dev" })).toContain(
-    "cluster.existing: this stack manages the cluster doks-nginx-dev",
-  );
+test("existing is refused while the stack manages a cluster", async () => {
+  expect(await dev.refusal({ "cluster.existing": "doks-nginx-dev" })).toEqual(["cluster-managed cluster.existing"]);
   await dev.destroy();
   expect(await cloud("bill")).toEqual(EMPTY_BILL);
 });
 
-test("row 24: with existing, by name or id, the site runs and destroy leaves the cluster untouched", async () => {
+async function makeClusterByHand() {
   const node_pools = [{ name: "workers", size: "s-2vcpu-4gb", count: 2 }];
   const made = await api("POST", "kubernetes/clusters", {
     name: "by-hand",
@@ -49,11 +48,42 @@ test("row 24: with existing, by name or id, the site runs and destroy leaves the
   });
   id = made.kubernetes_cluster.id;
   await eventually(async () => expect((await liveCluster()).status.state).toBe("running"));
-  const before = await liveCluster();
+}
 
+test("with existing, a run that is killed while it awaits the pods is recovered as the docs say", async () => {
+  await makeClusterByHand();
   dev.edit({ cluster: { existing: "by-hand" } });
+  const revert = dev.edit({ "web.nginx": "broken;" });
+  const up = dev.start("up", "--yes", "--skip-preview");
+  await eventually(() => object("pod/web-0"));
+  process.kill(-up.pid!, "SIGKILL");
+  await up;
+  revert();
+
+  await dev.pulumi("cancel", "--yes");
+  await dev.refresh("--clear-pending-creates");
   await dev.up();
   await expectServing(podNames(1));
+});
+
+test("when its owner makes that cluster anew, the refusal's own way out works, also for a protected stack", async () => {
+  dev.edit({ protect: true });
+  await dev.up();
+  await api("DELETE", `kubernetes/clusters/${id}`);
+  await eventually(() => expect(object("namespace/web")).rejects.toThrow("NotFound"), 120);
+  await makeClusterByHand();
+  expect(await dev.refusal({})).toEqual(["cluster-gone cluster.existing"]);
+  expect(await dev.refusal({ "cluster.existing": id })).toEqual(["rebuild cluster.existing"]);
+
+  await Object.assign(new Stack("dev"), { env: { PULUMI_K8S_DELETE_UNREACHABLE: "true" } }).refresh();
+  await dev.up();
+  await expectServing(podNames(1));
+});
+
+test("its name and its id are the same cluster, and destroy leaves that untouched", async () => {
+  const before = await liveCluster();
+  dev.edit({ protect: false });
+  await dev.up();
   dev.edit({ cluster: { existing: id } });
   await cloud("advance", "8d");
   await dev.plansNothing("--refresh");
@@ -62,7 +92,7 @@ test("row 24: with existing, by name or id, the site runs and destroy leaves the
   await expect(object("namespace/web")).rejects.toThrow("NotFound");
 });
 
-test("row 24: Adopt a cluster: a config that differs is refused with the YAML that matches", async () => {
+test("Adopt a cluster: a config that differs is refused with the YAML that matches", async () => {
   dev.edit({ cluster: { importId: id } });
   const output = await dev.upFails();
   const [lines] = /^( +)doks-nginx:cluster:\n(\1 +\S.*\n)+/m.exec(output)!;

@@ -1,4 +1,5 @@
 // One cluster, through upgrades and through every edit that DigitalOcean makes in place.
+import { findingsIn } from "../findings";
 import { changesIn, Stack } from "./stack";
 import { cloud, expectServing, liveCluster, object, podNames } from "./world";
 
@@ -22,13 +23,13 @@ describe("versions", () => {
   }
   const expectRunning = async (version: string) => expect((await liveCluster()).version).toBe(version);
 
-  test("row 6: DigitalOcean upgrades, then a refresh: nothing is planned", async () => {
+  test("DigitalOcean upgrades, then a refresh: nothing is planned", async () => {
     await digitalOceanUpgrades("1.34.9-do.0");
     await dev.refresh();
     expect(changesIn(await dev.pulumi("preview"))).toEqual({});
   });
 
-  test("row 7: DigitalOcean upgrades, then another update: nothing is planned", async () => {
+  test("DigitalOcean upgrades, then another update: nothing is planned", async () => {
     await digitalOceanUpgrades("1.34.10-do.0");
     dev.edit({ "cluster.autoUpgrade": true });
     expect(changesIn(await dev.up())).toEqual({ updated: 1 });
@@ -36,35 +37,43 @@ describe("versions", () => {
     await expectRunning("1.34.10-do.0");
   });
 
-  test("row 8: a new minor comes out: nothing is planned", async () => {
+  test("a new minor comes out: nothing is planned", async () => {
     await cloud("offer", "1.34.11-do.0", "1.36.1-do.0", "1.35.5-do.1");
     dev.edit({ "cluster.version": undefined });
     await dev.plansNothing();
   });
 
-  test("row 9: our minor is retired: a warning for this stack, and the offer for a new one", async () => {
+  test("our minor is retired: a warning for this stack, and the offer for a new one", async () => {
     await cloud("offer", "1.37.0-do.0", "1.36.1-do.0", "1.35.5-do.1");
     dev.edit({ "cluster.version": "1.34" });
-    expect(await dev.plansNothing()).toContain("DigitalOcean has retired 1.34");
+    expect(findingsIn(await dev.plansNothing())).toEqual(["version-retired cluster.version"]);
     const prod = new Stack("prod");
     await prod.init();
-    expect(await prod.refusal({ "cluster.version": "1.34" })).toMatch(
-      /1\.34 is not on offer.*1\.37\.0-do\.0, 1\.36\.1-do\.0, 1\.35\.5-do\.1/,
-    );
+    expect(await prod.refusal({ "cluster.version": "1.34" })).toEqual(["version-not-offered cluster.version"]);
   });
 
-  test("row 10: Upgrade Kubernetes: the newest patch comes first, and pods are added after the outage", async () => {
+  test("Upgrade Kubernetes: the newest patch comes first, and pods are added after the outage", async () => {
     await cloud("offer", "1.36.1-do.0", "1.35.5-do.1", "1.34.11-do.0");
     dev.edit({ "cluster.version": 1.35, "web.replicas": 2 });
-    expect(await dev.up()).toContain("Run `pulumi up` again");
+    expect(findingsIn(await dev.up())).toEqual(["upgrade-step cluster.version"]);
     await expectRunning("1.34.11-do.0");
     await expectServing(podNames(2));
   });
 
-  test("row 10: a rejected upgrade is not taken for done, and its retry works", async () => {
+  test("after a rejected upgrade and a new patch, a plain up is refused, and works after a refresh", async () => {
     await cloud("fail", "422", "1", "/upgrade");
     await dev.upFails();
-    await expectRunning("1.34.11-do.0");
+    await cloud("offer", "1.36.1-do.0", "1.35.5-do.1", "1.34.12-do.0");
+    expect(await dev.refusal({})).toEqual(["state-ahead cluster.version"]);
+    await dev.refresh();
+    await dev.up();
+    await expectRunning("1.34.12-do.0");
+  });
+
+  test("a rejected upgrade is not taken for done, and its retry works", async () => {
+    await cloud("fail", "422", "1", "/upgrade");
+    await dev.upFails();
+    await expectRunning("1.34.12-do.0");
     await dev.up("--refresh");
     await expectRunning("1.35.5-do.1");
   });
@@ -76,9 +85,9 @@ describe("versions", () => {
     await expectRunning("1.36.2-do.0");
   });
 
-  test("row 11: a lower version changes nothing, and says so", async () => {
+  test("a lower version changes nothing, and says so", async () => {
     dev.edit({ "cluster.version": "1.35" });
-    expect(await dev.plansNothing()).toContain("the cluster stays at 1.36.2-do.0");
+    expect(findingsIn(await dev.plansNothing())).toEqual(["new-cluster-only cluster.version"]);
     dev.edit({ "cluster.version": undefined });
   });
 });
@@ -101,7 +110,7 @@ describe("edits in place", () => {
       .sort();
   let revert: () => void;
 
-  test("row 14: keys are added: one update, then an empty preview", async () => {
+  test("keys are added: one update, then an empty preview", async () => {
     revert = dev.edit({
       ...Object.fromEntries(SWITCHES.map((key) => [`cluster.${key}`, on])),
       "cluster.corednsAutoscaler": off,
@@ -143,11 +152,15 @@ describe("edits in place", () => {
     expect(await dev.plansNothing("--refresh")).not.toContain("Outputs:");
   });
 
-  test("row 14: all those keys are removed: one update that really undoes them, then an empty preview", async () => {
+  test("all those keys are removed: one update that really undoes them, then an empty preview", async () => {
     revert();
     const output = await dev.up();
     expect(changesIn(output)).toEqual({ updated: 1 });
-    expect(output).toContain("DigitalOcean leaves tier on today's nodes");
+    expect(findingsIn(output)).toEqual([
+      "labels-stay cluster.nodePool.labels",
+      "switched-off cluster.controlPlaneFirewall",
+      "switched-off cluster.ssos",
+    ]);
     const cluster = await liveCluster();
     expect(switchedOn(cluster)).toEqual(["coredns_autoscaler"]);
     expect(JSON.stringify(cluster)).not.toMatch(/"(one|two|pool|tier|team|priority|monday|renamed|main)"/);
@@ -155,7 +168,7 @@ describe("edits in place", () => {
     expect(await dev.plansNothing("--refresh")).not.toContain("Outputs:");
   });
 
-  test("rows 14 and 15: autoscaling goes on, keeps the count that the autoscaler chose, and goes off", async () => {
+  test("autoscaling goes on, keeps the count that the autoscaler chose, and goes off", async () => {
     const size = "s-1vcpu-2gb";
     const revert = dev.edit({ "cluster.nodePool": { size, autoScale: true, minNodes: 1, maxNodes: 4 } });
     expect(changesIn(await dev.up())).toEqual({ updated: 1 });
@@ -169,11 +182,10 @@ describe("edits in place", () => {
 
   test("what DigitalOcean cannot undo is said, and never planned again", async () => {
     dev.edit({ "cluster.ha": true });
-    expect(await dev.up()).toContain("cluster.ha: DigitalOcean cannot switch this off again");
+    expect(findingsIn(await dev.up())).toEqual(["irreversible cluster.ha"]);
     const revert = dev.edit({ "cluster.ha": undefined, "cluster.surgeUpgrade": false });
     const output = await dev.plansNothing("--refresh");
-    expect(output).toMatch(/cluster\.ha: .* stays on/);
-    expect(output).toMatch(/cluster\.surgeUpgrade: .* stays on/);
+    expect(findingsIn(output)).toEqual(["new-cluster-only cluster.ha", "new-cluster-only cluster.surgeUpgrade"]);
     revert();
   });
 

@@ -26,7 +26,7 @@ async function expectTokenNowhere(secret: string) {
   expect((await execa("grep", ["-rlF", secret, `${process.env.SANDBOX}/backend`], { reject: false })).exitCode).toBe(1);
 }
 
-test("row 1: after the first up, every pod answers 200 at its DNS name", async () => {
+test("after the first up, every pod answers 200 at its DNS name", async () => {
   await dev.init();
   log += await dev.pulumi("up", "--yes");
   const { podDnsNames } = await dev.outputs();
@@ -38,7 +38,7 @@ test("row 1: after the first up, every pod answers 200 at its DNS name", async (
   }
 });
 
-test("row 2: the next preview is empty, with a refresh and from another folder too", async () => {
+test("the next preview is empty, with a refresh and from another folder too", async () => {
   await cloud("calls");
   expect(await dev.plansNothing()).not.toContain("Outputs:");
   const calls: string[] = await cloud("calls");
@@ -48,11 +48,11 @@ test("row 2: the next preview is empty, with a refresh and from another folder t
   const elsewhere = scratch("another checkout");
   fs.cpSync(".", elsewhere, { recursive: true, filter: (source) => source !== "node_modules" });
   fs.symlinkSync(path.resolve("node_modules"), path.join(elsewhere, "node_modules"));
-  await execa("bash", ["-c", "sed -i 's/$/\\r/' index.ts src/*/*.ts Pulumi*.yaml"], { cwd: elsewhere });
+  await execa("bash", ["-c", "sed -i 's/$/\\r/' index.ts $(find src -type f) Pulumi*.yaml"], { cwd: elsewhere });
   expect(await new Stack("dev", elsewhere).plansNothing("--refresh")).not.toContain("Outputs:");
 });
 
-test("rows 3 and 18: on day 8 the replicas change, and dev pays for no spare volume", async () => {
+test("on day 8 the replicas change, and dev pays for no spare volume", async () => {
   await cloud("advance", "8d");
   dev.edit({ "web.replicas": 1 });
   log += await dev.up();
@@ -61,14 +61,14 @@ test("rows 3 and 18: on day 8 the replicas change, and dev pays for no spare vol
   await expectServing(podNames(1));
 });
 
-test("row 5: on day 8 the exported kubeconfig works, and the account's token is nowhere", async () => {
+test("on day 8 the exported kubeconfig works, and the account's token is nowhere", async () => {
   await cloud("advance", "8d");
   expect((await kubectlWithExported()).stdout).toMatch(/web-0 +1\/1/);
   expect((await kubectlWithExported({ DIGITALOCEAN_TOKEN: "" })).all).toContain("set DIGITALOCEAN_TOKEN");
   await expectTokenNowhere(token);
 });
 
-describe("row 25: the API misbehaves", () => {
+describe("the API misbehaves", () => {
   let clusterId: string;
   beforeAll(async () => (clusterId = (await liveCluster()).id));
   afterEach(() => cloud("heal"));
@@ -76,7 +76,7 @@ describe("row 25: the API misbehaves", () => {
   test("401 fails at once and names the token", async () => {
     await cloud("fail", "401", "99");
     await cloud("calls");
-    expect(await dev.upFails()).toContain("DigitalOcean does not accept the token");
+    expect(await dev.upFails()).toMatch(/401.*DIGITALOCEAN_TOKEN.*\[look-up-failed\]/);
     expect(await cloud("calls")).toHaveLength(2);
   });
 
@@ -89,7 +89,7 @@ describe("row 25: the API misbehaves", () => {
 
   test("a hang ends with its cause", async () => {
     await cloud("fail", "hang", "99");
-    expect(await dev.upFails()).toContain("no answer from DigitalOcean in 45 s");
+    expect(await dev.upFails()).toMatch(/45 s.*\[look-up-failed\]/);
   });
 
   test("500 fails the update; Recover from a failed up", async () => {
@@ -97,14 +97,14 @@ describe("row 25: the API misbehaves", () => {
     dev.edit({ "cluster.tags": ["retried"] });
     dev.env = { DIGITALOCEAN_HTTP_RETRY_MAX: "1" };
     expect(await dev.upFails()).toContain("500");
-    expect((await dev.outputs()).applied.cluster.id).toBe(clusterId);
+    expect((await dev.outputs()).clusterId).toBe(clusterId);
     await cloud("heal");
     expect(changesIn(await dev.up("--refresh"))).toEqual({ updated: 1 });
     expect(await liveCluster()).toMatchObject({ id: clusterId, tags: expect.arrayContaining(["retried"]) });
   });
 });
 
-test("rows 4 and 22: on day 8, refresh and destroy need no flag and leave an empty bill", async () => {
+test("on day 8, refresh and destroy need no flag and leave an empty bill", async () => {
   await cloud("advance", "8d");
   await dev.refresh();
   await cloud("advance", "8d");
@@ -112,7 +112,7 @@ test("rows 4 and 22: on day 8, refresh and destroy need no flag and leave an emp
   expect(await cloud("bill")).toEqual(EMPTY_BILL);
 });
 
-test("row 26: rows 1 to 4 hold with the token in stack config; Rotate the token", async () => {
+test("Rotate the token: with it in stack config, up, refresh and destroy work after expiry too", async () => {
   dev.env = { DIGITALOCEAN_TOKEN: undefined, DIGITALOCEAN_API_URL: undefined };
   await dev.pulumi("config", "set", "digitalocean:apiEndpoint", process.env.DIGITALOCEAN_API_URL!);
   await dev.pulumi("config", "set", "--secret", "digitalocean:token", token);

@@ -1,6 +1,7 @@
 // The prod stack keeps its data through everything, its own teardown included.
 import fs from "node:fs";
 import execa from "execa";
+import { findingsIn } from "../findings";
 import { changesIn, Stack } from "./stack";
 import {
   askService,
@@ -41,7 +42,7 @@ beforeAll(async () => {
   expectData = await leaveData(3);
 });
 
-test("row 1: prod is highly available, with a pod on each node", async () => {
+test("prod is highly available, with a pod on each node", async () => {
   await expectServing(podNames(3));
   expect(await liveCluster()).toMatchObject({
     ha: true,
@@ -51,7 +52,7 @@ test("row 1: prod is highly available, with a pod on each node", async () => {
   expect(new Set((await pods()).map(({ spec }) => spec.nodeName)).size).toBe(3);
 });
 
-test("rows 12 and 21: a rebuild is refused by its key, even if the same edit drops protect", async () => {
+test("a rebuild is refused by its key, even if the same edit drops protect", async () => {
   const edits = {
     "cluster.nodePool.size": "s-4vcpu-8gb",
     "cluster.region": "fra1",
@@ -62,16 +63,17 @@ test("rows 12 and 21: a rebuild is refused by its key, even if the same edit dro
     "web.namespace": "site",
   };
   for (const protect of [true, false]) {
-    const output = await prod.refusal({ ...edits, protect });
-    for (const key of Object.keys(edits)) expect(output).toMatch(new RegExp(`${key}: going from .* would delete`));
-    expect(output).toContain(
-      "going from s-2vcpu-4gb to s-4vcpu-8gb would delete the cluster. Add a pool under cluster.nodePools",
+    const errors = await prod.refusal({ ...edits, protect });
+    expect(errors.sort()).toEqual(
+      Object.keys(edits)
+        .map((key) => `rebuild ${key}`)
+        .sort(),
     );
   }
   await expectData();
 });
 
-test("row 16: Grow the volumes, with no restart", async () => {
+test("Grow the volumes, with no restart", async () => {
   const before = await podIds();
   prod.edit({ "web.storage": "5Gi" });
   expect(changesIn(await prod.up())).toEqual({ updated: 3 });
@@ -79,12 +81,12 @@ test("row 16: Grow the volumes, with no restart", async () => {
   expect(await podIds()).toEqual(before);
 });
 
-test("row 17: a smaller volume is refused in the preview", async () => {
+test("a smaller volume is refused in the preview", async () => {
   const revert = prod.edit({ "web.storage": "2Gi" });
-  expect(await prod.fails("preview").finally(revert)).toContain("web.storage: volumes cannot shrink from 5Gi to 2Gi");
+  expect(findingsIn(await prod.fails("preview").finally(revert))).toEqual(["volumes-cannot-shrink web.storage"]);
 });
 
-test("rows 18 and 20: with one replica, a drain finishes and the data moves along", async () => {
+test("with one replica, a drain finishes and the data moves along", async () => {
   prod.edit({ "web.replicas": 1 });
   await prod.up();
   await rolledOut();
@@ -92,7 +94,7 @@ test("rows 18 and 20: with one replica, a drain finishes and the data moves alon
   await expectData(1);
 });
 
-test("rows 16 and 18: down to none and up to four: the data is back, and the new claim has the new size", async () => {
+test("down to none and up to four: the data is back, and the new claim has the new size", async () => {
   prod.edit({ "web.replicas": 0 });
   await prod.up();
   await eventually(async () => expect(await pods()).toEqual([]));
@@ -102,7 +104,7 @@ test("rows 16 and 18: down to none and up to four: the data is back, and the new
   await eventually(async () => expect(await claimSizes()).toEqual(Array(4).fill({ storage: "5Gi" })));
 });
 
-test("row 19: a new image and new settings roll one pod at a time, and fail no request", async () => {
+test("a new image and new settings roll one pod at a time, and fail no request", async () => {
   await inPod(0, "echo edited > index.html");
   prod.edit({
     "web.replicas": 3,
@@ -119,12 +121,12 @@ test("row 19: a new image and new settings roll one pod at a time, and fail no r
   await expectData();
 });
 
-test("row 20: with three replicas, a drain finishes and the data moves along", async () => {
+test("with three replicas, a drain finishes and the data moves along", async () => {
   await drainNodeOfFirstPod();
   await expectData();
 });
 
-test("row 13: Move to bigger nodes, then shrink the default pool", async () => {
+test("Move to bigger nodes, then shrink the default pool", async () => {
   prod.edit({ "cluster.nodePools.big": { size: "s-4vcpu-8gb", nodeCount: 2 }, "web.nodeSelector": { [POOL]: "big" } });
   await prod.up();
   await rolledOut();
@@ -141,7 +143,7 @@ test("row 13: Move to bigger nodes, then shrink the default pool", async () => {
 
 let claims: { metadata: { name: string }; spec: { volumeName: string } }[];
 
-test("row 22: Tear prod down: refused with the site up; once unprotected, the volumes stay", async () => {
+test("Tear prod down: refused with the site up; once unprotected, the volumes stay", async () => {
   expect(await prod.fails("destroy", "--yes")).toContain("protect");
   await expectData();
   claims = (await object("pvc")).items;

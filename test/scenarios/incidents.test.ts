@@ -1,4 +1,5 @@
 // Changes made by hand, rollouts that stick, and rebuilds of a stack that allows them.
+import { findingsIn } from "../findings";
 import { changesIn, Stack } from "./stack";
 import { api, cloud, eventually, expectServing, kubectl, liveCluster, object, podNames, rolledOut } from "./world";
 
@@ -38,7 +39,7 @@ test("Undo changes made by hand: up --refresh restores what the config sets", as
   expect((await object("namespace/web")).metadata.labels["pod-security.kubernetes.io/enforce"]).toBe("restricted");
   await object("networkpolicy/web");
   await expectServing(podNames(2));
-  expect(await dev.plansNothing("--refresh")).not.toContain("kubectl");
+  expect(await dev.plansNothing("--refresh")).not.toContain("[drift]");
 });
 
 test("what up --refresh cannot undo is named: an added field, and a claim that was grown", async () => {
@@ -46,12 +47,12 @@ test("what up --refresh cannot undo is named: an added field, and a claim that w
   await kubectl("patch", "pvc/www-web-0", '--patch={"spec":{"resources":{"requests":{"storage":"3Gi"}}}}');
   await eventually(async () => expect((await object("pvc/www-web-0")).status.capacity.storage).toBe("3Gi"));
   const output = await dev.upFails("--refresh");
-  expect(output).toMatch(/set with kubectl.*\.spec\.minReadySeconds/);
+  expect(output).toMatch(/\.spec\.minReadySeconds.*\[drift\]/);
   expect(output).toMatch(/www-web-0.*storage.*can not be less than/);
 
   await kubectl("patch", "statefulset/web", '--patch={"spec":{"minReadySeconds":null}}');
   dev.edit({ "web.storage": "3Gi" });
-  expect(await dev.up("--refresh")).not.toContain("kubectl");
+  expect(await dev.up("--refresh")).not.toContain("[drift]");
 });
 
 test("Recover from a stuck rollout: a broken directive stops at the first pod, and a revert heals it", async () => {
@@ -68,29 +69,27 @@ test("Recover from a stuck rollout: a broken directive stops at the first pod, a
   await expectServing(podNames(2));
 });
 
-test("row 12: adding protect does not let the same edit's rebuild through", async () => {
-  expect(await dev.refusal({ protect: true, "cluster.region": "fra1" })).toContain(
-    "cluster.region: going from nyc3 to fra1 would delete the cluster",
-  );
+test("adding protect does not let the same edit's rebuild through", async () => {
+  expect(await dev.refusal({ protect: true, "cluster.region": "fra1" })).toEqual(["rebuild cluster.region"]);
 });
 
-test("row 21: unprotected, a new name warns, rebuilds and serves again", async () => {
+test("unprotected, a new name warns, rebuilds and serves again", async () => {
   dev.edit({ "web.name": "site", "web.storage": "1Gi" });
-  expect(await dev.up()).toContain("web.name: going from web to site deletes the StatefulSet");
+  expect(findingsIn(await dev.up())).toEqual(["rebuild web.name"]);
   await expectServing(podNames(2, "site"));
   await eventually(async () =>
     expect((await cloud("bill")).volumes).toMatchObject(Array(2).fill({ size_gigabytes: 1 })),
   );
 });
 
-test("row 21: so do a new namespace and a new Service", async () => {
+test("so do a new namespace and a new Service", async () => {
   dev.edit({ "web.namespace": "other", "web.serviceName": "pages" });
-  expect(await dev.up()).toContain("web.namespace: going from web to other deletes the namespace");
+  expect(findingsIn(await dev.up())).toEqual(["rebuild web.serviceName", "rebuild web.namespace"]);
   await expectServing(podNames(2, "site", "pages.other.svc.cluster.local"));
   await expect(object("namespace/web")).rejects.toThrow("NotFound");
 });
 
-test("row 12: unprotected, a new size and network warn, rebuild at a version on offer, and serve again", async () => {
+test("unprotected, a new size and network warn, rebuild at a version on offer, and serve again", async () => {
   const before = await liveCluster();
   await cloud("offer", "1.37.0-do.0", "1.36.4-do.0");
   dev.edit({
@@ -100,7 +99,7 @@ test("row 12: unprotected, a new size and network warn, rebuild at a version on 
     "cluster.serviceSubnet": "10.101.0.0/19",
   });
   const output = await dev.up();
-  expect(output).toContain("cluster.nodePool.size: going from s-1vcpu-2gb to s-2vcpu-4gb deletes the cluster");
+  expect(findingsIn(output)).toContain("rebuild cluster.nodePool.size");
   expect(changesIn(output).replaced).toBeGreaterThan(5);
   expect(await cloud("bill")).toMatchObject({
     clusters: [{ region: "fra1", version: "1.37.0-do.0", id: expect.not.stringMatching(before.id) }],
@@ -113,10 +112,10 @@ test("row 12: unprotected, a new size and network warn, rebuild at a version on 
 test("Recover from a deleted cluster", async () => {
   await api("DELETE", `kubernetes/clusters/${(await liveCluster()).id}`);
   expect(await dev.upFails("--refresh")).toContain("node failed with exit code 44");
+  expect(await dev.refusal({})).toEqual(["cluster-gone cluster"]);
   dev.env = { PULUMI_K8S_DELETE_UNREACHABLE: "true" };
   await dev.refresh();
   dev.env = {};
-  expect(await dev.pulumi("preview")).toContain("this run makes a new cluster");
   await dev.up();
   await expectServing(podNames(2, "site", "pages.other.svc.cluster.local"));
 });

@@ -5,7 +5,7 @@ import execa from "execa";
 import YAML from "yaml";
 import { serveRepository } from "./git-server";
 import { Stack } from "./stack";
-import { cloud, EMPTY_BILL, expectServing, kubectl, liveCluster, podNames } from "./world";
+import { cloud, EMPTY_BILL, expectServing, kubectl, liveCluster, podNames, rolledOut } from "./world";
 
 const consumers = process.env.CONSUMERS!;
 // Every scalar as text: the CLI puts quotes around a top-level boolean when it rewrites a file.
@@ -80,10 +80,34 @@ describe("installed from the tarball", () => {
   });
 });
 
-test("installed from a git URL, it does the same", async () => {
-  const site = await projectUsingThePackage("from-git", { module: "nodenext" });
-  await expectWorking(site, "from-git-dev");
-  await expectDestroyed(site);
+describe("installed from a git URL", () => {
+  let site: Stack;
+
+  test("it does the same", async () => {
+    site = await projectUsingThePackage("from-git", { module: "nodenext" });
+    await expectWorking(site, "from-git-dev");
+  });
+
+  test("a program in a folder of its own publishes the site beside Pulumi.yaml, and is guarded without our outputs", async () => {
+    const at = (name: string) => path.join(site.folder, name);
+    for (const folder of ["infra", "site"]) fs.mkdirSync(at(folder));
+    fs.writeFileSync(at("site/index.html"), "beside Pulumi.yaml");
+    fs.writeFileSync(
+      at("infra/index.ts"),
+      'import doksNginx = require("doks-nginx");\nexport = async () => void (await doksNginx());',
+    );
+    fs.writeFileSync(
+      at("Pulumi.yaml"),
+      fs.readFileSync(at("Pulumi.yaml"), "utf8").replace("main: index.ts", "main: infra/index.ts"),
+    );
+    site.edit({ "web.content": "site", "web.replicas": 1 });
+    await site.up();
+    await rolledOut();
+    await expectServing(podNames(1), "/", "beside Pulumi.yaml");
+    expect(await site.outputs()).toEqual({});
+    expect(await site.refusal({ protect: true, "web.name": "site" })).toEqual(["rebuild web.name"]);
+    await expectDestroyed(site);
+  });
 });
 
 describe("pulumi new keeps both stack files intact under a new name", () => {

@@ -1,27 +1,12 @@
 // prod as each release deployed it, under today's code.
 import fs from "node:fs";
 import path from "node:path";
+import { findingsIn } from "../findings";
 import { RELEASES, unpackRelease } from "../releases";
 import { Stack } from "./stack";
-import { api, cloud, get, kubectl, leaveData, liveCluster, rolledOut } from "./world";
+import { get, identities, leaveData, liveCluster, rolledOut } from "./world";
 
 const URL = "https://www.example.com";
-
-/** All that holds data or an address, by the ids that a replacement would change. */
-async function identities() {
-  const { clusters, volumes, loadBalancers } = await cloud("bill");
-  const objects = "namespace/web statefulset/web service/web-public pvc/www-web-0 pvc/www-web-1 pvc/www-web-2";
-  const idsOf = (items: { id: string }[]) => items.map(({ id }) => id);
-  return {
-    cluster: idsOf(clusters),
-    pools: idsOf(clusters[0].node_pools),
-    objects: await kubectl("get", ...objects.split(" "), "--output=jsonpath={.items[*].metadata.uid}"),
-    volumes: idsOf(volumes),
-    loadBalancers: idsOf(loadBalancers),
-    certificates: idsOf((await api("GET", "certificates")).certificates),
-    records: (await api("GET", "domains/example.com/records")).domain_records,
-  };
-}
 
 describe.each(RELEASES)("a stack that %s deployed", (release) => {
   const today = new Stack("prod");
@@ -67,10 +52,12 @@ describe.each(RELEASES)("a stack that %s deployed", (release) => {
       "web.namespace": "other",
     });
     const output = await today.fails("preview").finally(revert);
-    for (const key of ["cluster.region", "cluster.nodePools.extra.size", "web.namespace"]) {
-      expect(output).toContain(`${key}: going from`);
-    }
-    expect(await today.refusal({ "web.storage": "1Gi" })).toContain("web.storage: volumes cannot shrink");
+    expect(findingsIn(output, "error")).toEqual([
+      "rebuild web.namespace",
+      "rebuild cluster.region",
+      "rebuild cluster.nodePools.extra.size",
+    ]);
+    expect(await today.refusal({ "web.storage": "1Gi" })).toEqual(["volumes-cannot-shrink web.storage"]);
   });
 
   test("keeps all that holds data or an address, and its outputs", async () => {

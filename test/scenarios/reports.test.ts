@@ -67,7 +67,7 @@ test("a refusal shows our own text, and what the user typed stays text", async (
     "cluster.nodePool.size": process.env.DIGITALOCEAN_TOKEN,
   });
   expect([verdict, exitCode]).toEqual(["failed", 1]);
-  expect(text).toMatch(/\n {4}.*web\.replicas: "@everyone ``` <b>\|" is not valid/);
+  expect(text).toMatch(/\n {4}.*web\.replicas: "@everyone ``` <b>\|".*\[invalid-value\]/);
 });
 
 test("a cluster that cannot be reached is not reported as unchanged", async () => {

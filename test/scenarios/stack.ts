@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import execa from "execa";
 import YAML from "yaml";
+import { findingsIn } from "../findings";
 
 if (!process.env.SANDBOX) throw new Error("Scenarios run only in the sandbox: npm run test:scenarios");
 jest.setTimeout(400_000);
@@ -60,12 +61,12 @@ export class Stack {
     return () => fs.writeFileSync(this.file, before);
   }
 
-  /** Tries an edit that must be refused, even with no preview to catch it, and reverts it. */
+  /** Tries an edit that must be refused, even with no preview to catch it, and reverts it. Returns the errors. */
   async refusal(changes: Record<string, unknown>) {
     const revert = this.edit(changes);
     const output = await this.upFails().finally(revert);
     expect(output).not.toMatch(/(digitalocean|kubernetes):\S+ \S+ (creat|updat|delet|replac|import)ing/);
-    return output;
+    return findingsIn(output, "error");
   }
 
   async outputs() {

@@ -117,3 +117,19 @@ export async function askService() {
   }
   throw new Error(`none of ${addresses.join()} answered`);
 }
+
+/** All that holds data or an address, by the ids that a replacement would change. */
+export async function identities() {
+  const { clusters, volumes, loadBalancers } = await cloud("bill");
+  const objects = "namespace/web statefulset/web service/web-public pvc/www-web-0 pvc/www-web-1 pvc/www-web-2";
+  const idsOf = (items: { id: string }[]) => items.map(({ id }) => id);
+  return {
+    cluster: idsOf(clusters),
+    pools: idsOf(clusters[0].node_pools),
+    objects: await kubectl("get", ...objects.split(" "), "--output=jsonpath={.items[*].metadata.uid}"),
+    volumes: idsOf(volumes),
+    loadBalancers: idsOf(loadBalancers),
+    certificates: idsOf((await api("GET", "certificates")).certificates),
+    records: (await api("GET", "domains/example.com/records")).domain_records,
+  };
+}

@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Retries a command for up to two minutes, then gives up with the end of every log.
 wait_until() {
   local deadline=$((SECONDS + 120))

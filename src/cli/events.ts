@@ -1,0 +1,71 @@
+// Reads the event stream of `pulumi preview --json`. The engine has already masked the secrets in it.
+import { z } from "zod";
+
+const properties = z.record(z.string(), z.unknown()).nullish();
+const state = z.object({ protect: z.boolean().optional(), inputs: properties, outputs: properties }).nullish();
+const metadata = z.object({
+  op: z.string(),
+  urn: z.string(),
+  type: z.string(),
+  old: state,
+  new: state,
+  keys: z.array(z.string()).nullish(),
+  diffs: z.array(z.string()).nullish(),
+  detailedDiff: z.record(z.string(), z.object({ diffKind: z.string() })).nullish(),
+});
+const event = z.object({
+  resourcePreEvent: z.object({ metadata }).optional(),
+  resOutputsEvent: z.object({ metadata }).optional(),
+  diagnosticEvent: z
+    .object({ severity: z.string(), message: z.string(), ephemeral: z.boolean().optional() })
+    .optional(),
+});
+const cost = z.object({ min: z.number(), max: z.number() });
+
+export type Step = z.infer<typeof metadata>;
+export type Cost = z.infer<typeof cost>;
+
+export interface Preview {
+  failed: boolean;
+  steps: Step[];
+  errors: string[];
+  warnings: string[];
+  cost: { before?: Cost; after?: Cost };
+  /** Why the cluster could not be reached, if it could not. */
+  unreachable?: string;
+}
+
+type Event = z.infer<typeof event>;
+
+/** Linux's word for a config that is too large to hand to the program, which then cannot say so itself. */
+const NOT_STARTED = /E2BIG|argument list too long/;
+const TOO_LARGE = "The config is over its limit of 131,000 bytes, so Pulumi cannot start the program.";
+
+export function readEvents(stdout: string, stderr: string, failed: boolean): Preview {
+  // A run that was cut off may end in half a line.
+  const lines = stdout.split("\n").filter((line) => line.startsWith("{") && line.trimEnd().endsWith("}"));
+  const events = lines.map((line) => event.parse(JSON.parse(line)));
+  const steps = events.flatMap(({ resourcePreEvent }) => resourcePreEvent?.metadata ?? []);
+
+  const errors = messagesIn(events, "error").filter((text) => text !== "preview failed");
+  // The CLI's own failures, such as a missing stack, are no events.
+  if (failed && errors.length === 0) errors.push(stderr.trim());
+  if (errors.some((text) => NOT_STARTED.test(text))) errors.push(TOO_LARGE);
+
+  const isStack = (step?: Step): boolean => step?.type === "pulumi:pulumi:Stack";
+  const started = steps.find(isStack);
+  const finished = events.map(({ resOutputsEvent }) => resOutputsEvent?.metadata).findLast(isStack);
+  const before = started?.op === "create" ? { min: 0, max: 0 } : costIn(started?.old);
+  const after = failed ? undefined : costIn(finished?.new);
+  return { failed, steps, errors, warnings: messagesIn(events, "warning"), cost: { before, after } };
+}
+
+function messagesIn(events: Event[], severity: string): string[] {
+  const lasting = events
+    .flatMap(({ diagnosticEvent }) => diagnosticEvent ?? [])
+    .filter((diagnostic) => diagnostic.severity === severity && !diagnostic.ephemeral);
+  const withoutColours = lasting.map(({ message }) => message.replace(/<\{%.*?%\}>/g, "").trim());
+  return [...new Set(withoutColours)];
+}
+
+const costIn = (stack: Step["old"]): Cost | undefined => cost.safeParse(stack?.outputs?.monthlyCostUsd).data;

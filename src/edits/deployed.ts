@@ -1,0 +1,55 @@
+// What is deployed, in the config's own terms. The guards, the plan and the report all use this one value.
+import type { WebConfig } from "../config/schema";
+import type { ClusterSettings, PoolSettings } from "./provider-outputs";
+
+export interface Deployed {
+  readonly isProtected: boolean;
+  readonly cluster?: DeployedCluster;
+  /** The extra pools, by name. */
+  readonly pools: ReadonlyMap<string, DeployedPool>;
+  readonly site?: DeployedSite;
+  readonly certificate?: { readonly name: string; readonly domains: readonly string[] };
+  /** What a rebuild has replaced, but has not got round to deleting. */
+  readonly leftovers: readonly Leftover[];
+  /** The namespace that the stack has made, and any that a run was making when it was killed. */
+  readonly ownNamespaces: readonly Place[];
+  /** The cluster's toggles that the stack file has had no say in since an earlier run. The lock remembers them. */
+  readonly togglesLeftAlone: readonly string[];
+  /** Only from a state that was exported with its secrets. */
+  readonly kubeconfig?: string;
+}
+
+export interface DeployedCluster {
+  readonly id: string;
+  /** False for a cluster that the stack only uses. */
+  readonly isManaged: boolean;
+  readonly settings: ClusterSettings;
+  /** What the provider was last sent. */
+  readonly inputs: Readonly<Record<string, unknown>>;
+  /** If so, `settings` may hold values that DigitalOcean never took. */
+  readonly lastUpdateFailed: boolean;
+}
+
+export interface DeployedPool {
+  readonly settings: PoolSettings;
+  readonly lastUpdateFailed: boolean;
+}
+
+export interface DeployedSite {
+  readonly clusterId: string;
+  /** A run that stopped early may have left the namespace and nothing else. */
+  readonly settings: Pick<WebConfig, "namespace"> &
+    Partial<Pick<WebConfig, "name" | "serviceName" | "replicas" | "storage" | "storageClass">>;
+}
+
+/** Where a Kubernetes object is. A namespace counts as being in itself. */
+export interface Place {
+  readonly clusterId: string;
+  readonly namespace: string;
+  readonly name: string;
+}
+
+export interface Leftover extends Place {
+  /** The key under `web` that gave it its name. */
+  readonly key: "namespace" | "name" | "serviceName";
+}

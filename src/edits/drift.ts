@@ -1,0 +1,86 @@
+// What the deployed resources do not follow. These look at the resources' own outputs, so they see what a refresh found.
+import { StatefulSet } from "@pulumi/kubernetes/apps/v1";
+import { Service } from "@pulumi/kubernetes/core/v1";
+import { NetworkPolicy } from "@pulumi/kubernetes/networking/v1";
+import { PodDisruptionBudget } from "@pulumi/kubernetes/policy/v1";
+import type { apps } from "@pulumi/kubernetes/types/output";
+import * as pulumi from "@pulumi/pulumi";
+import get from "lodash/get";
+import type { Cluster } from "../cluster";
+import { poolsOf, type ClusterConfig, type Settings, type WebConfig } from "../config/schema";
+import { report, warning, type Finding } from "../runtime/findings";
+import { settle, settleAll } from "../runtime/sdk-internals";
+import { isSet } from "../runtime/values";
+import { handEdits } from "./hand-edits";
+import type { Plan } from "./plan";
+import { isEnabled } from "./provider-outputs";
+import { CLUSTER_ROWS, TOGGLES } from "./rows/cluster";
+import { compareWanted } from "./version-choice";
+
+type Live = Record<string, unknown>;
+
+const EDITED_BY_HAND = { Service, StatefulSet, PodDisruptionBudget, NetworkPolicy };
+
+export function reportDrift(config: Settings, plan: Plan, cluster: Cluster, resources: pulumi.Resource[]): void {
+  if ("settings" in plan.cluster) {
+    const { upgrades } = plan.cluster;
+    cluster.resource.id.apply(async () => {
+      const live = await settleAll(cluster.resource);
+      report([...stillOn(config.cluster, live), ...switchedOnByHand(config.cluster, live)]);
+      if (!upgrades) report(upgradeDue(config.cluster, live));
+    });
+    if (plan.surviving.cluster?.isManaged) void warnIfMadeAnew(cluster);
+  }
+  for (const resource of resources) {
+    for (const [kind, type] of Object.entries(EDITED_BY_HAND)) {
+      if (type.isInstance(resource)) resource.metadata.apply((metadata) => report(handEdits(kind, metadata)));
+    }
+    if (StatefulSet.isInstance(resource)) resource.spec.apply((spec) => report(otherStorageClass(config.web, spec)));
+  }
+}
+
+function* stillOn(config: ClusterConfig, live: Live): Iterable<Finding> {
+  for (const [key, { change }] of Object.entries(CLUSTER_ROWS)) {
+    if (change.does === "switch on only" && get(live, key) && !get(config, key)) {
+      const text = `${change.because}, so it stays on. false applies only to a new cluster.`;
+      yield warning("new-cluster-only", `cluster.${key}`, text);
+    }
+  }
+}
+
+function* switchedOnByHand(config: ClusterConfig, live: Live): Iterable<Finding> {
+  const hasGpus = poolsOf(config).some(({ size }) => size.startsWith("gpu"));
+  for (const [name, { comesWith }] of TOGGLES) {
+    const isAutomatic = comesWith === "new clusters" || (comesWith === "GPU nodes" && hasGpus);
+    if (isEnabled(live[name]) && !isSet(get(config, name)) && !isAutomatic) {
+      const fix = "Set its `enabled` to false, or to true to keep it.";
+      const text = `differs from the config: it is on, and leaving the key out does not undo that. ${fix}`;
+      yield warning("drift", `cluster.${name}`, text);
+    }
+  }
+}
+
+/** After an import, or in a run that could not read the state. */
+function* upgradeDue(config: ClusterConfig, { version }: Live): Iterable<Finding> {
+  if (typeof version === "string" && compareWanted(config.version, version) > 0) {
+    const text = `the cluster runs ${version}. Run \`pulumi up\` again to upgrade it to ${config.version}.`;
+    yield warning("upgrade-step", "cluster.version", text);
+  }
+}
+
+/** Only a run that could not read the state gets this far with another class. */
+function* otherStorageClass(web: WebConfig, spec: apps.v1.StatefulSetSpec): Iterable<Finding> {
+  const actual = spec.volumeClaimTemplates?.[0].spec.storageClassName ?? web.storageClass;
+  if (actual !== web.storageClass) {
+    const text = `the StatefulSet was made with ${actual}, and keeps it. To start over on new volumes, change web.name.`;
+    yield warning("volumes-cannot-move", "web.storageClass", text);
+  }
+}
+
+/** A preview does not save its refresh, so the guards miss a rebuild that only the refresh calls for. */
+async function warnIfMadeAnew({ resource }: Cluster): Promise<void> {
+  if (!pulumi.runtime.isDryRun() || (await settle(resource.id))) return;
+  const text =
+    "this run makes a new cluster, and deletes the old one if that still runs. Read the plan before you go on.";
+  report([warning("rebuild", "cluster", text)]);
+}

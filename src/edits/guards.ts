@@ -1,0 +1,81 @@
+// Applies the rows to an edit: what it rebuilds, what outlives it, and what each key's own check says.
+import type { Settings } from "../config/schema";
+import { error, warning, type Finding } from "../runtime/findings";
+import type { Deployed } from "./deployed";
+import { CLUSTER_ROWS } from "./rows/cluster";
+import type { Loss } from "./rows/row";
+import { clusterSections, differencesIn, webSection, type Difference } from "./sections";
+import { FORGET_THE_SITE } from "./target";
+
+interface Rebuild extends Difference {
+  readonly deletes: Loss;
+  readonly instead: string;
+}
+
+/** `targetId` is the cluster that the stack file leads to, if that runs already. */
+export function checkEdits(
+  config: Settings,
+  deployed: Deployed,
+  targetId: string | undefined,
+  isProtected: boolean,
+): { surviving: Deployed; findings: Finding[] } {
+  const rebuilds = [...moveOfTheSite(config, deployed, targetId), ...differences(config, deployed)].flatMap(asRebuild);
+  const surviving = lessRebuilt(deployed, rebuilds, targetId);
+  const checks = differences(config, surviving).flatMap((difference) => [
+    ...(difference.row.check?.({ ...difference, config, isProtected }) ?? []),
+  ]);
+  return { surviving, findings: [...rebuilds.map((rebuild) => describe(rebuild, isProtected)), ...checks] };
+}
+
+function differences({ cluster, web }: Settings, deployed: Deployed): Difference[] {
+  const sections = deployed.cluster?.isManaged ? clusterSections(cluster, deployed) : [];
+  return [webSection(web, deployed.site), ...sections].flatMap((section) => [...differencesIn(section)]);
+}
+
+/** A cluster goes by its name and by its id, so `cluster.existing` cannot be compared as text. */
+function* moveOfTheSite(config: Settings, { site, cluster }: Deployed, targetId?: string): Iterable<Difference> {
+  if (!site || site.clusterId === targetId) return;
+  const from = cluster?.id === site.clusterId ? cluster.settings.name : site.clusterId;
+  yield { key: "cluster.existing", row: CLUSTER_ROWS.existing, from, to: config.cluster.existing };
+}
+
+function asRebuild(difference: Difference): Rebuild[] {
+  const { change } = difference.row;
+  return change.does === "rebuild" ? [{ ...difference, ...change }] : [];
+}
+
+function lessRebuilt(deployed: Deployed, rebuilds: Rebuild[], targetId: string | undefined): Deployed {
+  const deletes = (loss: Loss): boolean => rebuilds.some((rebuild) => rebuild.deletes === loss);
+  const changes = (prefix: string): boolean => rebuilds.some(({ key }) => `${key}.`.startsWith(`${prefix}.`));
+
+  if (deletes("the cluster")) return { ...deployed, cluster: undefined, pools: new Map(), site: undefined };
+  // Claims are named after the StatefulSet, so they outlive a rebuild that keeps its name.
+  const hasNewClaims = deletes("the namespace") || changes("web.name");
+  return {
+    ...deployed,
+    cluster: deployed.cluster?.id === targetId ? deployed.cluster : undefined,
+    pools: new Map([...deployed.pools].filter(([name]) => !changes(`cluster.nodePools.${name}`))),
+    site: hasNewClaims ? undefined : deployed.site,
+  };
+}
+
+function describe({ key, from, to, deletes, instead }: Rebuild, isProtected: boolean): Finding {
+  const going = `going from ${plain(from)} to ${plain(to)}`;
+  const isMove = key === "cluster.existing";
+  const what = isMove ? "the namespace on that cluster" : deletes;
+  const ifGone = isMove ? ` If that cluster is gone, ${FORGET_THE_SITE}` : "";
+  if (isProtected) {
+    const anyway = "To go ahead anyway, first deploy `protect: false` on its own.";
+    return error("rebuild", key, `${going} would delete ${what}. ${instead} ${anyway}${ifGone}`);
+  }
+  const meanwhile =
+    deletes === "the pool's nodes"
+      ? "Its pods are down meanwhile."
+      : "The site is down meanwhile, and may come back on empty volumes.";
+  return warning("rebuild", key, `${going} deletes ${what}, to build it anew. ${meanwhile}${ifGone}`);
+}
+
+function plain(value: unknown): string {
+  if (value === undefined || value === null || value === "") return "none";
+  return typeof value === "string" ? value : JSON.stringify(value);
+}

@@ -1,0 +1,6 @@
+// The home of the promise: no edit is silently ignored, and none costs a protected stack its data.
+export { readCatalog, type Catalog } from "./catalog";
+export { reportDrift } from "./drift";
+export { createLock } from "./lock";
+export { planEdit, type Plan } from "./plan";
+export { readDeployed } from "./read-deployed";

@@ -1,0 +1,59 @@
+// The guards that must look at the cluster's own objects. Each asks only in the runs where the answer matters.
+import { z } from "zod";
+import type { WebConfig } from "../config/schema";
+import { mistypedClass } from "../config/storage-classes";
+import { error, report, warning, type Finding } from "../runtime/findings";
+import { messageOf } from "../runtime/values";
+import type { Deployed } from "./deployed";
+import { askKubernetes } from "./live";
+import type { Target } from "./target";
+
+const counted = z.object({ replicas: z.number().default(0) });
+const statefulSet = z.object({ spec: counted, status: counted.prefault({}) });
+
+/** A killed run or a person may have added pods that the state does not know, and their claims would go unguarded. */
+export async function withLiveReplicas(web: WebConfig, deployed: Deployed, target?: Target): Promise<Deployed> {
+  const { site } = deployed;
+  if (web.keepVolumes || !site?.settings.name || site.clusterId !== target?.id) return deployed;
+  const path = `/apis/apps/v1/namespaces/${site.settings.namespace}/statefulsets/${site.settings.name}`;
+  try {
+    const live = statefulSet.optional().parse(await askKubernetes(target.ask, path));
+    if (!live) return deployed;
+    const replicas = Math.max(live.spec.replicas, live.status.replicas);
+    return { ...deployed, site: { ...site, settings: { ...site.settings, replicas } } };
+  } catch (failure) {
+    const text = `compared with the state only, since the pods cannot be counted. ${messageOf(failure)}`;
+    report([warning("cluster-unreachable", "web.replicas", text)]);
+    return deployed;
+  }
+}
+
+/** The provider would take a namespace over with all that is in it, and delete it with the stack. */
+export async function checkNamespace(web: WebConfig, deployed: Deployed, target?: Target): Promise<Finding[]> {
+  const key = "web.namespace";
+  const isOurs = deployed.ownNamespaces.some(
+    ({ clusterId, name }) => clusterId === target?.id && name === web.namespace,
+  );
+  if (!target || isOurs) return [];
+  try {
+    if (!(await askKubernetes(target.ask, `/api/v1/namespaces/${web.namespace}`))) return [];
+    const taken = `the cluster has a namespace ${web.namespace} that this stack did not make, and the stack would take it over.`;
+    return [error("namespace-taken", key, `${taken} Set web.namespace to a new name.`)];
+  } catch (failure) {
+    const text = `cannot tell whether ${web.namespace} is free. ${messageOf(failure)}`;
+    // On the stack's own cluster, this may be the very run that lifts a firewall.
+    return [target.isOwn ? warning("cluster-unreachable", key, text) : error("cluster-unreachable", key, text)];
+  }
+}
+
+/** Claims of a class that does not exist wait for ever, and the class of a StatefulSet cannot be changed. */
+export async function checkStorageClass(web: WebConfig, deployed: Deployed, target?: Target): Promise<Finding[]> {
+  const meant = mistypedClass(web.storageClass);
+  if (!meant || web.replicas === 0 || deployed.site?.settings.storageClass) return [];
+  const path = `/apis/storage.k8s.io/v1/storageclasses/${web.storageClass}`;
+  const found = target && (await askKubernetes(target.ask, path).catch(() => undefined));
+  if (found) return [];
+  const ifOwn = "If it is a class of your own, deploy with `replicas: 0`, make the class, and then raise the replicas.";
+  const text = `found no class ${web.storageClass} on the cluster. Did you mean ${meant}? ${ifOwn}`;
+  return [error("storage-class-unknown", "web.storageClass", text)];
+}

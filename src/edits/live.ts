@@ -1,0 +1,56 @@
+// Questions to the cloud, for where it can be ahead of the state.
+import * as digitalocean from "@pulumi/digitalocean";
+import * as pulumi from "@pulumi/pulumi";
+import { z } from "zod";
+import { findByName, readById } from "../cluster/look-ups";
+import { readObject, type ClusterAccess } from "../runtime/kubernetes-api";
+import { lookUp } from "../runtime/look-up";
+import { settleAll } from "../runtime/sdk-internals";
+import { clusterSettings, poolSettings, type ClusterSettings } from "./provider-outputs";
+
+export interface LiveCluster {
+  readonly version: string;
+  readonly nodesInDefaultPool: number;
+  readonly access: ClusterAccess;
+}
+
+const clusterAnswer = z.object({
+  version: z.string(),
+  nodePool: z.object({ actualNodeCount: z.number().nullish() }).nullish(),
+  kubeConfigs: z.array(z.object({ host: z.string(), clusterCaCertificate: z.string(), token: z.string() })).min(1),
+});
+
+export async function askAboutCluster(id: string, name: string | undefined): Promise<LiveCluster> {
+  const what = `the cluster ${name ?? id}`;
+  const found = name && name !== id ? await lookUp("cluster", what, findByName(name)) : undefined;
+  // By id only if need be, since that leaves an entry in the state until the next run.
+  const answer =
+    found?.id === id
+      ? { ...found, nodePool: found.nodePools?.[0] }
+      : await lookUp("cluster", what, settleAll(readById("running", id)));
+  const { version, nodePool, kubeConfigs } = clusterAnswer.parse(answer);
+  const [{ host: server, clusterCaCertificate: certificateAuthority, token }] = kubeConfigs;
+  return {
+    version,
+    nodesInDefaultPool: nodePool?.actualNodeCount ?? 0,
+    access: { server, certificateAuthority, token },
+  };
+}
+
+/** Reads the cluster as an import would, which tags its default pool. */
+export async function askForImport(id: string): Promise<ClusterSettings> {
+  const cluster = digitalocean.KubernetesCluster.get("imported", id);
+  return clusterSettings.parse(await lookUp("cluster.importId", `the cluster ${id}`, settleAll(cluster)));
+}
+
+export async function countNodes(clusterId: string, name: string, poolId: string): Promise<number> {
+  const pool = digitalocean.KubernetesNodePool.get(`running ${name}`, poolId, { clusterId });
+  const answer = await lookUp(`cluster.nodePools.${name}`, "the pool's nodes", settleAll(pool));
+  return poolSettings.parse(answer).actualNodeCount;
+}
+
+/** The Kubernetes object at this path, or undefined if there is none. */
+export async function askKubernetes(ask: () => Promise<LiveCluster>, path: string): Promise<unknown> {
+  // Pulumi's runtime mocks run a program with no engine, and with no cluster behind its address.
+  return pulumi.runtime.hasEngine() ? readObject((await ask()).access, path) : undefined;
+}

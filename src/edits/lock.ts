@@ -1,0 +1,30 @@
+// A destroy deletes in reverse order of dependency. The lock depends on everything, so it comes first, and while it is
+// protected nothing goes. Protecting the load balancer itself would also refuse the edit that removes it.
+import * as pulumi from "@pulumi/pulumi";
+import get from "lodash/get";
+import type { Cluster } from "../cluster";
+import type { Settings } from "../config/schema";
+import { settleAll } from "../runtime/sdk-internals";
+import { isSet } from "../runtime/values";
+import type { Plan } from "./plan";
+import { isEnabled } from "./provider-outputs";
+import { TOGGLES } from "./rows/cluster";
+import { TYPES } from "./state";
+
+class Lock extends pulumi.ComponentResource {
+  constructor(outputs: pulumi.Inputs, options: pulumi.ComponentResourceOptions) {
+    super(TYPES.lock, "lock", {}, options);
+    this.registerOutputs(outputs);
+  }
+}
+
+export function createLock(config: Settings, plan: Plan, cluster: Cluster, resources: pulumi.Resource[]): void {
+  const togglesLeftAlone = cluster.resource.id.apply(async () => {
+    const live = await settleAll(cluster.resource);
+    const leftOut = [...TOGGLES.keys()].filter((name) => !isSet(get(config.cluster, name)));
+    // One that is still on may be waiting for a run that switches it off.
+    return leftOut.filter((name) => !isEnabled(live[name]) || plan.surviving.togglesLeftAlone.includes(name));
+  });
+  // The output `protect` is for a run that cannot read the state.
+  new Lock({ protect: plan.isProtected, togglesLeftAlone }, { protect: config.protect, dependsOn: resources });
+}

@@ -1,0 +1,48 @@
+// Compares the stack file with what is deployed, refuses what must not happen, and says what to build.
+import type { ClusterArgs } from "../cluster";
+import type { Config } from "../config";
+import type { EdgeArgs } from "../edge";
+import { report } from "../runtime/findings";
+import { checkSizes, type Catalog } from "./catalog";
+import { planCluster } from "./cluster-plan";
+import type { Deployed } from "./deployed";
+import { checkEdits } from "./guards";
+import { planEdge } from "./hostname";
+import { checkLeftovers } from "./leftovers";
+import { checkNamespace, checkStorageClass, withLiveReplicas } from "./live-site";
+import { findTarget } from "./target";
+
+export interface Plan {
+  readonly cluster: ClusterArgs;
+  readonly edge?: EdgeArgs;
+  /** With no replicas, the size of the claims that are left. */
+  readonly claimSize?: string;
+  /** Whether the stack is protected before or after this run. */
+  readonly isProtected: boolean;
+  /** What is deployed, less what this run makes anew. */
+  readonly surviving: Deployed;
+}
+
+export async function planEdit(config: Config, recorded: Deployed, catalog: Catalog): Promise<Plan> {
+  // Pulumi's own protection lets a replacement through when the same edit adds or drops it.
+  const isProtected = config.protect || recorded.isProtected;
+  const target = await findTarget(config.cluster, recorded);
+  const deployed = isProtected ? await withLiveReplicas(config.web, recorded, target) : recorded;
+
+  const { surviving, findings } = checkEdits(config, deployed, target?.id, isProtected);
+  report([...findings, ...checkLeftovers(config, deployed, target?.id), ...checkSizes(config, surviving, catalog)]);
+
+  // The edit is allowed. What is left to ask needs the cloud, and a cluster that is rebuilt has nothing to tell.
+  const isRebuilt = deployed.cluster?.isManaged && !surviving.cluster;
+  const running = isRebuilt ? undefined : target;
+  const [cluster, edge, ...more] = await Promise.all([
+    planCluster(config, surviving, catalog, running),
+    planEdge(config.web.loadBalancer, surviving),
+    checkNamespace(config.web, surviving, running),
+    checkStorageClass(config.web, surviving, running),
+  ]);
+  report([...cluster.findings, ...edge.findings, ...more.flat()]);
+
+  const claimSize = config.web.replicas === 0 ? surviving.site?.settings.storage : undefined;
+  return { cluster: cluster.args, edge: edge.args, claimSize, isProtected, surviving };
+}

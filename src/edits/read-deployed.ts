@@ -1,0 +1,34 @@
+// Gets at the state, and decides whether a run may go on without it.
+import { z } from "zod";
+import type { Config } from "../config";
+import { error, refusal, report, warning } from "../runtime/findings";
+import { readResourceOutputs } from "../runtime/sdk-internals";
+import { askAboutOwnStack, exportOwnStack } from "../runtime/stack-export";
+import { messageOf } from "../runtime/values";
+import type { Deployed } from "./deployed";
+import { deployedIn, TYPES } from "./state";
+
+export async function readDeployed({ protect }: Config): Promise<Deployed> {
+  try {
+    return deployedIn(await exportOwnStack());
+  } catch (failure) {
+    const cause = failure instanceof z.ZodError ? z.prettifyError(failure) : messageOf(failure);
+    const unreadable = `cannot read the stack's state (${cause.replace(/\s+/g, " ").trim().slice(0, 500)}).`;
+    if (protect || (await mayBeProtected())) {
+      const text = `${unreadable} A protected stack does not go on without its guards. Make \`pulumi stack export\` work here.`;
+      throw refusal(error("state-unreadable", "protect", text));
+    }
+    const text = `${unreadable} This run cannot compare the stack file with what is deployed, so read its plan.`;
+    report([warning("state-unreadable", "protect", text)]);
+    return deployedIn({ resources: [], pending_operations: [] });
+  }
+}
+
+/** `protect: false` may be this very edit. The engine can still tell what the lock has on record, if nothing else. */
+async function mayBeProtected(): Promise<boolean> {
+  const answer = await askAboutOwnStack(readResourceOutputs).catch(() => undefined);
+  if (!answer) return true;
+  const resources = Object.values(answer);
+  const lock = resources.find(({ type }) => type === TYPES.lock);
+  return lock ? lock.outputs.protect !== false : resources.some(({ type }) => type === TYPES.cluster);
+}

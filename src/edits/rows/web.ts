@@ -1,0 +1,76 @@
+import { LARGEST_DOCUMENTED_VOLUME, mebibytes } from "../../config/quantities";
+import type { WebConfig } from "../../config/schema";
+import { error, warning, type Finding } from "../../runtime/findings";
+import { IN_PLACE, rebuilds, ROLLS, TO_DEFAULT, type Edit, type Rows } from "./row";
+
+const START_OVER = "For new, empty volumes, change web.name in the same edit.";
+
+function* noShrinking({ key, from, config }: Edit): Iterable<Finding> {
+  const [size, wanted] = [String(from), config.web.storage];
+  if (mebibytes(wanted) >= mebibytes(size)) return;
+  const text = `volumes cannot shrink from ${size} to ${wanted}. Keep ${size} or more. ${START_OVER}`;
+  if (mebibytes(size) > mebibytes(LARGEST_DOCUMENTED_VOLUME)) {
+    // A size that DigitalOcean may have refused must be open to a revert. Kubernetes stops a real shrink.
+    yield warning("volumes-cannot-shrink", key, text);
+  } else {
+    yield error("volumes-cannot-shrink", key, text);
+  }
+}
+
+function* noMoving({ key, from, to }: Edit): Iterable<Finding> {
+  const text = `volumes cannot move from ${String(from)} to ${String(to)}. Keep ${String(from)}. ${START_OVER}`;
+  yield error("volumes-cannot-move", key, text);
+}
+
+function* claimsThatGo({ key, from, config: { web }, isProtected }: Edit): Iterable<Finding> {
+  if (web.keepVolumes || web.replicas >= Number(from)) return;
+  const going = `going from ${Number(from)} to ${web.replicas} with web.keepVolumes off`;
+  if (isProtected) {
+    const instead = "Set web.keepVolumes to true, or first deploy `protect: false` on its own.";
+    yield error("claims-deleted", key, `${going} would delete claims. ${instead}`);
+  } else {
+    yield warning("claims-deleted", key, `${going} deletes the claims of the pods that go.`);
+  }
+}
+
+export const WEB_ROWS: Rows<WebConfig> = {
+  name: rebuilds("the StatefulSet"),
+  serviceName: rebuilds("the StatefulSet"),
+  namespace: rebuilds("the namespace"),
+  replicas: {
+    ...IN_PLACE,
+    check: claimsThatGo,
+    note: "With `keepVolumes` off, a protected stack refuses a lower number.",
+  },
+  image: ROLLS,
+  storage: { ...IN_PLACE, check: noShrinking, note: "A smaller size is refused." },
+  storageClass: {
+    change: { does: "refuse" },
+    removal: TO_DEFAULT,
+    check: noMoving,
+    note: "An edit that also makes new claims may change it.",
+  },
+  keepVolumes: IN_PLACE,
+  timeout: IN_PLACE,
+  "resources.requests.cpu": ROLLS,
+  "resources.requests.memory": ROLLS,
+  "resources.requests.ephemeral-storage": ROLLS,
+  "resources.limits.cpu": ROLLS,
+  "resources.limits.memory": ROLLS,
+  "resources.limits.ephemeral-storage": ROLLS,
+  labels: ROLLS,
+  nodeSelector: ROLLS,
+  "tolerations[].key": ROLLS,
+  "tolerations[].operator": ROLLS,
+  "tolerations[].value": ROLLS,
+  "tolerations[].effect": ROLLS,
+  "tolerations[].tolerationSeconds": ROLLS,
+
+  "content.folder": { ...ROLLS, note: "Files that are no longer in it go." },
+  "content.image": { ...ROLLS, note: "Files that are no longer in it go." },
+  "content.path": { ...ROLLS, note: "It may not be left out while `image` is set." },
+  nginx: ROLLS,
+  "loadBalancer.hostname": { ...IN_PLACE, note: "Removing all of `loadBalancer` gives up the address." },
+  "loadBalancer.certificateName": IN_PLACE,
+  "loadBalancer.sizeUnit": IN_PLACE,
+};

@@ -1,0 +1,139 @@
+// From the stack's state to what is deployed. The engine plans against the state, so the guards must too.
+import { z } from "zod";
+import { mebibytes } from "../config/quantities";
+import type { State, StateResource } from "../runtime/stack-export";
+import { CLAIM, CLAIM_SIZE } from "../web/metadata";
+import type { Deployed, DeployedCluster, DeployedPool, DeployedSite, Leftover, Place } from "./deployed";
+import { clusterSettings, poolSettings } from "./provider-outputs";
+
+/** Our resources, by the ends of their URNs. */
+export const TYPES = {
+  cluster: "digitalocean:index/kubernetesCluster:KubernetesCluster",
+  pool: "digitalocean:index/kubernetesNodePool:KubernetesNodePool",
+  claim: "kubernetes:core/v1:PersistentVolumeClaimPatch",
+  lock: "doks-nginx:index:Lock",
+};
+const CLUSTER = `${TYPES.cluster}::cluster`;
+const EXISTING_CLUSTER = `${TYPES.cluster}::existing`;
+const LOCK = `${TYPES.lock}::lock`;
+const PROVIDER = "pulumi:providers:kubernetes::cluster";
+const NAMESPACE = "kubernetes:core/v1:Namespace::web";
+const STATEFUL_SET = "kubernetes:apps/v1:StatefulSet::web";
+const CERTIFICATE = "digitalocean:index/certificate:Certificate::site";
+const NAMED_BY: Readonly<Record<string, Leftover["key"] | undefined>> = {
+  [NAMESPACE]: "namespace",
+  "kubernetes:core/v1:Service::headless": "serviceName",
+  [STATEFUL_SET]: "name",
+  "kubernetes:policy/v1:PodDisruptionBudget::web": "name",
+};
+
+const metadata = z.object({
+  name: z.string(),
+  namespace: z.string().optional(),
+  annotations: z.record(z.string(), z.unknown()).optional(),
+});
+const kubernetesObject = z.object({ metadata });
+const claimSpec = z.object({ resources: z.object({ requests: z.object({ storage: z.string() }) }) });
+const claimOutputs = z.object({ metadata, spec: claimSpec });
+const statefulSetOutputs = z.object({
+  metadata,
+  spec: z.object({
+    serviceName: z.string(),
+    replicas: z.number(),
+    volumeClaimTemplates: z.array(z.object({ spec: claimSpec.extend({ storageClassName: z.string() }) })).min(1),
+  }),
+});
+const certificateOutputs = z.object({ name: z.string(), domains: z.array(z.string()) });
+const lockOutputs = z.object({ togglesLeftAlone: z.array(z.string()) });
+const providerInputs = z.object({ clusterIdentifier: z.string() });
+/** A secret's plain text is JSON. */
+const revealedSecret = z
+  .object({ plaintext: z.string() })
+  .transform(({ plaintext }): unknown => JSON.parse(plaintext))
+  .pipe(z.string());
+
+/** "type::name". The stack's and the project's names come before that, and a rename changes them. */
+const endOfUrn = ({ urn }: StateResource): string => urn.split("::").slice(2).join("::");
+const typeOf = ({ urn }: StateResource): string => urn.split("::")[2];
+const nameOf = ({ urn }: StateResource): string => urn.split("::").slice(3).join("::");
+const valuesOf = ({ inputs, outputs }: StateResource): unknown => ({ ...inputs, ...outputs });
+const lastUpdateFailed = ({ initErrors = [] }: StateResource): boolean => initErrors.length > 0;
+
+export function deployedIn({ resources, pending_operations }: State): Deployed {
+  const current = resources.filter((resource) => !resource.delete && !resource.pendingReplacement);
+  const pending = pending_operations.map(({ resource }) => resource);
+  const find = (end: string): StateResource | undefined => current.find((resource) => endOfUrn(resource) === end);
+  const allOf = (type: string): StateResource[] =>
+    current.filter((resource) => typeOf(resource) === type && !resource.external);
+
+  const cluster = find(CLUSTER) ?? find(EXISTING_CLUSTER);
+  const statefulSet = find(STATEFUL_SET);
+  // Halfway through a move, the namespace is the new one, but the data is still with the StatefulSet.
+  const site = statefulSet ?? find(NAMESPACE);
+  const certificate = find(CERTIFICATE);
+  const namespaces = [...current, ...pending].filter((resource) => endOfUrn(resource) === NAMESPACE);
+  return {
+    isProtected: [CLUSTER, NAMESPACE, STATEFUL_SET, LOCK].some((end) => find(end)?.protect),
+    cluster: cluster && clusterIn(cluster),
+    pools: new Map(allOf(TYPES.pool).map((pool) => [nameOf(pool), poolIn(pool)])),
+    site: site && siteAt(placeOf(site, resources), statefulSet, allOf(TYPES.claim)),
+    certificate: certificate && certificateOutputs.parse(valuesOf(certificate)),
+    leftovers: leftoversIn(resources),
+    ownNamespaces: namespaces.map((namespace) => placeOf(namespace, resources)),
+    togglesLeftAlone: lockOutputs.safeParse(find(LOCK)?.outputs).data?.togglesLeftAlone ?? [],
+    kubeconfig: revealedSecret.safeParse(find(PROVIDER)?.inputs.kubeconfig).data,
+  };
+}
+
+function clusterIn(resource: StateResource): DeployedCluster {
+  return {
+    id: z.string().parse(resource.id),
+    isManaged: !resource.external,
+    settings: clusterSettings.parse(valuesOf(resource)),
+    inputs: resource.inputs,
+    lastUpdateFailed: lastUpdateFailed(resource),
+  };
+}
+
+function poolIn(resource: StateResource): DeployedPool {
+  return {
+    settings: { ...poolSettings.parse(valuesOf(resource)), id: z.string().parse(resource.id) },
+    lastUpdateFailed: lastUpdateFailed(resource),
+  };
+}
+
+function placeOf(object: StateResource, all: StateResource[]): Place {
+  const provider = all.find(({ urn, id }) => `${urn}::${id}` === object.provider);
+  const { name, namespace = name } = kubernetesObject.parse(valuesOf(object)).metadata;
+  // A killed run's note can outlive its provider, and then names no cluster.
+  return { clusterId: provider ? providerInputs.parse(provider.inputs).clusterIdentifier : "", namespace, name };
+}
+
+function leftoversIn(all: StateResource[]): Leftover[] {
+  return all.flatMap((resource) => {
+    const key = NAMED_BY[endOfUrn(resource)];
+    return key && resource.delete ? [{ ...placeOf(resource, all), key }] : [];
+  });
+}
+
+function siteAt(place: Place, statefulSet: StateResource | undefined, patches: StateResource[]): DeployedSite {
+  const { clusterId, namespace, name } = place;
+  if (!statefulSet) return { clusterId, settings: { namespace } };
+
+  const { metadata, spec } = statefulSetOutputs.parse(valuesOf(statefulSet));
+  const template = spec.volumeClaimTemplates[0].spec;
+  const claims = patches
+    .flatMap((patch) => claimOutputs.safeParse(valuesOf(patch)).data ?? [])
+    .filter((claim) => claim.metadata.namespace === namespace)
+    .filter((claim) => claim.metadata.name.replace(/-\d+$/, "") === `${CLAIM}-${name}`);
+  // The template keeps its first size for good, while the claims grow.
+  const sizes = [
+    template.resources.requests.storage,
+    ...claims.map((claim) => claim.spec.resources.requests.storage),
+    String(metadata.annotations?.[CLAIM_SIZE]),
+  ];
+  const storage = sizes.reduce((largest, size) => (mebibytes(size) > mebibytes(largest) ? size : largest));
+  const { serviceName, replicas } = spec;
+  const storageClass = template.storageClassName;
+  return { clusterId, settings: { namespace, name, serviceName, replicas, storage, storageClass } };
+}

@@ -1,0 +1,60 @@
+// Which running cluster the stack file leads to: the stack's own, one to import, or one that it only uses.
+import once from "lodash/once";
+import { findByName } from "../cluster/look-ups";
+import type { ClusterConfig } from "../config/schema";
+import { error, refusal, report, warning } from "../runtime/findings";
+import { lookUp } from "../runtime/look-up";
+import type { Deployed, DeployedCluster } from "./deployed";
+import { askAboutCluster, type LiveCluster } from "./live";
+
+export interface Target {
+  readonly id: string;
+  /** Whether the stack has made this cluster, or imported it in an earlier run. */
+  readonly isOwn: boolean;
+  /** Asks DigitalOcean, once. Most runs never do. */
+  readonly ask: () => Promise<LiveCluster>;
+}
+
+export const FORGET_THE_SITE = "run `PULUMI_K8S_DELETE_UNREACHABLE=true pulumi refresh`, and then `pulumi up`.";
+const ID = /^[0-9a-f-]{36}$/i;
+
+/** Undefined if the run is to make the stack's first cluster. */
+export async function findTarget(config: ClusterConfig, deployed: Deployed): Promise<Target | undefined> {
+  const own = deployed.cluster?.isManaged ? deployed.cluster : undefined;
+  if (own) refuseAnother(config, own);
+  const id = config.existing ? await idOfExisting(config.existing, deployed.cluster) : (config.importId ?? own?.id);
+
+  // A refresh that finds the cluster deleted drops it from the state, and then fails on all that ran on it.
+  if (deployed.site && !deployed.cluster && deployed.site.clusterId !== id) {
+    const text = `${deployed.site.clusterId} is gone, but the state still has the site that ran on it. To deploy anew, ${FORGET_THE_SITE}`;
+    throw refusal(error("cluster-gone", "cluster", text));
+  }
+  if (!id) return undefined;
+  const name = deployed.cluster?.id === id ? deployed.cluster.settings.name : config.existing;
+  return { id, isOwn: own !== undefined, ask: once(() => askAboutCluster(id, name)) };
+}
+
+function refuseAnother({ existing, importId }: ClusterConfig, own: DeployedCluster): void {
+  const [key, other] = existing ? ["cluster.existing", existing] : ["cluster.importId", importId];
+  if (!other || importId === own.id) return;
+  const manages = `this stack manages the cluster ${own.settings.name} (${own.id}), and would delete it.`;
+  throw refusal(error("cluster-managed", key, `${manages} Remove the key, and use a new stack for ${other}.`));
+}
+
+async function idOfExisting(nameOrId: string, inUse: DeployedCluster | undefined): Promise<string> {
+  const key = "cluster.existing";
+  if (ID.test(nameOrId)) return nameOrId.toLowerCase();
+
+  const found = await lookUp(key, `the cluster ${nameOrId}`, findByName(nameOrId));
+  if (!found) {
+    const text = `none of the account's first 20 clusters is called ${nameOrId}. Check the name, or give the id.`;
+    if (!inUse) throw refusal(error("cluster-not-found", key, text));
+    report([warning("cluster-not-found", key, `${text} The site stays on ${inUse.settings.name} (${inUse.id}).`)]);
+    return inUse.id;
+  }
+  if (inUse?.settings.name === nameOrId && inUse.id !== found.id) {
+    const text = `${nameOrId} is now another cluster (${found.id}) than the one that the site was deployed on (${inUse.id}). If that one still runs, set this key to its id. If it is gone, ${FORGET_THE_SITE}`;
+    throw refusal(error("cluster-gone", key, text));
+  }
+  return found.id;
+}

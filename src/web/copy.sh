@@ -1,0 +1,10 @@
+#!/bin/sh
+# Copies the folder $1 to a hidden place on the volume. It may run in the user's image, so it asks for little.
+set -e
+next=/usr/share/nginx/html/.doks-nginx/next
+[ -d "$1" ] || { echo "web.content.path: the image has no folder $1" >&2; exit 1; }
+[ ! -d $next ] || chmod -R u+rwX $next
+rm -rf $next
+mkdir -p $next
+cp -RP "$1/." $next
+chmod -R u+rwX $next

@@ -1,0 +1,68 @@
+// The last two columns of docs/configuration.md, from the rows. `npm run reference` writes them.
+import fs from "node:fs";
+import { mapKeys } from "lodash";
+import { CLUSTER_ROWS, STACK_ROWS } from "../src/edits/rows/cluster";
+import { DEFAULT_POOL_ROWS, EXTRA_POOL_ROWS } from "../src/edits/rows/pools";
+import { blockOf, type Change, type Row } from "../src/edits/rows/row";
+import { WEB_ROWS } from "../src/edits/rows/web";
+
+export const PAGE = "docs/configuration.md";
+
+const under = (prefix: string, rows: Record<string, Row>) => mapKeys(rows, (_, key) => `${prefix}.${key}`);
+
+/** By the key as the reference writes it. */
+export const ALL_ROWS: Record<string, Row> = {
+  ...STACK_ROWS,
+  ...under("cluster", CLUSTER_ROWS),
+  ...under("cluster.nodePool", DEFAULT_POOL_ROWS),
+  ...under("cluster.nodePools.<name>", EXTRA_POOL_ROWS),
+  ...under("web", WEB_ROWS),
+};
+
+function onChange(change: Change): string {
+  switch (change.does) {
+    case "update":
+      return "It applies in place.";
+    case "roll the pods":
+      return "The pods roll.";
+    case "upgrade":
+      return "A higher version replaces every node. A lower one applies only to a new cluster.";
+    case "switch on only":
+      return "`true` applies in place, and `false` only to a new cluster.";
+    case "rebuild":
+      return `It rebuilds ${change.deletes}.`;
+    case "refuse":
+      return "It is refused.";
+  }
+}
+
+function onRemoval(key: string, { removal }: Row): string {
+  const block = blockOf(key.replace(/^cluster\./, ""));
+  switch (removal.does) {
+    case "change to the default":
+      return "That is a change to the default.";
+    case "nothing":
+      return "The running cluster keeps its value.";
+    case "switch off":
+      if (removal.comesWith === "new clusters") return `Removing \`${block}\` puts it back to the default.`;
+      return `Removing \`${block}\` switches it off.`;
+    case "reset":
+      return "Removing the whole list sets the values that are named above.";
+    case "leave a placeholder":
+      return "The placeholder `doks-nginx` takes the place of the last one.";
+  }
+}
+
+export function columnsOf(key: string): [changed: string, removed: string] {
+  const row = ALL_ROWS[key];
+  return [[onChange(row.change), row.note].filter(Boolean).join(" "), onRemoval(key, row)];
+}
+
+if (require.main === module) {
+  const keyDefaultAndMeaning = /^(\| `([^`]+)` +\|[^|]*\|[^|]*\|).*$/gm;
+  const page = fs.readFileSync(PAGE, "utf8");
+  fs.writeFileSync(
+    PAGE,
+    page.replace(keyDefaultAndMeaning, (_, start: string, key: string) => `${start} ${columnsOf(key).join(" | ")} |`),
+  );
+}

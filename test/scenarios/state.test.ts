@@ -1,0 +1,148 @@
+// The guards of prod after runs that touch only some resources, fail, or cannot read the state.
+import fs from "node:fs";
+import path from "node:path";
+import which from "which";
+import { findingsIn } from "../findings";
+import { changesIn, Stack } from "./stack";
+import { api, cloud, eventually, get, identities, kubectl, leaveData, liveCluster, object, rolledOut } from "./world";
+
+const prod = new Stack("prod");
+const URL = "https://www.example.com";
+const CLUSTER = "--target=**KubernetesCluster::cluster";
+const STATEFUL_SET = "--target=**StatefulSet::web";
+const SHRINK = { "web.replicas": 1, "web.keepVolumes": false };
+let expectData: () => Promise<void>;
+
+const extraPool = async () => (await liveCluster()).node_pools.find(({ name }: { name: string }) => name === "extra");
+
+beforeAll(async () => {
+  await prod.init();
+  prod.edit({
+    "cluster.nodePools.extra": { autoScale: true, minNodes: 1, maxNodes: 4 },
+    "web.loadBalancer": { hostname: "www.example.com" },
+  });
+  await prod.up();
+  expectData = await leaveData(3);
+});
+
+test("after up --target, the claims are guarded, the new one too", async () => {
+  prod.edit({ "web.replicas": 4 });
+  await prod.up(STATEFUL_SET);
+  expect(await prod.refusal(SHRINK)).toEqual(["claims-deleted web.replicas"]);
+  expect(await prod.refusal({ ...SHRINK, "web.replicas": 3 })).toEqual(["claims-deleted web.replicas"]);
+  prod.edit({ "web.replicas": 3 });
+});
+
+test("a size that up --target gave to no claim can be taken back", async () => {
+  const revert = prod.edit({ "web.storage": "5Gi" });
+  await prod.up(CLUSTER);
+  revert();
+  await prod.up();
+  await rolledOut();
+});
+
+test("pods that the state does not know are guarded", async () => {
+  await kubectl("scale", "statefulset/web", "--replicas=4");
+  expect(await prod.refusal({ "web.keepVolumes": false })).toEqual(["claims-deleted web.replicas"]);
+  await kubectl("scale", "statefulset/web", "--replicas=3");
+  await rolledOut();
+});
+
+test("up --target with a new pool in the stack file leaves the state usable", async () => {
+  const revert = prod.edit({ "cluster.nodePools.new": { nodeCount: 1 } });
+  await prod.up(STATEFUL_SET);
+  await prod.up(CLUSTER);
+  expect(changesIn(await prod.pulumi("preview"))).toEqual({ create: 1 });
+  revert();
+  await prod.plansNothing();
+});
+
+test("after up --continue-on-error, the pods have waited for their pool, and the guards hold", async () => {
+  const { generation } = (await object("statefulset/web")).metadata;
+  await cloud("fail", "422", "9", "POST /v2/kubernetes/clusters/");
+  const revert = prod.edit({ "cluster.nodePools.new": { nodeCount: 1 }, "web.nginx": "expires 1h;" });
+  await prod.fails("up", "--yes", "--skip-preview", "--continue-on-error");
+  await cloud("heal");
+  revert();
+  expect((await object("statefulset/web")).metadata.generation).toBe(generation);
+  expect(await prod.refusal({ protect: false, "web.name": "site" })).toEqual(["rebuild web.name"]);
+  await prod.up();
+  await rolledOut();
+});
+
+test("a refused destroy deletes nothing, whatever its flags", async () => {
+  const before = await identities();
+  for (const flags of [[], ["--continue-on-error"], ["--target=**DnsRecord::site", "--target-dependents"]]) {
+    expect(await prod.fails("destroy", "--yes", "--skip-preview", ...flags)).toContain("protect");
+  }
+  await prod.pulumi("destroy", "--yes", "--skip-preview", "--exclude-protected");
+  expect(await identities()).toEqual(before);
+  expect((await get(URL)).status).toBe(200);
+  await prod.plansNothing();
+});
+
+test("a firewall that is switched on by hand stays on, even just after the key was removed", async () => {
+  const revert = prod.edit({ "cluster.controlPlaneFirewall": { enabled: true, allowedAddresses: ["203.0.113.7"] } });
+  await prod.up();
+  revert();
+  expect(findingsIn(await prod.up())).toEqual(["switched-off cluster.controlPlaneFirewall"]);
+  const { id, control_plane_firewall } = await liveCluster();
+  expect(control_plane_firewall.enabled).toBe(false);
+
+  await api("PUT", `kubernetes/clusters/${id}`, {
+    control_plane_firewall: { enabled: true, allowed_addresses: ["203.0.113.0/24"] },
+  });
+  await prod.refresh();
+  for (const flags of [["--refresh"], []]) {
+    expect(findingsIn(await prod.up(...flags))).toEqual(["drift cluster.controlPlaneFirewall"]);
+    expect((await liveCluster()).control_plane_firewall.enabled).toBe(true);
+  }
+});
+
+test("an autoscaled pool keeps its count through an edit with no refresh", async () => {
+  await cloud("autoscale", "4");
+  prod.edit({ "cluster.nodePools.extra.labels": { tier: "back" }, "cluster.nodePool.labels": { tier: "front" } });
+  await prod.up();
+  expect((await liveCluster()).node_pools).toMatchObject([{ count: 4 }, { count: 4, labels: { tier: "back" } }]);
+  await cloud("autoscale", "2");
+  await prod.plansNothing();
+  await prod.up();
+  expect(await extraPool()).toMatchObject({ count: 2 });
+});
+
+test("a second stack on the cluster must choose a namespace of its own", async () => {
+  const dev = new Stack("dev");
+  await dev.init();
+  dev.edit({ cluster: { existing: "doks-nginx-prod" }, "web.replicas": 0 });
+  expect(await dev.refusal({})).toEqual(["namespace-taken web.namespace"]);
+  dev.edit({ "web.namespace": "second" });
+  await dev.up();
+  await dev.destroy();
+  await expectData();
+});
+
+test("if the state cannot be read, a protected stack stops and says why, and a new unprotected one goes on", async () => {
+  const folder = fs.mkdtempSync(path.join(process.env.TMPDIR!, "cli-"));
+  const script = `#!/bin/sh
+    [ "$1 $2" != "stack export" ] || { echo "the backend is down" >&2; exit 1; }
+    exec ${which.sync("pulumi")} "$@"`;
+  fs.writeFileSync(path.join(folder, "pulumi"), script, { mode: 0o755 });
+  const env = { PATH: `${folder}:${process.env.PATH}` };
+  const [blindProd, blindDev] = ["prod", "dev"].map((name) => Object.assign(new Stack(name), { env }));
+
+  expect(await blindProd.upFails()).toContain("the backend is down");
+  expect(await blindProd.refusal({ protect: false, "cluster.region": "fra1" })).toEqual(["state-unreadable protect"]);
+  expect(findingsIn(await blindDev.pulumi("preview"))).toContain("state-unreadable protect");
+});
+
+test("Rename a stack: nothing is replaced, and it is still guarded", async () => {
+  const before = await identities();
+  await prod.pulumi("stack", "rename", "live");
+  const live = new Stack("live");
+  await live.pulumi("preview", "--refresh");
+  expect(await live.refusal({ "web.namespace": "other" })).toEqual(["rebuild web.namespace"]);
+  expect(changesIn(await live.up())).toEqual({ updated: 1 });
+  expect(await identities()).toEqual(before);
+  await eventually(async () => expect((await get(URL)).status).toBe(200));
+  await expectData();
+});

@@ -1,0 +1,40 @@
+// Notices when a new SDK breaks something undocumented that the program uses. What takes the real engine is noticed by
+// the scenarios: `readResourceOutputs` by the unreadable state, and `secretConfigKeys` by the token in stack config.
+import fs from "node:fs";
+import * as digitalocean from "@pulumi/digitalocean";
+import * as pulumi from "@pulumi/pulumi";
+import execa from "execa";
+import { EXIT_REPORTED, isKnown, plainError, settle, settleAll } from "../src/runtime/sdk-internals";
+import { Account } from "./mocks/account";
+
+test("settle gives an output's value, also a secret one, and undefined for one that is not known", async () => {
+  const unknown = pulumi.output(pulumi.unknown);
+  const outputs = [pulumi.output("plain"), pulumi.secret("hidden"), unknown];
+  expect(await Promise.all(outputs.map(settle))).toEqual(["plain", "hidden", undefined]);
+  expect(await Promise.all(outputs.map(isKnown))).toEqual([true, true, false]);
+});
+
+test("settleAll finds a resource's outputs", async () => {
+  await pulumi.runtime.setMocks(new Account());
+  const pool = new digitalocean.KubernetesNodePool("pool", { clusterId: "c", size: "s", nodeCount: 2 });
+  expect(await settleAll(pool)).toMatchObject({ id: "pool", size: "s", actualNodeCount: 2 });
+});
+
+test("plainError is one of Pulumi's own, with no stack trace", () => {
+  const error = plainError("web.name: no");
+  expect([pulumi.RunError.isInstance(error), error.stack]).toEqual([true, "web.name: no"]);
+});
+
+test("Pulumi's runner still ends with EXIT_REPORTED once it has said why", () => {
+  const runner = fs.readFileSync(require.resolve("@pulumi/pulumi/cmd/run/index.js"), "utf8");
+  expect(runner).toContain(`nodeJSProcessExitedAfterLoggingUserActionableMessage = ${EXIT_REPORTED};`);
+});
+
+test("the SDK still takes the secret keys from the variable that secretConfigKeys reads", async () => {
+  const script = `require("tsx/cjs");
+    console.log(require("./src/runtime/sdk-internals.ts").secretConfigKeys(), require("@pulumi/pulumi").runtime.isConfigSecret("a:b"))`;
+  const { stdout } = await execa(process.execPath, ["-e", script], {
+    env: { PULUMI_CONFIG_SECRET_KEYS: '["a:b"]', FORCE_COLOR: "0" },
+  });
+  expect(stdout).toBe("[ 'a:b' ] true");
+});

@@ -94,6 +94,14 @@ class World {
   }
 }
 
+/** The two next steps that a state which is behind the cloud, or ahead of it, makes dangerous. Chance rarely draws them. */
+async function probe(world: World, before: Json, edited: Json) {
+  await world.plan({ ...before, web: { ...before.web, keepVolumes: false } });
+  const later = cloneDeep(world);
+  later.happen("a patch comes out");
+  await later.plan(edited);
+}
+
 test("a protected stack never plans to lose a claim or the cluster, and an edit can be reverted", async () => {
   const seen = { accepted: 0, refused: 0, reverted: 0 };
   const first = await deploy({ config: FIRST_CONFIG });
@@ -113,6 +121,7 @@ test("a protected stack never plans to lose a claim or the cluster, and an edit 
       if (error || !edited.protect) continue;
       const wasAccepted = reverts && !(await world.plan(config)).error;
       world.run(steps, ending);
+      if (ending.how === "fails" || ending.how === "is killed") await probe(world, config, edited);
 
       if (wasAccepted && !world.hasOutgrown(config)) {
         expect((await world.plan(config)).refused).toEqual([]);

@@ -48,6 +48,8 @@ function changeAmong(values: Record<string, unknown[]>) {
   return keys.chain((key) => fc.tuple(fc.constant(key), fc.constantFrom(...values[key])));
 }
 
+const step = fc.constantFrom(0, 0, 1, 2, 3);
+
 const turn: fc.Arbitrary<Turn> = fc.record({
   meanwhile: fc.constantFrom(
     "nothing",
@@ -63,8 +65,8 @@ const turn: fc.Arbitrary<Turn> = fc.record({
   }),
   ending: fc.oneof(
     fc.record({ how: fc.constant("completes") }),
-    fc.record({ how: fc.constant("fails"), at: fc.nat(3) }),
-    fc.record({ how: fc.constant("is killed"), at: fc.nat(3) }),
+    fc.record({ how: fc.constant("fails"), at: step }),
+    fc.record({ how: fc.constant("is killed"), at: step }),
     fc.record({ how: fc.constant("targets"), kinds: fc.subarray(KINDS, { minLength: 1, maxLength: 2 }) }),
   ),
   reverts: fc.boolean(),

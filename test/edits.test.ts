@@ -1,7 +1,7 @@
 // What an edit does to a stack that is already deployed.
 import { memoize } from "lodash";
 import { CLUSTER_ID } from "./mocks/account";
-import { deploy, meddled, type Options, type Run } from "./mocks/deploy";
+import { deploy, meddled, onlyTouching, type Options, type Run } from "./mocks/deploy";
 
 const UUID = "22222222-2222-4222-8222-222222222222";
 const [ON, OFF] = [{ enabled: true }, { enabled: false }];
@@ -69,6 +69,7 @@ test.each([
   ["labels-stay cluster.nodePool.labels", { cluster: { nodePool: { labels: { a: "b" } } } }, {}],
   ["switched-off cluster.controlPlaneFirewall", { cluster: { controlPlaneFirewall: FIREWALL } }, {}],
   ["volumes-cannot-shrink web.storage", { web: { storage: "12Ti" } }, {}],
+  ["claims-grow-later web.storage", {}, { web: { replicas: 0, storage: "5Gi" } }],
 ])("only a warning: %s", async (finding, from, to) => {
   const { refused, warned } = await edit(from, to);
   expect([refused, warned]).toEqual([[], [finding]]);
@@ -178,6 +179,12 @@ describe("a removed key", () => {
     }
   });
 
+  test("is undone even if the run that added it failed before its end", async () => {
+    const before = await deploy();
+    const after = onlyTouching(["KubernetesCluster"], await deploy({ after: before, config: { cluster } }), before);
+    expect((await deploy({ after })).cluster).toMatchObject({ routingAgent: OFF, controlPlaneFirewall: OFF });
+  });
+
   test("that a person has switched on is named, unless DigitalOcean does that by itself", async () => {
     const live = { routingAgent: ON, ssos: [ON], corednsAutoscaler: ON };
     expect((await edit({}, {}, { account: { live } })).warned).toEqual([
@@ -259,6 +266,11 @@ describe("the version", () => {
     test("going back passes, and holds it", async () => {
       const run = await deploy({ after: await rejected(["422"]), account, config: at134 });
       expect([run.refused, run.warned, ignoresVersion(run)]).toEqual([[], ["state-ahead cluster"], true]);
+      // Only with a difference does the engine tell the provider what to ignore.
+      expect(run.cluster.kubeconfigExpireSeconds).toBe(604_801);
+      expect((await deploy({ after: run, account, config: at134 })).steps.filter(({ op }) => op !== "same")).toEqual(
+        [],
+      );
     });
   });
 

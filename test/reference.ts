@@ -1,6 +1,7 @@
 // The last two columns of docs/configuration.md, from the rows. `npm run reference` writes them.
 import fs from "node:fs";
 import { mapKeys } from "lodash";
+import { isEnabled } from "../src/edits/provider-outputs";
 import { CLUSTER_ROWS, STACK_ROWS } from "../src/edits/rows/cluster";
 import { DEFAULT_POOL_ROWS, EXTRA_POOL_ROWS } from "../src/edits/rows/pools";
 import { blockOf, type Change, type Row } from "../src/edits/rows/row";
@@ -36,15 +37,17 @@ function onChange(change: Change): string {
   }
 }
 
-function onRemoval(key: string, { removal }: Row): string {
+function onRemoval(key: string, { change, removal }: Row): string {
   const block = blockOf(key.replace(/^cluster\./, ""));
   switch (removal.does) {
     case "change to the default":
+      if (change.does === "rebuild") return `If that changes the value, it rebuilds ${change.deletes}.`;
+      if (change.does === "refuse") return "If that changes the value, it is refused.";
       return "That is a change to the default.";
     case "nothing":
       return "The running cluster keeps its value.";
     case "switch off":
-      if (removal.comesWith === "new clusters") return `Removing \`${block}\` puts it back to the default.`;
+      if (isEnabled(removal.value("1.36.1-do.0"))) return `Removing \`${block}\` puts it back to the default.`;
       return `Removing \`${block}\` switches it off.`;
     case "reset":
       return "Removing the whole list sets the values that are named above.";

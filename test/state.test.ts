@@ -67,6 +67,18 @@ describe("after a killed run", () => {
     ]);
   });
 
+  test("so does an empty one with our annotation, once the note of it is cleared", async () => {
+    const withServices = (items: object[]) => ({
+      [NAMESPACE]: deployed.one("Namespace").inputs,
+      [`${NAMESPACE}/services`]: { items },
+      [`${NAMESPACE}/persistentvolumeclaims`]: { items: [] },
+    });
+    expect((await deploy({ config: existing, account: { objects: withServices([]) } })).refused).toEqual([]);
+    expect((await deploy({ config: existing, account: { objects: withServices([{}]) } })).refused).toEqual([
+      "namespace-taken web.namespace",
+    ]);
+  });
+
   test("the provider takes back what it made", () => {
     expect(deployed.one("kubernetes").inputs.upsertExistingObjects).toBe("true");
   });
@@ -95,6 +107,20 @@ describe("after a rebuild that stopped halfway", () => {
     const { refused, warned } = await deploy({ after: { state }, config: { cluster: { region: "fra1" } } });
     expect([refused, warned]).toEqual([[], []]);
   });
+});
+
+test("claims stay guarded once a refresh has dropped a StatefulSet that someone deleted", async () => {
+  const spec = { storageClassName: "do-block-storage-retain", resources: { requests: { storage: "2Gi" } } };
+  const after = meddled(deployed, "PersistentVolumeClaimPatch", { outputs: { spec } });
+  after.state.resources = after.state.resources.filter((resource) => kindOf(resource) !== "StatefulSet");
+  const refusalOf = async (web: object) =>
+    (await deploy({ after, config: { web: { storage: "2Gi", ...web } } })).refused;
+  expect(await refusalOf({})).toEqual([]);
+  expect(await refusalOf({ name: "site" })).toEqual(["rebuild web.name"]);
+  expect(await refusalOf({ storage: "1Gi", storageClass: "do-block-storage" })).toEqual([
+    "volumes-cannot-shrink web.storage",
+    "volumes-cannot-move web.storageClass",
+  ]);
 });
 
 test("a renamed stack keeps its certificate, and its guards", async () => {

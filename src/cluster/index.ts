@@ -2,6 +2,7 @@ import * as digitalocean from "@pulumi/digitalocean";
 import * as pulumi from "@pulumi/pulumi";
 import { withCounts, type ClusterConfig } from "../config/schema";
 import type { StackOutputs } from "../outputs";
+import { settle } from "../runtime/sdk-internals";
 import { readById } from "./look-ups";
 import { waitForUpgrade } from "./upgrade";
 
@@ -47,7 +48,10 @@ export function createCluster(args: ClusterArgs): Cluster {
 
   // All that takes this id waits until an upgrade is over.
   const clusterId = cluster.id.apply(async (id) => {
-    if (args.upgrades && !pulumi.runtime.isDryRun()) await waitForUpgrade(settings.name, settings.version);
+    // With --target, the run may have left the cluster out.
+    const isUpgrading =
+      args.upgrades && !pulumi.runtime.isDryRun() && (await settle(cluster.version)) === settings.version;
+    if (isUpgrading) await waitForUpgrade(settings.name, settings.version);
     return id;
   });
 

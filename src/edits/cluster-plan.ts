@@ -11,6 +11,7 @@ import { checkImport } from "./import";
 import { askForImport } from "./live";
 import { withLiveCounts } from "./node-counts";
 import { spellOutRemovals } from "./removals";
+import { tokenSecondsToSend } from "./retry";
 import { CLUSTER_ROWS } from "./rows/cluster";
 import { blockOf } from "./rows/row";
 import type { Target } from "./target";
@@ -38,9 +39,10 @@ export async function planCluster(
   const version = await planVersion(config.cluster.version, catalog, deployed.cluster, target);
   const removals = spellOutRemovals(config.cluster, deployed);
   const cluster = target ? await withLiveCounts(removals.cluster, deployed, target) : removals.cluster;
+  const kubeconfigExpireSeconds = tokenSecondsToSend(cluster.kubeconfigExpireSeconds, deployed.cluster);
   return {
     args: {
-      settings: { ...cluster, name: config.clusterName, version: version.slug },
+      settings: { ...cluster, name: config.clusterName, version: version.slug, kubeconfigExpireSeconds },
       options: { protect: config.protect, ignoreChanges: ignoredKeys(cluster, version.upgrade ? "upgrade" : "update") },
       upgrades: version.upgrade,
     },
@@ -93,7 +95,7 @@ function ignoredKeys(cluster: ClusterConfig, run: "update" | "upgrade" | "import
 
 function* failedUpdates({ cluster, pools }: Deployed): Iterable<Finding> {
   const text =
-    "its last update failed, so the state may hold values that DigitalOcean never took. Use `pulumi up --refresh`.";
+    "its last update failed, so the state may hold values that DigitalOcean never took. Unless this run has --refresh, use `pulumi up --refresh`.";
   if (cluster?.lastUpdateFailed) yield warning("state-ahead", "cluster", text);
   for (const [name, pool] of pools) {
     if (pool.lastUpdateFailed) yield warning("state-ahead", `cluster.nodePools.${name}`, text);

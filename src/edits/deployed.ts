@@ -13,8 +13,8 @@ export interface Deployed {
   readonly leftovers: readonly Leftover[];
   /** The namespace that the stack has made, and any that a run was making when it was killed. */
   readonly ownNamespaces: readonly Place[];
-  /** The cluster's toggles that the stack file has had no say in since an earlier run. The lock remembers them. */
-  readonly togglesLeftAlone: readonly string[];
+  /** The cluster's toggles whose removal the last runs have carried out. The lock remembers them. */
+  readonly togglesSwitchedOff: readonly string[];
   /** Only from a state that was exported with its secrets. */
   readonly kubeconfig?: string;
 }

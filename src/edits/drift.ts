@@ -23,11 +23,12 @@ const EDITED_BY_HAND = { Service, StatefulSet, PodDisruptionBudget, NetworkPolic
 
 export function reportDrift(config: Settings, plan: Plan, cluster: Cluster, resources: pulumi.Resource[]): void {
   if ("settings" in plan.cluster) {
-    const { upgrades } = plan.cluster;
+    const { upgrades, settings } = plan.cluster;
     cluster.resource.id.apply(async () => {
       const live = await settleAll(cluster.resource);
       report([...stillOn(config.cluster, live), ...switchedOnByHand(config.cluster, live)]);
-      if (!upgrades) report(upgradeDue(config.cluster, live));
+      const isUpgrading = upgrades && live.version === settings.version;
+      if (!isUpgrading) report(upgradeDue(config.cluster, live));
     });
     if (plan.surviving.cluster?.isManaged) void warnIfMadeAnew(cluster);
   }
@@ -50,8 +51,9 @@ function* stillOn(config: ClusterConfig, live: Live): Iterable<Finding> {
 
 function* switchedOnByHand(config: ClusterConfig, live: Live): Iterable<Finding> {
   const hasGpus = poolsOf(config).some(({ size }) => size.startsWith("gpu"));
-  for (const [name, { comesWith }] of TOGGLES) {
-    const isAutomatic = comesWith === "new clusters" || (comesWith === "GPU nodes" && hasGpus);
+  for (const [name, { value, comesWithGpus }] of TOGGLES) {
+    const isOnByDefault = typeof live.version === "string" && isEnabled(value(live.version));
+    const isAutomatic = isOnByDefault || (comesWithGpus && hasGpus);
     if (isEnabled(live[name]) && !isSet(get(config, name)) && !isAutomatic) {
       const fix = "Set its `enabled` to false, or to true to keep it.";
       const text = `differs from the config: it is on, and leaving the key out does not undo that. ${fix}`;
@@ -60,7 +62,7 @@ function* switchedOnByHand(config: ClusterConfig, live: Live): Iterable<Finding>
   }
 }
 
-/** After an import, or in a run that could not read the state. */
+/** After an import, or in a run that left the cluster out or could not read the state. */
 function* upgradeDue(config: ClusterConfig, { version }: Live): Iterable<Finding> {
   if (typeof version === "string" && compareWanted(config.version, version) > 0) {
     const text = `the cluster runs ${version}. Run \`pulumi up\` again to upgrade it to ${config.version}.`;
@@ -77,7 +79,7 @@ function* otherStorageClass(web: WebConfig, spec: apps.v1.StatefulSetSpec): Iter
   }
 }
 
-/** A preview does not save its refresh, so the guards miss a rebuild that only the refresh calls for. */
+/** The guards see the state from before --refresh, so they miss a rebuild that only the refresh calls for. */
 async function warnIfMadeAnew({ resource }: Cluster): Promise<void> {
   if (!pulumi.runtime.isDryRun() || (await settle(resource.id))) return;
   const text =

@@ -1,14 +1,17 @@
 // The guards that must look at the cluster's own objects. Each asks only in the runs where the answer matters.
+import isMatch from "lodash/isMatch";
 import { z } from "zod";
 import type { WebConfig } from "../config/schema";
 import { mistypedClass } from "../config/storage-classes";
 import { error, report, warning, type Finding } from "../runtime/findings";
 import { messageOf } from "../runtime/values";
+import { FORCE } from "../web/metadata";
 import type { Deployed } from "./deployed";
 import { askKubernetes } from "./live";
 import type { Target } from "./target";
 
 const counted = z.object({ replicas: z.number().default(0) });
+const emptyList = z.object({ items: z.tuple([]) });
 const statefulSet = z.object({ spec: counted, status: counted.prefault({}) });
 
 /** A killed run or a person may have added pods that the state does not know, and their claims would go unguarded. */
@@ -36,7 +39,7 @@ export async function checkNamespace(web: WebConfig, deployed: Deployed, target?
   );
   if (!target || isOurs) return [];
   try {
-    if (!(await askKubernetes(target.ask, `/api/v1/namespaces/${web.namespace}`))) return [];
+    if (await isFree(web.namespace, target)) return [];
     const taken = `the cluster has a namespace ${web.namespace} that this stack did not make, and the stack would take it over.`;
     return [error("namespace-taken", key, `${taken} Set web.namespace to a new name.`)];
   } catch (failure) {
@@ -44,6 +47,16 @@ export async function checkNamespace(web: WebConfig, deployed: Deployed, target?
     // On the stack's own cluster, this may be the very run that lifts a firewall.
     return [target.isOwn ? warning("cluster-unreachable", key, text) : error("cluster-unreachable", key, text)];
   }
+}
+
+/** A run that is killed as it makes the namespace leaves one with our annotation, and with nothing in it. */
+async function isFree(namespace: string, target: Target): Promise<boolean> {
+  const path = `/api/v1/namespaces/${namespace}`;
+  const found = await askKubernetes(target.ask, path);
+  if (!found) return true;
+  if (!isMatch(found, { metadata: { annotations: FORCE } })) return false;
+  const lists = ["services", "persistentvolumeclaims"].map((kind) => askKubernetes(target.ask, `${path}/${kind}`));
+  return (await Promise.all(lists)).every((list) => emptyList.safeParse(list).success);
 }
 
 /** Claims of a class that does not exist wait for ever, and the class of a StatefulSet cannot be changed. */

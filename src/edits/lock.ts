@@ -19,12 +19,18 @@ class Lock extends pulumi.ComponentResource {
 }
 
 export function createLock(config: Settings, plan: Plan, cluster: Cluster, resources: pulumi.Resource[]): void {
-  const togglesLeftAlone = cluster.resource.id.apply(async () => {
+  const togglesSwitchedOff = cluster.resource.id.apply(async () => {
     const live = await settleAll(cluster.resource);
     const leftOut = [...TOGGLES.keys()].filter((name) => !isSet(get(config.cluster, name)));
-    // One that is still on may be waiting for a run that switches it off.
-    return leftOut.filter((name) => !isEnabled(live[name]) || plan.surviving.togglesLeftAlone.includes(name));
+    return leftOut.filter((name) => isSwitchedOff(name, plan, live));
   });
   // The output `protect` is for a run that cannot read the state.
-  new Lock({ protect: plan.isProtected, togglesLeftAlone }, { protect: config.protect, dependsOn: resources });
+  new Lock({ protect: plan.isProtected, togglesSwitchedOff }, { protect: config.protect, dependsOn: resources });
+}
+
+/** Whether this run has switched the toggle off, or an earlier one did whose value may still be among the inputs. */
+function isSwitchedOff(name: string, { cluster, surviving }: Plan, live: Record<string, unknown>): boolean {
+  if (surviving.togglesSwitchedOff.includes(name)) return isSet(surviving.cluster?.inputs[name]);
+  const sent: unknown = get(cluster, ["settings", name]);
+  return isSet(sent) && isEnabled(sent) === isEnabled(live[name]);
 }

@@ -40,9 +40,9 @@ function fillEmptied({ rows, wanted, deployed }: Section): void {
 }
 
 /** Undefined unless it is the stack file that has set this toggle, and no earlier run has taken that back. */
-function switchOffValue(name: string, removal: SwitchOff, { cluster, togglesLeftAlone }: Deployed): unknown {
+function switchOffValue(name: string, removal: SwitchOff, { cluster, togglesSwitchedOff }: Deployed): unknown {
   // A refresh copies what a person did into the inputs, so they alone do not show who set it.
-  if (!cluster || !isSet(cluster.inputs[name]) || togglesLeftAlone.includes(name)) return undefined;
+  if (!cluster || !isSet(cluster.inputs[name]) || togglesSwitchedOff.includes(name)) return undefined;
   const value = removal.value(cluster.settings.version);
   return areAlike(cluster.inputs[name], value) ? undefined : value;
 }

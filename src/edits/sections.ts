@@ -1,4 +1,5 @@
 // Lines each table of rows up with its part of the stack file, and with its part of what is deployed.
+import defaults from "lodash/defaults";
 import get from "lodash/get";
 import type { ClusterConfig, WebConfig } from "../config/schema";
 import type { Deployed, DeployedSite } from "./deployed";
@@ -34,7 +35,7 @@ export function clusterSections(cluster: ClusterConfig, deployed: Deployed): Sec
 
 /** A key that the deployed site does not tell counts as unchanged. */
 export function webSection(web: WebConfig, site: DeployedSite | undefined): Section {
-  return { at: "web", rows: WEB_ROWS, wanted: web, deployed: site && { ...web, ...site.settings } };
+  return { at: "web", rows: WEB_ROWS, wanted: web, deployed: site && defaults({}, site.settings, web) };
 }
 
 export type Difference = Pick<Edit, "key" | "row" | "from" | "to">;

@@ -33,18 +33,22 @@ const metadata = z.object({
   annotations: z.record(z.string(), z.unknown()).optional(),
 });
 const kubernetesObject = z.object({ metadata });
-const claimSpec = z.object({ resources: z.object({ requests: z.object({ storage: z.string() }) }) });
+const claimSpec = z.object({
+  storageClassName: z.string().optional(),
+  resources: z.object({ requests: z.object({ storage: z.string() }) }),
+});
 const claimOutputs = z.object({ metadata, spec: claimSpec });
+type Claim = z.infer<typeof claimOutputs>;
 const statefulSetOutputs = z.object({
   metadata,
   spec: z.object({
     serviceName: z.string(),
     replicas: z.number(),
-    volumeClaimTemplates: z.array(z.object({ spec: claimSpec.extend({ storageClassName: z.string() }) })).min(1),
+    volumeClaimTemplates: z.array(z.object({ spec: claimSpec })).min(1),
   }),
 });
 const certificateOutputs = z.object({ name: z.string(), domains: z.array(z.string()) });
-const lockOutputs = z.object({ togglesLeftAlone: z.array(z.string()) });
+const lockOutputs = z.object({ togglesSwitchedOff: z.array(z.string()) });
 const providerInputs = z.object({ clusterIdentifier: z.string() });
 /** A secret's plain text is JSON. */
 const revealedSecret = z
@@ -70,17 +74,19 @@ export function deployedIn({ resources, pending_operations }: State): Deployed {
   const statefulSet = find(STATEFUL_SET);
   // Halfway through a move, the namespace is the new one, but the data is still with the StatefulSet.
   const site = statefulSet ?? find(NAMESPACE);
+  const place = site && placeOf(site, resources);
+  const patches = allOf(TYPES.claim).filter((patch) => placeOf(patch, resources).clusterId === place?.clusterId);
   const certificate = find(CERTIFICATE);
   const namespaces = [...current, ...pending].filter((resource) => endOfUrn(resource) === NAMESPACE);
   return {
     isProtected: [CLUSTER, NAMESPACE, STATEFUL_SET, LOCK].some((end) => find(end)?.protect),
     cluster: cluster && clusterIn(cluster),
     pools: new Map(allOf(TYPES.pool).map((pool) => [nameOf(pool), poolIn(pool)])),
-    site: site && siteAt(placeOf(site, resources), statefulSet, allOf(TYPES.claim)),
+    site: place && siteAt(place, statefulSet, patches),
     certificate: certificate && certificateOutputs.parse(valuesOf(certificate)),
     leftovers: leftoversIn(resources),
     ownNamespaces: namespaces.map((namespace) => placeOf(namespace, resources)),
-    togglesLeftAlone: lockOutputs.safeParse(find(LOCK)?.outputs).data?.togglesLeftAlone ?? [],
+    togglesSwitchedOff: lockOutputs.safeParse(find(LOCK)?.outputs).data?.togglesSwitchedOff ?? [],
     kubeconfig: revealedSecret.safeParse(find(PROVIDER)?.inputs.kubeconfig).data,
   };
 }
@@ -117,23 +123,39 @@ function leftoversIn(all: StateResource[]): Leftover[] {
 }
 
 function siteAt(place: Place, statefulSet: StateResource | undefined, patches: StateResource[]): DeployedSite {
-  const { clusterId, namespace, name } = place;
-  if (!statefulSet) return { clusterId, settings: { namespace } };
-
-  const { metadata, spec } = statefulSetOutputs.parse(valuesOf(statefulSet));
-  const template = spec.volumeClaimTemplates[0].spec;
+  const { clusterId, namespace } = place;
   const claims = patches
     .flatMap((patch) => claimOutputs.safeParse(valuesOf(patch)).data ?? [])
-    .filter((claim) => claim.metadata.namespace === namespace)
-    .filter((claim) => claim.metadata.name.replace(/-\d+$/, "") === `${CLAIM}-${name}`);
-  // The template keeps its first size for good, while the claims grow.
-  const sizes = [
-    template.resources.requests.storage,
-    ...claims.map((claim) => claim.spec.resources.requests.storage),
-    String(metadata.annotations?.[CLAIM_SIZE]),
-  ];
-  const storage = sizes.reduce((largest, size) => (mebibytes(size) > mebibytes(largest) ? size : largest));
+    .filter(({ metadata }) => metadata.namespace === namespace);
+  if (!statefulSet) return { clusterId, settings: { namespace, ...fromClaims(claims) } };
+
+  const { metadata, spec } = statefulSetOutputs.parse(valuesOf(statefulSet));
+  const { name } = metadata;
   const { serviceName, replicas } = spec;
-  const storageClass = template.storageClassName;
-  return { clusterId, settings: { namespace, name, serviceName, replicas, storage, storageClass } };
+  const template = spec.volumeClaimTemplates[0].spec;
+  // The template keeps its first size for good, while the claims grow.
+  const storage = largest([
+    template.resources.requests.storage,
+    ...claims.filter((claim) => statefulSetOf(claim) === name).map(sizeOf),
+    String(metadata.annotations?.[CLAIM_SIZE]),
+  ]);
+  return {
+    clusterId,
+    settings: { namespace, name, serviceName, replicas, storage, storageClass: template.storageClassName },
+  };
 }
+
+/** Claims outlive a StatefulSet that someone has deleted, and still tell most of what it was. */
+function fromClaims(claims: Claim[]): Partial<DeployedSite["settings"]> {
+  if (claims.length === 0) return {};
+  const [first] = claims;
+  return {
+    name: statefulSetOf(first),
+    storage: largest(claims.map(sizeOf)),
+    storageClass: first.spec.storageClassName,
+  };
+}
+
+const statefulSetOf = ({ metadata }: Claim): string => metadata.name.slice(`${CLAIM}-`.length).replace(/-\d+$/, "");
+const sizeOf = ({ spec }: Claim): string => spec.resources.requests.storage;
+const largest = (sizes: string[]): string => sizes.reduce((a, b) => (mebibytes(b) > mebibytes(a) ? b : a));

@@ -42,6 +42,7 @@ export const CODES = [
   // The stack file against what is deployed.
   "rebuild",
   "claims-deleted",
+  "claims-grow-later",
   "volumes-cannot-shrink",
   "volumes-cannot-move",
   "new-cluster-only",

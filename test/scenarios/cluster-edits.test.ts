@@ -60,6 +60,18 @@ describe("versions", () => {
     await expectServing(podNames(2));
   });
 
+  test("a rejected upgrade can be reverted with a plain up, and a targeted run does not wait for one", async () => {
+    await cloud("fail", "422", "1", "/upgrade");
+    await dev.upFails();
+    const revert = dev.edit({ "cluster.version": "1.34" });
+    await cloud("calls");
+    await dev.up();
+    await dev.plansNothing("--refresh");
+    revert();
+    expect(findingsIn(await dev.up("--target=**Namespace::web"))).toEqual(["upgrade-step cluster.version"]);
+    expect((await cloud("calls")).filter((call: string) => !call.startsWith("GET"))).toEqual([]);
+  });
+
   test("after a rejected upgrade and a new patch, a plain up is refused, and works after a refresh", async () => {
     await cloud("fail", "422", "1", "/upgrade");
     await dev.upFails();

@@ -47,17 +47,14 @@ export const CLUSTER_ROWS: Rows<Omit<ClusterConfig, "nodePool" | "nodePools">> =
 
   registryIntegration: WRITE_ONLY,
   "routingAgent.enabled": toggle(),
-  "corednsAutoscaler.enabled": toggle({
-    value: (version) => ({ enabled: compareWanted("1.36", version) <= 0 }),
-    comesWith: "new clusters",
-  }),
+  "corednsAutoscaler.enabled": toggle({ value: (version) => ({ enabled: compareWanted("1.36", version) <= 0 }) }),
   "p2pOciRegistryPlugin.enabled": toggle(),
-  "rdmaSharedDevicePlugin.enabled": toggle({ comesWith: "GPU nodes" }),
-  "amdGpuDevicePlugin.enabled": toggle({ comesWith: "GPU nodes", conflictsWith: "amdGpuDraDriver" }),
-  "amdGpuDeviceMetricsExporterPlugin.enabled": toggle({ comesWith: "GPU nodes" }),
-  "amdGpuDraDriver.enabled": toggle({ comesWith: "GPU nodes", conflictsWith: "amdGpuDevicePlugin" }),
-  "nvidiaGpuDevicePlugin.enabled": toggle({ comesWith: "GPU nodes", conflictsWith: "nvidiaGpuDraDriver" }),
-  "nvidiaGpuDraDriver.enabled": toggle({ comesWith: "GPU nodes", conflictsWith: "nvidiaGpuDevicePlugin" }),
+  "rdmaSharedDevicePlugin.enabled": toggle({ comesWithGpus: true }),
+  "amdGpuDevicePlugin.enabled": toggle({ comesWithGpus: true, conflictsWith: "amdGpuDraDriver" }),
+  "amdGpuDeviceMetricsExporterPlugin.enabled": toggle({ comesWithGpus: true }),
+  "amdGpuDraDriver.enabled": toggle({ comesWithGpus: true, conflictsWith: "amdGpuDevicePlugin" }),
+  "nvidiaGpuDevicePlugin.enabled": toggle({ comesWithGpus: true, conflictsWith: "nvidiaGpuDraDriver" }),
+  "nvidiaGpuDraDriver.enabled": toggle({ comesWithGpus: true, conflictsWith: "nvidiaGpuDevicePlugin" }),
 
   "controlPlaneFirewall.enabled": toggle({
     value: () => ({ ...OFF, allowedAddresses: [] }),

@@ -53,8 +53,8 @@ export interface SwitchOff {
   readonly exposes?: string;
   /** A block that the provider refuses to send beside this one. */
   readonly conflictsWith?: string;
-  /** Where DigitalOcean switches it on by itself, which is then no drift. */
-  readonly comesWith?: "new clusters" | "GPU nodes";
+  /** Whether DigitalOcean switches it on by itself for GPU nodes, which is then no drift. */
+  readonly comesWithGpus?: boolean;
 }
 
 /** A key whose value in the stack file is not the deployed one. */

@@ -3,12 +3,19 @@ import type { WebConfig } from "../../config/schema";
 import { error, warning, type Finding } from "../../runtime/findings";
 import { IN_PLACE, rebuilds, ROLLS, TO_DEFAULT, type Edit, type Rows } from "./row";
 
-const START_OVER = "For new, empty volumes, change web.name in the same edit.";
+function startOver(isProtected: boolean): string {
+  const first = isProtected ? "first deploy `protect: false` on its own, and then " : "";
+  return `For new, empty volumes, ${first}change web.name along with this key.`;
+}
 
-function* noShrinking({ key, from, config }: Edit): Iterable<Finding> {
-  const [size, wanted] = [String(from), config.web.storage];
-  if (mebibytes(wanted) >= mebibytes(size)) return;
-  const text = `volumes cannot shrink from ${size} to ${wanted}. Keep ${size} or more. ${START_OVER}`;
+function* onlyGrowing({ key, from, config: { web }, isProtected }: Edit): Iterable<Finding> {
+  const size = String(from);
+  if (mebibytes(web.storage) >= mebibytes(size)) {
+    const text = `with no replicas, the claims stay at ${size}. They grow when their pods return.`;
+    if (web.replicas === 0) yield warning("claims-grow-later", key, text);
+    return;
+  }
+  const text = `volumes cannot shrink from ${size} to ${web.storage}. Keep ${size} or more. ${startOver(isProtected)}`;
   if (mebibytes(size) > mebibytes(LARGEST_DOCUMENTED_VOLUME)) {
     // A size that DigitalOcean may have refused must be open to a revert. Kubernetes stops a real shrink.
     yield warning("volumes-cannot-shrink", key, text);
@@ -17,9 +24,9 @@ function* noShrinking({ key, from, config }: Edit): Iterable<Finding> {
   }
 }
 
-function* noMoving({ key, from, to }: Edit): Iterable<Finding> {
-  const text = `volumes cannot move from ${String(from)} to ${String(to)}. Keep ${String(from)}. ${START_OVER}`;
-  yield error("volumes-cannot-move", key, text);
+function* noMoving({ key, from, to, isProtected }: Edit): Iterable<Finding> {
+  const text = `volumes cannot move from ${String(from)} to ${String(to)}. Keep ${String(from)}.`;
+  yield error("volumes-cannot-move", key, `${text} ${startOver(isProtected)}`);
 }
 
 function* claimsThatGo({ key, from, config: { web }, isProtected }: Edit): Iterable<Finding> {
@@ -43,7 +50,7 @@ export const WEB_ROWS: Rows<WebConfig> = {
     note: "With `keepVolumes` off, a protected stack refuses a lower number.",
   },
   image: ROLLS,
-  storage: { ...IN_PLACE, check: noShrinking, note: "A smaller size is refused." },
+  storage: { ...IN_PLACE, check: onlyGrowing, note: "A smaller size is refused." },
   storageClass: {
     change: { does: "refuse" },
     removal: TO_DEFAULT,

@@ -1,4 +1,4 @@
-import { mebibytes } from "./config/quantities";
+import { mebibytes } from "./runtime/quantities";
 import { nodeRange, poolsOf, type Settings } from "./config/schema";
 import type { Catalog, Plan } from "./edits";
 import type { Outputs } from "./outputs";

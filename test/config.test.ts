@@ -12,6 +12,10 @@ const said = (yaml: string, level: string) =>
 test.each([
   ['web: {replicas: " 2 ", keepVolumes: "True"}', "web: {replicas: 2}"],
   ["protect: 'no'", "protect: false"],
+  [
+    "web: {fallback: ' index.html', imagePullSecrets: [GHCR, '']}",
+    "web: {fallback: /index.html, imagePullSecrets: [ghcr]}",
+  ],
   ["cluster: {version: 1.36}", "cluster: {version: '1.36'}"],
   ["cluster: {version: ' v1.36. '}", "cluster: {version: '1.36'}"],
   ["cluster: {version: LATEST, region: ' NYC3', nodePool: {size: S-2VCPU-2GB}}", "{}"],
@@ -86,6 +90,12 @@ const ERRORS = [
   ["web: {content: {image: 'site:1'}}", "conflicting-keys web.content"],
   ["web: {serviceName: web-public, loadBalancer: true}", "conflicting-keys web.serviceName"],
   ["web: {loadBalancer: {hostname: 'https://example.com'}}", "invalid-value web.loadBalancer.hostname"],
+  ["web: {fallback: '/a b;.html'}", "invalid-value web.fallback"],
+  ["web: {fallback: ../index.html}", "invalid-value web.fallback"],
+  ["web: {nginx: 'gzipp on;'}", "nginx-refused web.nginx"],
+  ["web: {loadBalancer: {aliases: [example.com]}}", "conflicting-keys web.loadBalancer.aliases"],
+  ["web: {loadBalancer: {hostname: example.com, aliases: [Example.com]}}", "conflicting-keys web.loadBalancer.aliases"],
+  ["web: {loadBalancer: {hostname: example.com, aliases: ['a.com; b']}}", "invalid-value web.loadBalancer.aliases[0]"],
   ["web: {loadBalancer: {certificateName: mine}}", "conflicting-keys web.loadBalancer.hostname"],
 ];
 const WARNINGS = [

@@ -2,7 +2,7 @@
 import fc from "fast-check";
 import { cloneDeep, set } from "lodash";
 import semver from "semver";
-import { mebibytes } from "../src/config/quantities";
+import { mebibytes } from "../src/runtime/quantities";
 import type { Json } from "./mocks/account";
 import { deploy } from "./mocks/deploy";
 import { EMPTY_STATE, entryOf, stateAfter, type Step } from "./mocks/engine";

@@ -70,7 +70,9 @@ describe.each(RELEASES)("release %s", (release) => {
     expect([released.error, today.error]).toEqual([undefined, undefined]);
 
     for (const { kind, name, inputs } of released.resources.filter(({ kind }) => LASTING.includes(kind))) {
-      expect(today.one(kind, name).inputs).toEqual(inputs);
+      // A Service takes a new annotation in place.
+      if (kind === "Service") expect(today.one(kind, name).inputs).toMatchObject(inputs);
+      else expect(today.one(kind, name).inputs).toEqual(inputs);
     }
     const fixed = pick(released.one("StatefulSet").inputs.spec, FIXED_IN_STATEFUL_SET);
     expect(today.one("StatefulSet").inputs.spec).toMatchObject(fixed);

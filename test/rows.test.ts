@@ -60,6 +60,10 @@ export type PoolFieldsAreCovered = Covered<
   Lacking<Omit<digitalocean.KubernetesNodePoolArgs, "clusterId" | "name">, PoolConfig>
 >;
 
+/** The SDK would drop, without a word, a setting that it does not have. */
+type Ours<Keys extends "nodePools" | "credentials" | "importId" | "existing"> = Keys;
+export type SettingsAreTheSdks = Ours<Exclude<keyof ClusterConfig, keyof digitalocean.KubernetesClusterArgs>>;
+
 type HasRowsFor<Section, Table extends Rows<Section>> = Table;
 export type AKeyWithARow = HasRowsFor<{ resources: { limits: { cpu?: string } } }, typeof WEB_ROWS>;
 // @ts-expect-error A key without a row does not compile, at any depth.

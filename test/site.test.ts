@@ -2,7 +2,9 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { readSite } from "../src/site/folder";
-import { deploy } from "./mocks/deploy";
+import { releaseOf } from "../src/site/release";
+import { checkRoom } from "../src/site/room";
+import { deploy, meddled } from "./mocks/deploy";
 
 describe("web.content as a folder", () => {
   let project: string;
@@ -16,6 +18,12 @@ describe("web.content as a folder", () => {
   const errorOf = (folder = "site") =>
     readSite({ program: project, project }, folder).findings.find(({ level }) => level === "error")?.text;
 
+  const siteOf = (folder = "site") => readSite({ program: project, project }, folder).site!;
+  const sparse = (name: string, size: number) => {
+    write(name);
+    fs.truncateSync(at(name), size);
+  };
+
   beforeEach(() => {
     project = fs.mkdtempSync(path.join(os.tmpdir(), "site-"));
     write("index.html");
@@ -27,7 +35,7 @@ describe("web.content as a folder", () => {
       write(name);
     }
     link("c", "B");
-    expect([...readSite({ program: project, project }, "./site/").files.keys()]).toEqual([
+    expect(siteOf("./site/").files.map(({ path }) => path)).toEqual([
       ".well-known/security.txt",
       "B/a.txt",
       "c/a.txt",
@@ -63,8 +71,8 @@ describe("web.content as a folder", () => {
   test("with the program in a folder of its own, is found beside Pulumi.yaml or beside the program", () => {
     const program = path.join(project, "infra");
     const read = (folder: string) => {
-      const { files, findings } = readSite({ program, project }, folder);
-      return [files.get("index.html")?.toString(), ...findings.map(({ code }) => code)];
+      const { site, findings } = readSite({ program, project }, folder);
+      return [site && fs.readFileSync(path.join(site.root, "index.html"), "utf8"), ...findings.map(({ code }) => code)];
     };
     fs.mkdirSync(program);
     expect(["site", "../site", "."].map(read)).toEqual([["x"], ["x"], [undefined, "content-refused"]]);
@@ -72,12 +80,53 @@ describe("web.content as a folder", () => {
     expect(read("site")).toEqual(["beside the program", "content-ambiguous"]);
   });
 
-  test("refuses too many bytes or files, with the limit and the way out", () => {
-    write("big.bin", "x".repeat(1_000_000));
-    expect(errorOf()).toMatch(/limit of 1,000,000 bytes.*container image/);
-    fs.rmSync(at("big.bin"));
-    for (let count = 0; count < 1000; count++) write(`${count}.txt`);
-    expect(errorOf()).toMatch(/limit of 1000 files.*container image/);
+  test("takes 2 GB, and refuses a byte more with the limit and the way out", () => {
+    sparse("big.bin", 2 * 2 ** 30 - 1);
+    expect(errorOf()).toBeUndefined();
+    write("more.txt");
+    expect(errorOf()).toMatch(/2 GB.*image/);
+  });
+
+  test("takes 100,000 files, and stops counting at the next, however many links multiply them", () => {
+    for (let count = 0; count < 1000; count++) write(`0/${count}.txt`);
+    for (let count = 1; count < 100; count++) link(String(count), "0");
+    fs.rmSync(at("index.html"));
+    expect(siteOf().files).toHaveLength(100_000);
+    write("index.html");
+    expect(errorOf()).toMatch(/100,000 files.*image/);
+  });
+
+  test("has an id that follows its names and bytes, and nothing else", async () => {
+    const id = async () => (await releaseOf(siteOf()))!.id;
+    write("a", "12");
+    write("b", "3");
+    const ids = [await id()];
+    fs.utimesSync(at("a"), 1, 1);
+    write(".env");
+    expect(await id()).toBe(ids[0]);
+    for (const change of [
+      () => [write("a", "1"), write("b", "23")],
+      () => write("b", "24"),
+      () => fs.renameSync(at("b"), at("c")),
+    ]) {
+      change();
+      ids.push(await id());
+    }
+    expect(new Set(ids).size).toBe(4);
+  });
+
+  test.each([
+    [200, 10_000, "do-block-storage", undefined],
+    [2000, 10_000, "do-block-storage", "9Gi"],
+    [1, 40_000, "do-block-storage", "2Gi"],
+    [1, 40_000, "do-block-storage-xfs", undefined],
+  ])("of %i MB in %i files, on 1Gi of %s, asks for %s", (megabytes, count, storageClass, size) => {
+    const files = Array(count).fill({ path: "a.png", size: (megabytes * 1e6) / count });
+    const site = { root: "", files, folders: 100, bytes: megabytes * 1e6 };
+    const sizeAskedFor = (mebibytes: number) =>
+      /storage to (\w+)/.exec([...checkRoom(site, mebibytes, storageClass)][0]?.text ?? "")?.[1];
+    expect(sizeAskedFor(1024)).toBe(size);
+    expect(sizeAskedFor(parseInt(size ?? "1") * 1024)).toBeUndefined();
   });
 
   test("refuses a folder that is missing, empty, outside the project, or the project itself", () => {
@@ -88,6 +137,19 @@ describe("web.content as a folder", () => {
       ),
     );
   });
+});
+
+test("a fallback must be a page in the folder", async () => {
+  const { refused } = await deploy({ config: { web: { content: "docs/consumer", fallback: "/index.html" } } });
+  expect(refused).toEqual(["conflicting-keys web.fallback"]);
+});
+
+test("an image in the account's registry is named, unless the cluster has a way to pull it", async () => {
+  const content = { image: "registry.digitalocean.com/acme/site:1", path: "/srv" };
+  expect((await deploy({ config: { web: { content } } })).warned).toEqual(["registry-access web.content.image"]);
+  expect((await deploy({ config: { web: { content }, cluster: { registryIntegration: true } } })).warned).toEqual([]);
+  const { warned, one } = await deploy({ config: { web: { content, imagePullSecrets: ["acme"] } } });
+  expect([warned, one("StatefulSet").inputs.spec.template.spec.imagePullSecrets]).toEqual([[], [{ name: "acme" }]]);
 });
 
 describe("web.loadBalancer", () => {
@@ -117,6 +179,50 @@ describe("web.loadBalancer", () => {
     expect(one("Service", "public").inputs.metadata.annotations[`${PREFIX}certificate-name`]).toBe(
       one("Certificate").inputs.name,
     );
+  });
+
+  test("it is awaited for as long as the pods are, and three minutes more at its start", async () => {
+    const { one } = await deploy({ config: { web: { loadBalancer: true, timeout: "1m40s" } } });
+    expect(one("Service", "public").customtimeouts).toMatchObject({ create: "280s", update: "1m40s" });
+  });
+
+  test("aliases are on a new certificate and in DNS, and change nothing about the pods", async () => {
+    const hostname = "www.example.com";
+    const after = await withBalancer({ hostname });
+    const withAliases = (aliases: string[]) =>
+      deploy({ after, config: { web: { loadBalancer: { hostname, aliases } } } });
+    const { one, steps } = await withAliases(["Example.com", "example.com", "shop.example.com"]);
+    expect(one("Certificate").inputs.domains).toEqual([hostname, "example.com", "shop.example.com"]);
+    expect(one("Certificate").inputs.name).not.toBe(after.one("Certificate").inputs.name);
+    expect(one("DnsRecord", "shop.example.com").inputs).toMatchObject({ domain: "shop.example.com", name: "@" });
+    expect(steps.find(({ kind }) => kind === "StatefulSet")?.op).toBe("same");
+    expect((await withAliases(["example.net"])).refused).toEqual(["domain-not-hosted web.loadBalancer.aliases"]);
+  });
+
+  test("a certificate that has failed is asked for anew, also after a refresh", async () => {
+    const config = { web: { loadBalancer: { hostname: "www.example.com" } } };
+    const before = await deploy({ config });
+    for (const trace of [{ initErrors: ["refused"] }, { outputs: { state: "error" } }]) {
+      const { one } = await deploy({ config, after: meddled(before, "Certificate", trace) });
+      expect(one("Certificate").inputs.name).not.toBe(before.one("Certificate").inputs.name);
+    }
+  });
+
+  test("someone else's record for one of the names is named, and the stack's own is not", async () => {
+    const config = { web: { loadBalancer: { hostname: "www.example.com", aliases: ["example.com"] } } };
+    const after = await deploy({ config });
+    const findingsWith = async (id: string, name: string, type: string) => {
+      const { refused, warned } = await deploy({
+        after,
+        config,
+        account: { records: [{ id, name, type, value: "x" }] },
+      });
+      return [refused, warned];
+    };
+    expect(await findingsWith("1", "www", "CNAME")).toEqual([["dns-conflict web.loadBalancer.hostname"], []]);
+    expect(await findingsWith("1", "@", "AAAA")).toEqual([[], ["dns-conflict web.loadBalancer.aliases"]]);
+    expect(await findingsWith("1", "@", "MX")).toEqual([[], []]);
+    expect(await findingsWith("site", "www", "A")).toEqual([[], []]);
   });
 
   test("a domain that is hosted elsewhere needs a certificate that covers the name", async () => {

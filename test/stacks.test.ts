@@ -22,6 +22,7 @@ describe.each(["dev", "prod"])("the %s stack", (stack) => {
       `digitalocean:index/kubernetesCluster:KubernetesCluster cluster doks-nginx-${stack}`,
       "doks-nginx:index:Lock lock",
       "kubernetes:apps/v1:StatefulSet web web",
+      "kubernetes:core/v1:ConfigMap edge",
       "kubernetes:core/v1:ConfigMap settings",
       "kubernetes:core/v1:Namespace web web",
       "kubernetes:core/v1:PersistentVolumeClaimPatch www-0 www-web-0",
@@ -57,7 +58,7 @@ describe.each(["dev", "prod"])("the %s stack", (stack) => {
 test("every Kubernetes resource has the cluster's provider, and the default provider is off", async () => {
   const { resources, one } = await deploy({ config: { web: { loadBalancer: true, content: "docs/consumer" } } });
   const providers = resources.filter(({ type }) => type.startsWith("kubernetes:")).map(({ provider }) => provider);
-  expect(providers).toEqual(Array(11).fill(expect.stringContaining("pulumi:providers:kubernetes::cluster")));
+  expect(providers).toEqual(Array(12).fill(expect.stringContaining("pulumi:providers:kubernetes::cluster")));
   expect(one("kubernetes").inputs.clusterIdentifier).toBe(CLUSTER_ID);
   expect(pulumi.runtime.isRpcSecret(one("kubernetes").inputs.kubeconfig)).toBe(true);
   expect(YAML.parse(fs.readFileSync("Pulumi.yaml", "utf8"))).toMatchObject({
@@ -97,8 +98,8 @@ test("switching protect off changes nothing else", async () => {
 });
 
 describe("the workload", () => {
-  test("is hardened, and its probes do not depend on the content", async () => {
-    const { one } = await deploy({ config: { web: { content: "docs/consumer" } } });
+  test("is hardened, and its probes are out of reach of web.nginx", async () => {
+    const { one } = await deploy({ config: { web: { content: { image: "site:1", path: "/srv" } } } });
     const pod = one("StatefulSet").inputs.spec.template.spec;
     expect(one("Namespace").inputs.metadata.labels).toEqual({ "pod-security.kubernetes.io/enforce": "restricted" });
     expect(pod).toMatchObject({
@@ -120,12 +121,12 @@ describe("the workload", () => {
     );
     expect(pod.containers[0]).toMatchObject({
       readinessProbe: { httpGet: { port: 8081 } },
-      livenessProbe: { tcpSocket: { port: "web" } },
+      livenessProbe: { httpGet: { port: 8081 } },
     });
     expect(JSON.stringify(pod)).not.toContain("emptyDir");
   });
 
-  test("takes port 80 from anywhere, consumers and the load balancer included, and sends nothing", async () => {
+  test("takes port 80 from anywhere, consumers and the load balancer included, and with no content sends nothing", async () => {
     const { one } = await deploy({ config: { web: { loadBalancer: true } } });
     expect(one("NetworkPolicy").inputs.spec).toEqual({
       podSelector: one("StatefulSet").inputs.spec.selector,

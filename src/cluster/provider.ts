@@ -6,23 +6,30 @@ import { error, refusal } from "../runtime/findings";
 import { renderKubeconfig } from "./kubeconfig";
 import { untraced } from "./order";
 
-/** The Kubernetes provider, and a kubeconfig for everyone else that never holds the account's token. */
-export function createProvider(
-  cluster: Cluster,
-  config: Config,
-): { provider: Provider; kubeconfig: pulumi.Output<string> } {
+export interface Access {
+  readonly provider: Provider;
+  /** The provider's. It holds the account's token, if the stack file does. */
+  readonly kubeconfig: pulumi.Output<string>;
+  /** For everyone else. It never holds that token. */
+  readonly sharedKubeconfig: pulumi.Output<string>;
+}
+
+export function createProvider(cluster: Cluster, config: Config): Access {
+  const kubeconfig = pulumi.secret(untraced(kubeconfigOf(cluster, config, config.account.token)));
   const provider = new Provider(
     "cluster",
     {
-      kubeconfig: pulumi.secret(untraced(kubeconfigOf(cluster, config, config.account.token))),
+      kubeconfig,
       // Without it, a new server address or certificate would replace every Kubernetes object.
       clusterIdentifier: untraced(cluster.outputs.clusterId),
       // Takes back what a killed run made but never recorded. A namespace that is not ours is refused beforehand.
       upsertExistingObjects: true,
+      // A ConfigMap that is not marked immutable is then updated, and not deleted and made anew.
+      enableConfigMapMutable: true,
     },
     { dependsOn: cluster.resource },
   );
-  return { provider, kubeconfig: kubeconfigOf(cluster, config) };
+  return { provider, kubeconfig, sharedKubeconfig: kubeconfigOf(cluster, config) };
 }
 
 function kubeconfigOf(cluster: Cluster, config: Config, token?: pulumi.Output<string>): pulumi.Output<string> {

@@ -2,7 +2,7 @@
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
 import { isMap } from "../runtime/values";
-import { formatMebibytes, formatMillicores, mebibytes, millicores } from "./quantities";
+import { formatMebibytes, formatMillicores, mebibytes, millicores } from "../runtime/quantities";
 
 export type Field<T> = z.ZodType<T, unknown>;
 
@@ -141,6 +141,17 @@ export const image = text(
   /^(?=.{1,400}$)[a-z0-9][\w.-]*(:\d+)?(\/[a-z0-9][a-z0-9._-]*)*(:\w[\w.-]{0,127})?(@sha256:[0-9a-f]{64})?$/,
   "Use an image reference, such as docker.io/library/nginx:1.30.4-alpine-slim.",
 );
+
+export const hostname = lowerCase(
+  /^(?=.{4,253}$)([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)+[a-z][a-z0-9-]{1,62}$/,
+  "Use a bare host name, such as www.example.com.",
+);
+
+/** It goes into nginx.conf and into a pod's environment, so it has no character that either would read as its own. */
+export const page: Field<string> = scalar("Use the path of a page in the site, such as /index.html.", (value) => {
+  const path = value.replace(/^\.?\/?/, "/");
+  return /^(\/[\w-][\w.-]{0,200}){1,10}\.html?$/.test(path) && !/^\.[^/]/.test(value) ? path : undefined;
+});
 
 const isCidr = (value: string): boolean => ipaddr.IPv4.isValidCIDRFourPartDecimal(value);
 const rangeOf = (cidr: string): string => ipaddr.IPv4.parseCIDR(cidr)[0].range();

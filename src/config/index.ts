@@ -1,19 +1,21 @@
 // The only reader of Pulumi config.
 import * as pulumi from "@pulumi/pulumi";
-import { error, refusal, report, warning, type Finding } from "../runtime/findings";
+import { error, refusal, report, show, warning, type Finding } from "../runtime/findings";
 import { projectFile, projectFolder } from "../runtime/project";
+import { mebibytes } from "../runtime/quantities";
 import { secretConfigKeys } from "../runtime/sdk-internals";
 import { isMap } from "../runtime/values";
-import { readSite, type SiteFiles } from "../site/folder";
+import { readSite, type Site } from "../site/folder";
+import { checkRoom } from "../site/room";
 import { checkPrefixes, checkSize, decode } from "./entries";
 import { checkFiles } from "./files";
-import { parseSettings } from "./parse";
+import { parseSettings, type Parsed } from "./parse";
 import { PREFIX, type Settings } from "./schema";
 
 export interface Config extends Settings {
   readonly clusterName: string;
   /** The files of `web.content`, when it is a folder. */
-  readonly site?: SiteFiles;
+  readonly site?: Site;
   /** The DigitalOcean provider's own settings, where the stack file has them. */
   readonly account: { readonly token?: pulumi.Output<string>; readonly apiEndpoint?: string };
 }
@@ -28,8 +30,7 @@ export function readConfig(): Config {
   const raw = Object.fromEntries(readable.map(([key, text]) => [withoutPrefix(key), decode(text)]));
   const { settings, findings, read } = parseSettings(raw, secrets.map(withoutPrefix));
 
-  const folder = read(["web.content"])?.web.content?.folder;
-  const site = folder ? readSite({ program: process.cwd(), project: projectFolder() }, folder) : undefined;
+  const content = readContent(read);
   const digitalocean = new pulumi.Config("digitalocean");
   const account = { token: digitalocean.getSecret("token"), apiEndpoint: digitalocean.get("apiEndpoint") };
   const file = projectFile();
@@ -40,13 +41,30 @@ export function readConfig(): Config {
     ...checkPrefixes(entries),
     ...secrets.map(refuseSecret),
     ...findings,
-    ...(site?.findings ?? []),
+    ...content.findings,
     ...(settings ? [...unusedKeys(raw.cluster, settings), ...credentials(settings, account)] : []),
   ]);
   if (!settings) throw refusal(...findings);
 
   const defaultName = `${pulumi.getProject()}-${pulumi.getStack()}`.toLowerCase().replace(/[^a-z0-9-]/g, "-");
-  return { ...settings, clusterName: settings.cluster.name ?? defaultName, site: site?.files, account };
+  return { ...settings, clusterName: settings.cluster.name ?? defaultName, site: content.site, account };
+}
+
+function readContent(read: Parsed["read"]): { site?: Site; findings: Finding[] } {
+  const folder = read(["web.content"])?.web.content?.folder;
+  if (!folder) return { findings: [] };
+  const { site, findings } = readSite({ program: process.cwd(), project: projectFolder() }, folder);
+  if (!site) return { findings };
+
+  const volume = read(["web.storage", "web.storageClass"])?.web;
+  if (volume) findings.push(...checkRoom(site, mebibytes(volume.storage), volume.storageClass));
+  const fallback = read(["web.fallback"])?.web.fallback;
+  if (fallback && !site.files.some(({ path }) => `/${path}` === fallback)) {
+    findings.push(
+      error("conflicting-keys", "web.fallback", `the folder ${show(folder)} has no ${fallback}. Name a page in it.`),
+    );
+  }
+  return { site, findings };
 }
 
 const isOurs = (key: string): boolean => key.startsWith(`${PREFIX}:`);

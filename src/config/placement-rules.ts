@@ -1,6 +1,6 @@
 // Can the pools run the pods? If not, `pulumi up` would build a cluster and then wait out its time limit.
 import { error, show, warning, type Finding } from "../runtime/findings";
-import { mebibytes, millicores } from "./quantities";
+import { mebibytes, millicores } from "../runtime/quantities";
 import { inEveryPool, NODE_COUNTS, type Rule } from "./rule";
 import { nodeRange, poolsOf, type NamedPool, type Settings, type WebConfig } from "./schema";
 

@@ -97,12 +97,10 @@ const content = section({
 });
 
 const loadBalancer = section({
-  hostname: field
-    .lowerCase(
-      /^(?=.{4,253}$)([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)+[a-z][a-z0-9-]{1,62}$/,
-      "Use a bare host name, such as www.example.com.",
-    )
-    .optional(),
+  hostname: field.hostname.optional(),
+  aliases: list(field.hostname, 50)
+    .transform((names) => [...new Set(names)])
+    .default([]),
   certificateName: text(/^\S.{0,254}$/, "Use the name of a certificate in the account.").optional(),
   sizeUnit: wholeNumber(1, 100).default(1),
 });
@@ -150,6 +148,11 @@ const web = section({
     }),
   ).default([]),
   content: z.preprocess((value) => (typeof value === "string" ? { folder: value } : value), content).optional(),
+  fallback: field.page.optional(),
+  imagePullSecrets: list(
+    field.lowerCase(/^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/, "Use the name of a Secret."),
+    20,
+  ).default([]),
   nginx: field
     .scalar("Use nginx directives as one text of at most 65,536 characters.", (value, raw) =>
       typeof raw === "string" && value.length <= 65_536 ? value.replaceAll("\r\n", "\n") : undefined,

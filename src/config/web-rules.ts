@@ -1,6 +1,7 @@
 // Rules across the workload's keys.
 import { error, show, warning, type Finding } from "../runtime/findings";
-import { LARGEST_DOCUMENTED_VOLUME, mebibytes, millicores } from "./quantities";
+import { LARGEST_DOCUMENTED_VOLUME, mebibytes, millicores } from "../runtime/quantities";
+import { nginxRule } from "./nginx";
 import type { Rule } from "./rule";
 import type { Settings } from "./schema";
 import { STORAGE_CLASSES } from "./storage-classes";
@@ -102,6 +103,34 @@ function* certificate({ web: { loadBalancer } }: Settings): Iterable<Finding> {
   }
 }
 
+function* aliases({ web: { loadBalancer } }: Settings): Iterable<Finding> {
+  if (!loadBalancer || loadBalancer.aliases.length === 0) return;
+  const { hostname, aliases } = loadBalancer;
+  if (!hostname) {
+    yield error(
+      "conflicting-keys",
+      "web.loadBalancer.aliases",
+      "they have no name to lead to. Set web.loadBalancer.hostname.",
+    );
+  } else if (aliases.includes(hostname)) {
+    yield error(
+      "conflicting-keys",
+      "web.loadBalancer.aliases",
+      `${hostname} would redirect to itself. Remove it here.`,
+    );
+  }
+}
+
+/** A warning, since the integration can be switched on by hand, and DigitalOcean never tells. */
+function* registryAccess({ cluster, web }: Settings): Iterable<Finding> {
+  if (cluster.existing || cluster.registryIntegration || web.imagePullSecrets.length > 0) return;
+  for (const [key, image] of Object.entries({ "web.image": web.image, "web.content.image": web.content?.image })) {
+    if (!image?.startsWith("registry.digitalocean.com/")) continue;
+    const text = `the cluster may not pull ${image}, so the pods would never start. Set cluster.registryIntegration to true.`;
+    yield warning("registry-access", key, text);
+  }
+}
+
 function* serviceName({ web }: Settings): Iterable<Finding> {
   if (web.loadBalancer && web.serviceName === `${web.name}-public`) {
     const text = `${web.serviceName} is the load balancer's name. Choose another.`;
@@ -120,5 +149,17 @@ export const webRules: readonly Rule[] = [
   { check: ({ web }) => pinned("web.content.image", web.content?.image), reads: ["web.content.image"] },
   { check: content, reads: ["web.content"] },
   { check: certificate, reads: ["web.loadBalancer.hostname", "web.loadBalancer.certificateName"] },
+  { check: aliases, reads: ["web.loadBalancer.hostname", "web.loadBalancer.aliases"] },
+  {
+    check: registryAccess,
+    reads: [
+      "web.image",
+      "web.content.image",
+      "web.imagePullSecrets",
+      "cluster.existing",
+      "cluster.registryIntegration",
+    ],
+  },
+  nginxRule,
   { check: serviceName, reads: ["web.name", "web.serviceName", "web.loadBalancer"] },
 ];

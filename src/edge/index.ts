@@ -2,21 +2,34 @@ import * as digitalocean from "@pulumi/digitalocean";
 import { Service } from "@pulumi/kubernetes/core/v1";
 import type { Provider } from "@pulumi/kubernetes/provider";
 import * as pulumi from "@pulumi/pulumi";
+import { seconds } from "../runtime/quantities";
 import type { Web } from "../web";
 
 export interface EdgeArgs {
   readonly sizeUnit: number;
+  /** How long Pulumi waits for the pods. */
+  readonly timeout: string;
   /** Without it, the site is served over plain HTTP at the load balancer's address. */
   readonly https?: Https;
+  /** Whether the load balancer is to have another certificate than it has, or none any more. */
+  readonly changesCertificate: boolean;
 }
 
 export interface Https {
   readonly hostname: string;
-  /** The hostname's domain, if DigitalOcean hosts it. */
-  readonly domain?: string;
+  readonly aliases: readonly string[];
+  /** Those of the names whose domain DigitalOcean hosts. */
+  readonly hosted: readonly HostedName[];
   readonly certificateName: string;
   /** Whether the stack makes that certificate. If not, the account has it already. */
   readonly ownsCertificate: boolean;
+}
+
+export interface HostedName {
+  readonly fullName: string;
+  readonly domain: string;
+  /** Within the domain: "www", or "@" for the domain itself. */
+  readonly name: string;
 }
 
 export interface Edge {
@@ -24,35 +37,44 @@ export interface Edge {
   readonly resources: pulumi.CustomResource[];
 }
 
-/** The load balancer, with a certificate and a DNS record where it has a hostname. */
-export function createEdge({ sizeUnit, https }: EdgeArgs, web: Web, provider: Provider): Edge {
+const ANNOTATION_PREFIX = "service.beta.kubernetes.io/do-loadbalancer-";
+/** On top of web.timeout, for DigitalOcean to make a load balancer. */
+const START_SECONDS = 180;
+
+/** The load balancer, with a certificate and DNS records where it has a hostname. */
+export function createEdge(args: EdgeArgs, web: Web, provider: Provider): Edge {
+  const { https } = args;
   const certificate = https?.ownsCertificate ? createCertificate(https) : undefined;
-  const service = createLoadBalancer(web, provider, sizeUnit, certificate?.name ?? https?.certificateName);
+  const service = createLoadBalancer(args, certificate?.name ?? https?.certificateName, web, provider);
   const address = service.status.loadBalancer.ingress[0].ip;
   if (!https) return { url: pulumi.interpolate`http://${address}`, resources: [service] };
 
-  const resources: pulumi.CustomResource[] = certificate ? [certificate, service] : [service];
-  const { hostname, domain } = https;
-  if (domain) {
-    const name = hostname === domain ? "@" : hostname.slice(0, -domain.length - 1);
-    resources.push(new digitalocean.DnsRecord("site", { domain, name, type: "A", value: address, ttl: 300 }));
-  } else {
-    address.apply((ip) => pulumi.log.info(`The load balancer for ${hostname} is at ${ip}.`, service));
+  const { hostname, aliases, hosted } = https;
+  const records = hosted.map(({ fullName, domain, name }) => {
+    const resourceName = fullName === hostname ? "site" : fullName;
+    return new digitalocean.DnsRecord(resourceName, { domain, name, type: "A", value: address, ttl: 300 });
+  });
+  const elsewhere = [hostname, ...aliases].filter((name) => !hosted.some(({ fullName }) => fullName === name));
+  if (elsewhere.length > 0) {
+    address.apply((ip) => pulumi.log.info(`The load balancer for ${elsewhere.join(", ")} is at ${ip}.`, service));
   }
+  const resources = [service, ...records, ...(certificate ? [certificate] : [])];
   return { url: pulumi.output(`https://${hostname}`), resources };
 }
 
 function createLoadBalancer(
+  { sizeUnit, timeout, changesCertificate }: EdgeArgs,
+  certificateName: pulumi.Input<string> | undefined,
   web: Web,
   provider: Provider,
-  sizeUnit: number,
-  certificateName: pulumi.Input<string> | undefined,
 ): Service {
   const settings = {
     // The default type passes TCP through, and cannot end TLS.
     type: "REGIONAL",
     protocol: "http",
     "size-unit": String(sizeUnit),
+    // During a renewal, DigitalOcean's controller may write an id here, which would then win over any name.
+    "certificate-id": "",
     ...(certificateName && {
       // By name, since a renewal changes the id.
       "certificate-name": certificateName,
@@ -62,9 +84,7 @@ function createLoadBalancer(
       "disable-lets-encrypt-dns-records": "true",
     }),
   };
-  const annotations = Object.entries(settings).map(
-    ([name, value]) => [`service.beta.kubernetes.io/do-loadbalancer-${name}`, value] as const,
-  );
+  const annotations = Object.entries(settings).map(([name, value]) => [ANNOTATION_PREFIX + name, value] as const);
   const ports = [{ name: "http", port: 80 }, ...(certificateName ? [{ name: "https", port: 443 }] : [])];
   return new Service(
     "public",
@@ -80,14 +100,19 @@ function createLoadBalancer(
         ports: ports.map((port) => ({ ...port, targetPort: "web" })),
       },
     },
-    { provider },
+    {
+      provider,
+      // The controller's id does no harm until the certificate changes, and must not show as drift.
+      ignoreChanges: changesCertificate ? [] : [`metadata.annotations["${ANNOTATION_PREFIX}certificate-id"]`],
+      customTimeouts: { create: `${seconds(timeout) + START_SECONDS}s`, update: timeout },
+    },
   );
 }
 
-function createCertificate({ hostname, certificateName }: Https): digitalocean.Certificate {
+function createCertificate({ hostname, aliases, certificateName }: Https): digitalocean.Certificate {
   return new digitalocean.Certificate(
     "site",
-    { name: certificateName, type: "lets_encrypt", domains: [hostname] },
+    { name: certificateName, type: "lets_encrypt", domains: [hostname, ...aliases] },
     // The old one cannot go until the load balancer has moved to the new one.
     { deleteBeforeReplace: false },
   );

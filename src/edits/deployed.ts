@@ -8,7 +8,11 @@ export interface Deployed {
   /** The extra pools, by name. */
   readonly pools: ReadonlyMap<string, DeployedPool>;
   readonly site?: DeployedSite;
-  readonly certificate?: { readonly name: string; readonly domains: readonly string[] };
+  readonly certificate?: { readonly name: string; readonly domains: readonly string[]; readonly hasFailed: boolean };
+  /** The name of the certificate that the load balancer has. */
+  readonly servedCertificate?: string;
+  /** Of the DNS records that the stack has made. */
+  readonly recordIds: readonly string[];
   /** What a rebuild has replaced, but has not got round to deleting. */
   readonly leftovers: readonly Leftover[];
   /** The namespace that the stack has made, and any that a run was making when it was killed. */

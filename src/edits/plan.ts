@@ -37,7 +37,7 @@ export async function planEdit(config: Config, recorded: Deployed, catalog: Cata
   const running = isRebuilt ? undefined : target;
   const [cluster, edge, ...more] = await Promise.all([
     planCluster(config, surviving, catalog, running),
-    planEdge(config.web.loadBalancer, surviving),
+    planEdge(config.web, surviving),
     checkNamespace(config.web, surviving, running),
     checkStorageClass(config.web, surviving, running),
   ]);

@@ -1,6 +1,7 @@
 // From the stack's state to what is deployed. The engine plans against the state, so the guards must too.
+import get from "lodash/get";
 import { z } from "zod";
-import { mebibytes } from "../config/quantities";
+import { mebibytes } from "../runtime/quantities";
 import type { State, StateResource } from "../runtime/stack-export";
 import { CLAIM, CLAIM_SIZE } from "../web/metadata";
 import type { Deployed, DeployedCluster, DeployedPool, DeployedSite, Leftover, Place } from "./deployed";
@@ -10,6 +11,7 @@ import { clusterSettings, poolSettings } from "./provider-outputs";
 export const TYPES = {
   cluster: "digitalocean:index/kubernetesCluster:KubernetesCluster",
   pool: "digitalocean:index/kubernetesNodePool:KubernetesNodePool",
+  record: "digitalocean:index/dnsRecord:DnsRecord",
   claim: "kubernetes:core/v1:PersistentVolumeClaimPatch",
   lock: "doks-nginx:index:Lock",
 };
@@ -20,6 +22,8 @@ const PROVIDER = "pulumi:providers:kubernetes::cluster";
 const NAMESPACE = "kubernetes:core/v1:Namespace::web";
 const STATEFUL_SET = "kubernetes:apps/v1:StatefulSet::web";
 const CERTIFICATE = "digitalocean:index/certificate:Certificate::site";
+const LOAD_BALANCER = "kubernetes:core/v1:Service::public";
+const CERTIFICATE_NAME = ["metadata", "annotations", "service.beta.kubernetes.io/do-loadbalancer-certificate-name"];
 const NAMED_BY: Readonly<Record<string, Leftover["key"] | undefined>> = {
   [NAMESPACE]: "namespace",
   "kubernetes:core/v1:Service::headless": "serviceName",
@@ -47,7 +51,7 @@ const statefulSetOutputs = z.object({
     volumeClaimTemplates: z.array(z.object({ spec: claimSpec })).min(1),
   }),
 });
-const certificateOutputs = z.object({ name: z.string(), domains: z.array(z.string()) });
+const certificateOutputs = z.object({ name: z.string(), domains: z.array(z.string()), state: z.string().nullish() });
 const lockOutputs = z.object({ togglesSwitchedOff: z.array(z.string()) });
 const providerInputs = z.object({ clusterIdentifier: z.string() });
 /** A secret's plain text is JSON. */
@@ -83,7 +87,9 @@ export function deployedIn({ resources, pending_operations }: State): Deployed {
     cluster: cluster && clusterIn(cluster),
     pools: new Map(allOf(TYPES.pool).map((pool) => [nameOf(pool), poolIn(pool)])),
     site: place && siteAt(place, statefulSet, patches),
-    certificate: certificate && certificateOutputs.parse(valuesOf(certificate)),
+    certificate: certificate && certificateIn(certificate),
+    servedCertificate: z.string().safeParse(get(find(LOAD_BALANCER)?.inputs, CERTIFICATE_NAME)).data,
+    recordIds: resources.filter((resource) => typeOf(resource) === TYPES.record).flatMap(({ id }) => id ?? []),
     leftovers: leftoversIn(resources),
     ownNamespaces: namespaces.map((namespace) => placeOf(namespace, resources)),
     togglesSwitchedOff: lockOutputs.safeParse(find(LOCK)?.outputs).data?.togglesSwitchedOff ?? [],
@@ -99,6 +105,12 @@ function clusterIn(resource: StateResource): DeployedCluster {
     inputs: resource.inputs,
     lastUpdateFailed: lastUpdateFailed(resource),
   };
+}
+
+function certificateIn(resource: StateResource): Deployed["certificate"] {
+  // One whose creation failed may have no more outputs than its id.
+  const { name, domains, state } = certificateOutputs.parse({ ...resource.inputs, state: resource.outputs.state });
+  return { name, domains, hasFailed: state === "error" || lastUpdateFailed(resource) };
 }
 
 function poolIn(resource: StateResource): DeployedPool {

@@ -20,7 +20,11 @@ export const CODES = [
   "volumes-stay-billed",
   "content-refused",
   "content-ambiguous",
+  "content-does-not-fit",
   "no-index-page",
+  "nginx-refused",
+  "nginx-doubtful",
+  "registry-access",
 
   // The stack file against the account.
   "look-up-failed",
@@ -31,7 +35,9 @@ export const CODES = [
   "version-not-offered",
   "version-retired",
   "domain-not-hosted",
+  "dns-conflict",
   "certificate-mismatch",
+  "certificate-retried",
   "cluster-not-found",
   "cluster-unreachable",
   "namespace-taken",
@@ -53,6 +59,7 @@ export const CODES = [
   "cluster-managed",
   "upgrade-step",
   "upgrade-unconfirmed",
+  "upload-failed",
   "drift",
 
   // The state.

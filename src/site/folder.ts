@@ -1,12 +1,22 @@
-// Reads the folder form of `web.content`. Only names and bytes count, so every checkout gives the same result.
-import { isUtf8 } from "node:buffer";
+// Lists the folder form of `web.content`. Only names and bytes count, so every checkout gives the same result.
 import * as fs from "node:fs";
 import * as path from "node:path";
 import { error, show, warning, type Finding } from "../runtime/findings";
 import { isMap, messageOf } from "../runtime/values";
 
-/** By path, with forward slashes. */
-export type SiteFiles = ReadonlyMap<string, Buffer>;
+export interface Site {
+  readonly root: string;
+  /** In an order that is the same on every system. */
+  readonly files: readonly SiteFile[];
+  readonly folders: number;
+  readonly bytes: number;
+}
+
+export interface SiteFile {
+  /** From the root, with forward slashes. */
+  readonly path: string;
+  readonly size: number;
+}
 
 /** The folders that `web.content` may be relative to. They are the same unless `main` is in a folder of its own. */
 export interface Bases {
@@ -15,9 +25,8 @@ export interface Bases {
 }
 
 const KEY = "web.content";
-/** The files travel in one ConfigMap, which holds 1 MiB. */
-const LIMIT = { bytes: 1_000_000, entries: 1000 };
-const WAY_OUT = "Put the site in a container image, and set web.content to { image, path }.";
+const LIMIT = { bytes: 2 * 2 ** 30, files: 100_000, folders: 100_000 };
+const WAY_OUT = "Leave out what the site does not need, or put it in an image and set web.content to { image, path }.";
 const CAUSES: Readonly<Record<string, string>> = {
   ENOENT: "is a link to nothing. Remove it, or put back what it points at",
   ENOTDIR: "is a link to nothing. Remove it, or put back what it points at",
@@ -30,7 +39,7 @@ const partsFrom = (folder: string, to: string): string[] => path.relative(folder
 const contains = (folder: string, inner: string): boolean =>
   partsFrom(folder, inner)[0] !== ".." && !path.isAbsolute(path.relative(folder, inner));
 
-export function readSite(bases: Bases, folder: string): { files: SiteFiles; findings: Finding[] } {
+export function readSite(bases: Bases, folder: string): { site?: Site; findings: Finding[] } {
   const findings: Finding[] = [];
   try {
     const [root, other] = findFolders(bases, folder);
@@ -39,17 +48,17 @@ export function readSite(bases: Bases, folder: string): { files: SiteFiles; find
       findings.push(warning("content-ambiguous", KEY, text));
     }
     checkPlace(bases, root);
-    const files = readFiles(root);
-    if (files.size === 0) {
+    const site = listFiles(root);
+    if (site.files.length === 0) {
       throw new Error("it holds no file, so the site would be wiped. Build the site first, or remove the key.");
     }
-    if (!files.has("index.html")) {
+    if (!site.files.some((file) => file.path === "index.html")) {
       findings.push(warning("no-index-page", KEY, `${show(folder)} has no index.html, so / may answer 403.`));
     }
-    return { files, findings };
+    return { site, findings };
   } catch (failure) {
     const refused = error("content-refused", KEY, `cannot publish ${show(folder)}: ${messageOf(failure)}`);
-    return { files: new Map(), findings: [refused] };
+    return { findings: [refused] };
   }
 }
 
@@ -70,51 +79,75 @@ function checkPlace({ program, project }: Bases, root: string): void {
   }
 }
 
-function readFiles(root: string): SiteFiles {
-  const files = new Map<string, Buffer>();
-  const seen = { bytes: 0, entries: 0 };
+function listFiles(root: string): Site {
+  const files: SiteFile[] = [];
+  const total = { folders: 0, bytes: 0 };
 
-  function readFolder(folder: string, prefix: string): void {
+  /** `above` has the real paths of the folders that lead here, this one last. */
+  function list(above: string[], prefix: string): void {
+    const folder = above[above.length - 1];
     for (const entry of visibleNames(folder, prefix)) {
       const name = prefix + entry;
       if (name === "lost+found") throw new Error("lost+found belongs to the volume's file system. Rename it.");
-      if (++seen.entries > LIMIT.entries) {
-        throw new Error(`it is over the limit of ${LIMIT.entries} files and folders. ${WAY_OUT}`);
+      const { real, stats } = inspect(root, path.join(folder, entry), name);
+      if (stats.isFile()) {
+        files.push({ path: name, size: stats.size });
+        total.bytes += stats.size;
+      } else if (!stats.isDirectory()) {
+        throw new Error(`${show(name)} is not a plain file. Remove it.`);
+      } else if (above.includes(real)) {
+        throw new Error(`the link ${show(name)} leads to a folder above itself. Remove it.`);
+      } else {
+        total.folders++;
+        list([...above, real], `${name}/`);
       }
-      const real = naming(name, () => fs.realpathSync(path.join(folder, entry)));
-      if (!contains(root, real) || partsFrom(root, real).some(isHidden)) {
-        throw new Error(`the link ${show(name)} leads out of the folder, or to a dot file. Copy in what it points at.`);
-      }
-      const stats = fs.statSync(real);
-      if (stats.isDirectory()) {
-        if (contains(real, folder)) {
-          throw new Error(`the link ${show(name)} leads to a folder above itself. Remove it.`);
-        }
-        readFolder(real, `${name}/`);
-        continue;
-      }
-      if (!stats.isFile()) throw new Error(`${show(name)} is not a plain file. Remove it.`);
-      seen.bytes += stats.size;
-      if (seen.bytes > LIMIT.bytes) {
-        throw new Error(`it is over the limit of ${LIMIT.bytes.toLocaleString("en")} bytes. ${WAY_OUT}`);
-      }
-      files.set(
-        name,
-        naming(name, () => fs.readFileSync(real)),
-      );
+      checkLimits(files.length, total);
     }
   }
 
-  readFolder(root, "");
-  return files;
+  list([root], "");
+  return { root, files, ...total };
+}
+
+function checkLimits(files: number, { folders, bytes }: Pick<Site, "folders" | "bytes">): void {
+  if (bytes > LIMIT.bytes) throw new Error(`it is over the limit of 2 GB. ${WAY_OUT}`);
+  if (files > LIMIT.files) throw new Error(`it is over the limit of 100,000 files. ${WAY_OUT}`);
+  if (folders > LIMIT.folders) throw new Error(`it is over the limit of 100,000 folders. ${WAY_OUT}`);
+}
+
+/** Follows a link, as long as that stays in the site. */
+function inspect(root: string, file: string, name: string): { real: string; stats: fs.Stats } {
+  const stats = naming(name, () => fs.lstatSync(file));
+  if (!stats.isSymbolicLink()) return { real: file, stats };
+  const real = naming(name, () => fs.realpathSync(file));
+  if (!contains(root, real) || partsFrom(root, real).some(isHidden)) {
+    throw new Error(`the link ${show(name)} leads out of the folder, or to a dot file. Copy in what it points at.`);
+  }
+  return { real, stats: fs.statSync(real) };
 }
 
 function visibleNames(folder: string, prefix: string): string[] {
-  const all = naming(prefix || ".", () => fs.readdirSync(folder, { encoding: "buffer" }));
-  const visible = all.filter((name) => !isHidden(name.toString()));
-  const garbled = visible.find((name) => !isUtf8(name));
-  if (garbled) throw new Error(`the name ${show(prefix + garbled.toString())} is not UTF-8. Rename it.`);
-  return visible.map((name) => name.toString()).sort();
+  const all = naming(prefix || ".", () => fs.readdirSync(folder));
+  const visible = all.filter((name) => !isHidden(name));
+  // Node puts this character in place of bytes that are no UTF-8, and then finds no file of that name.
+  const garbled = visible.find((name) => name.includes("\uFFFD") && !fs.existsSync(path.join(folder, name)));
+  if (garbled) throw new Error(`the name ${show(prefix + garbled)} is not UTF-8. Rename it.`);
+  return visible.sort();
+}
+
+/** A file's bytes, each chunk in the same buffer: use one up before you ask for the next. */
+export function* chunksOf({ root }: Site, { path: name, size }: SiteFile, chunk: Buffer): Iterable<Buffer> {
+  const descriptor = naming(name, () => fs.openSync(path.join(root, name), "r"));
+  try {
+    for (let left = size; left > 0;) {
+      const count = fs.readSync(descriptor, chunk, 0, Math.min(left, chunk.length), null);
+      if (count === 0) throw new Error(`${show(name)} has changed since this run began.`);
+      left -= count;
+      yield chunk.subarray(0, count);
+    }
+  } finally {
+    fs.closeSync(descriptor);
+  }
 }
 
 /** Turns the file system's error into one that names the file and the cause. */

@@ -1,36 +1,48 @@
-// The ConfigMaps behind the pod's files. Pulumi names each anew when its data changes, which rolls the pods.
-import { createHash } from "node:crypto";
+// The ConfigMaps behind the pod's scripts and nginx's settings.
+import * as path from "node:path";
 import { ConfigMap } from "@pulumi/kubernetes/core/v1";
 import type { Provider } from "@pulumi/kubernetes/provider";
 import type { core } from "@pulumi/kubernetes/types/input";
-import type { Config } from "../config";
+import type { WebConfig } from "../config/schema";
 import { readShippedFile } from "../runtime/shipped-file";
+import { customConf } from "./custom-conf";
+import { edgeConf } from "./edge-conf";
 import type { Metadata } from "./metadata";
 
-const SHIPPED = ["nginx.conf", "copy.sh", "publish.sh", "starter.html"];
+const SHIPPED = {
+  nginx: ["nginx.conf", "headers.conf", "missing.conf", "peers.conf", "types.conf", "well-known.conf"],
+  scripts: ["start.sh", "copy.sh", "publish.sh", "stage-image.sh", "stage-archive.sh", "link.sh", "starter.html"],
+};
 
 export interface Files {
-  readonly configMaps: ConfigMap[];
-  /** `settings`, and `site` when the content is a folder. */
+  readonly settings: ConfigMap;
+  readonly edge: ConfigMap;
   readonly volumes: core.v1.Volume[];
 }
 
-export function createFiles({ web, site }: Config, metadata: Metadata, provider: Provider): Files {
-  const shipped = Object.fromEntries(SHIPPED.map((name) => [name, readShippedFile(__dirname, name)]));
-  const data = { ...shipped, "custom.conf": `${web.nginx}\n` };
-  const settings = new ConfigMap("settings", { metadata, immutable: true, data }, { provider });
-  const settingsVolume = { name: "settings", configMap: { name: settings.metadata.name } };
-  if (!site) return { configMaps: [settings], volumes: [settingsVolume] };
+/** By their names in /etc/doks-nginx. */
+export function settingsFiles(nginx: string): Record<string, string> {
+  const files: Record<string, string> = { "custom.conf": customConf(nginx) };
+  for (const [folder, names] of Object.entries(SHIPPED)) {
+    for (const name of names) files[name] = readShippedFile(path.join(__dirname, folder), name);
+  }
+  return files;
+}
 
-  // A ConfigMap's keys cannot hold any file name, but the paths that a volume maps them to can.
-  const files = [...site].map(([path, bytes]) => ({
-    path,
-    bytes,
-    key: createHash("sha256").update(bytes).digest("hex").slice(0, 32),
-  }));
-  const binaryData = Object.fromEntries(files.map(({ key, bytes }) => [key, bytes.toString("base64")]));
-  const content = new ConfigMap("site", { metadata, immutable: true, binaryData }, { provider });
-  const items = files.map(({ key, path }) => ({ key, path }));
-  const siteVolume = { name: "site", configMap: { name: content.metadata.name, items } };
-  return { configMaps: [settings, content], volumes: [settingsVolume, siteVolume] };
+export function createFiles(web: WebConfig, metadata: Metadata, provider: Provider): Files {
+  // Pulumi names this one anew when its data changes, which rolls the pods.
+  const settings = new ConfigMap(
+    "settings",
+    { metadata, immutable: true, data: settingsFiles(web.nginx) },
+    { provider },
+  );
+
+  // This one is updated in place, so the pods stay.
+  const edge = new ConfigMap("edge", { metadata, data: { "edge.conf": edgeConf(web.loadBalancer) } }, { provider });
+
+  const volumes = [
+    { name: "settings", configMap: { name: settings.metadata.name } },
+    { name: "edge", configMap: { name: edge.metadata.name } },
+  ];
+  return { settings, edge, volumes };
 }

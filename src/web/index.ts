@@ -5,14 +5,22 @@ import type { Cluster } from "../cluster";
 import { tracedTo, withoutUntargeted } from "../cluster/order";
 import type { Config } from "../config";
 import type { StackOutputs } from "../outputs";
+import type { Release } from "../site/release";
+import { RELEASE } from "../site/workload";
 import { createFiles } from "./files";
-import { CLAIM_SIZE, FORCE, metadataOf, selectorOf, type Metadata } from "./metadata";
+import { announceEdge, connect, sendAhead, sendAlong } from "./live-steps";
+import { CLAIM_SIZE, FORCE, metadataOf, PEER_PORT, selectorOf, type Metadata } from "./metadata";
+import { podSpec } from "./pod";
 import { createPolicies } from "./policies";
 import { createStatefulSet, sizeClaims } from "./stateful-set";
 
 export interface WebArgs {
   readonly cluster: Cluster;
   readonly provider: Provider;
+  /** The provider's own, for what an `up` does to the pods directly. */
+  readonly kubeconfig: pulumi.Output<string>;
+  /** The content, if it is a folder. */
+  readonly release?: Release;
   /** With no replicas, the size of the claims that are left. */
   readonly claimSize?: string;
 }
@@ -25,7 +33,7 @@ export interface Web {
   readonly resources: pulumi.CustomResource[];
 }
 
-export function createWeb(config: Config, { cluster, provider, claimSize }: WebArgs): Web {
+export function createWeb(config: Config, { cluster, provider, kubeconfig, release, claimSize }: WebArgs): Web {
   const { web, protect } = config;
   const namespace = new Namespace(
     "web",
@@ -49,17 +57,31 @@ export function createWeb(config: Config, { cluster, provider, claimSize }: WebA
     },
     { provider },
   );
-  const policies = createPolicies(web, metadata, provider);
-  const { configMaps, volumes } = createFiles(config, metadata, provider);
+  const peers = web.content && createPeersService(metadata, selector, provider);
+  const { settings, edge, volumes } = createFiles(web, metadata, provider);
+  const prerequisites = [service, ...(peers ? [peers] : []), ...createPolicies(web, metadata, provider)];
 
+  const connection = connect(web, kubeconfig);
+  const sentRelease = release && sendAhead(web, release, connection);
+  const template = {
+    metadata: { labels: metadata.labels, annotations: sentRelease && { [RELEASE]: sentRelease } },
+    spec: podSpec(web, { volumes, release: release?.id, peers: peers && dnsNameOf(peers) }),
+  };
   const annotations = { ...metadata.annotations, ...(claimSize && { [CLAIM_SIZE]: claimSize }) };
-  const dependsOn = withoutUntargeted(cluster.pools).then((pools) => [...pools, service, ...policies]);
-  const statefulSet = createStatefulSet(web, { ...metadata, annotations }, volumes, { provider, protect, dependsOn });
+  const dependsOn = withoutUntargeted(cluster.pools).then((pools) => [...pools, ...prerequisites]);
+  const statefulSet = createStatefulSet(web, { ...metadata, annotations }, template, { provider, protect, dependsOn });
+  if (release)
+    void sentRelease?.then(
+      () => sendAlong(web, release, connection, statefulSet),
+      () => undefined,
+    );
+  // If this fails, the pods only follow later.
+  if (web.loadBalancer) announceEdge(web, connection, edge).catch(() => undefined);
   const claims = sizeClaims(web, metadata, { provider, dependsOn: statefulSet });
 
   const statefulSetName = statefulSet.metadata.name;
   const serviceName = service.metadata.name;
-  const serviceDns = pulumi.interpolate`${serviceName}.${namespace.metadata.name}.svc.cluster.local`;
+  const serviceDns = dnsNameOf(service);
   const podDnsNames = pulumi.all(
     claims.map((_, ordinal) => pulumi.interpolate`${statefulSetName}-${ordinal}.${serviceDns}`),
   );
@@ -68,6 +90,16 @@ export function createWeb(config: Config, { cluster, provider, claimSize }: WebA
     name: web.name,
     metadata,
     selector,
-    resources: [namespace, service, ...policies, ...configMaps, statefulSet, ...claims],
+    resources: [namespace, ...prerequisites, settings, edge, statefulSet, ...claims],
   };
 }
+
+/** Unlike the site's own Service, it lists a pod before that is ready, so the others know it by its first visitor. */
+function createPeersService(metadata: Metadata, selector: Record<string, string>, provider: Provider): Service {
+  const ports = [{ name: "peers", port: PEER_PORT }];
+  const spec = { clusterIP: "None", publishNotReadyAddresses: true, selector, ports };
+  return new Service("peers", { metadata, spec }, { provider });
+}
+
+const dnsNameOf = ({ metadata }: Service): pulumi.Output<string> =>
+  pulumi.interpolate`${metadata.name}.${metadata.namespace}.svc.cluster.local`;

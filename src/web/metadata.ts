@@ -13,6 +13,9 @@ export const CLAIM = "www";
 /** An annotation with the claims' size. Only a StatefulSet with no replicas has it, since no patch records that then. */
 export const CLAIM_SIZE = "doks-nginx/claim-size";
 
+/** Where a pod answers its peers. peers.conf and stage-archive.sh name it too. */
+export const PEER_PORT = 8082;
+
 /** Takes a field back from whoever changed it with kubectl, where Kubernetes would answer with a conflict. */
 export const FORCE = { "pulumi.com/patchForce": "true" };
 

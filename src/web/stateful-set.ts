@@ -4,12 +4,11 @@ import type { core } from "@pulumi/kubernetes/types/input";
 import * as pulumi from "@pulumi/pulumi";
 import type { WebConfig } from "../config/schema";
 import { CLAIM, FORCE, selectorOf, type Metadata } from "./metadata";
-import { podSpec } from "./pod";
 
 export function createStatefulSet(
   web: WebConfig,
   metadata: Metadata,
-  volumes: core.v1.Volume[],
+  template: core.v1.PodTemplateSpec,
   options: pulumi.CustomResourceOptions,
 ): StatefulSet {
   const retention = web.keepVolumes ? "Retain" : "Delete";
@@ -26,7 +25,7 @@ export function createStatefulSet(
         podManagementPolicy: "Parallel",
         updateStrategy: { type: "RollingUpdate", rollingUpdate: { partition: 0 } },
         persistentVolumeClaimRetentionPolicy: { whenScaled: retention, whenDeleted: retention },
-        template: { metadata: { labels: metadata.labels }, spec: podSpec(web, volumes) },
+        template,
         volumeClaimTemplates: [
           {
             metadata: { name: CLAIM },

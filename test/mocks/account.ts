@@ -26,6 +26,7 @@ const ANY_CLUSTER = {
 export class Account implements pulumi.runtime.Mocks {
   offer = ["1.35.5-do.1", "1.36.1-do.0", "1.34.8-do.2"];
   domains = ["example.com", "shop.example.com"];
+  records: { id: string; name: string; type: string; value: string }[] = [];
   /** What the running cluster reports, over its inputs. */
   live: Json = {};
   /** The cluster's outputs in the state, which hold where neither its inputs nor `live` say more. */
@@ -70,6 +71,7 @@ export class Account implements pulumi.runtime.Mocks {
       getKubernetesCluster: { ...cluster, nodePools: [nodePool] },
       getSizes: { sizes: SIZES.map((size) => ({ ...size, priceMonthly: size.price_monthly })) },
       getDomains: { domains: this.domains.map((name) => ({ name })) },
+      getRecords: { records: this.records.filter(({ name }) => name === inputs.filters?.[0].values[0]) },
       getCertificate: { domains: ["*.example.org"] },
       readStackResourceOutputs: { outputs: this.resourceOutputs },
     };

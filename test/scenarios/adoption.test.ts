@@ -53,7 +53,7 @@ async function makeClusterByHand() {
 test("with existing, a run that is killed while it awaits the pods is recovered as the docs say", async () => {
   await makeClusterByHand();
   dev.edit({ cluster: { existing: "by-hand" } });
-  const revert = dev.edit({ "web.nginx": "broken;" });
+  const revert = dev.edit({ "web.nginx": "expires sometimes;" });
   const up = dev.start("up", "--yes", "--skip-preview");
   await eventually(() => object("pod/web-0"));
   process.kill(-up.pid!, "SIGKILL");

@@ -55,11 +55,13 @@ test("what up --refresh cannot undo is named: an added field, and a claim that w
   expect(await dev.up("--refresh")).not.toContain("[drift]");
 });
 
-test("Recover from a stuck rollout: a broken directive stops at the first pod, and a revert heals it", async () => {
-  const revert = dev.edit({ "web.nginx": "} gzipp on;", "web.timeout": "15s" });
+test("Recover from a stuck rollout: a value that nginx rejects stops at the first pod, and a revert heals it", async () => {
+  const revert = dev.edit({ "web.nginx": "expires sometimes;", "web.timeout": "15s" });
   await dev.start("up", "--yes", "--skip-preview");
   await eventually(async () =>
-    expect(await kubectl("logs", "web-1", "-c", "nginx")).toMatch(/unexpected "}" in .*custom\.conf:1/),
+    expect(await kubectl("logs", "web-1", "-c", "nginx")).toMatch(
+      /"expires" directive invalid value in .*custom\.conf:1/,
+    ),
   );
   await expectServing(podNames(1));
   expect((await object("pod/web-0")).metadata.deletionTimestamp).toBeUndefined();

@@ -4,7 +4,7 @@ import path from "node:path";
 import { findingsIn } from "../findings";
 import { RELEASES, unpackRelease } from "../releases";
 import { Stack } from "./stack";
-import { get, identities, leaveData, liveCluster, rolledOut } from "./world";
+import { get, identities, leaveData, liveCluster, rolledOut, writeFiles } from "./world";
 
 const URL = "https://www.example.com";
 
@@ -16,8 +16,7 @@ describe.each(RELEASES)("a stack that %s deployed", (release) => {
 
   beforeAll(async () => {
     const released = new Stack("prod", unpackRelease(release, path.join(process.env.TMPDIR!, release)));
-    fs.mkdirSync(path.join(released.folder, "site"));
-    fs.writeFileSync(path.join(released.folder, "site/index.html"), "our page");
+    writeFiles(path.join(released.folder, "site"), { "index.html": "our page", "old.js": "old", "old.txt": "old" });
     await released.init();
     released.edit({
       "cluster.nodePools.extra": { size: "s-2vcpu-2gb", nodeCount: 1 },
@@ -33,7 +32,7 @@ describe.each(RELEASES)("a stack that %s deployed", (release) => {
     outputs = await released.outputs();
 
     fs.copyFileSync(released.file, today.file);
-    fs.cpSync(path.join(released.folder, "site"), "site", { recursive: true });
+    writeFiles("site", { "index.html": "our page" });
   });
 
   // The next release needs the sandbox's one cluster, and the stack's name.
@@ -68,6 +67,7 @@ describe.each(RELEASES)("a stack that %s deployed", (release) => {
     expect(await liveCluster()).toMatchObject({ routing_agent: { enabled: true } });
     expect(await get(URL)).toMatchObject({ status: 200, text: "our page", headers: { "x-team": "web" } });
     await expectData();
+    expect([(await get(`${URL}/old.js`)).status, (await get(`${URL}/old.txt`)).status]).toEqual([200, 404]);
   });
 
   test("then has nothing left to do", () => today.plansNothing("--refresh"));

@@ -26,8 +26,11 @@ async function main(wanted: string[]): Promise<boolean> {
     if (name === "packaging") await installConsumers(scratch);
     const results = path.join(scratch, `${name}.json`);
     const jest = [
-      "npx",
-      "jest",
+      "node",
+      // The program loads `tar` with import(), which Jest allows only with this flag.
+      "--experimental-vm-modules",
+      "--no-warnings",
+      "node_modules/jest/bin/jest.js",
       `--testMatch=<rootDir>/test/scenarios/${name}.test.ts`,
       "--verbose",
       "--json",

@@ -2,9 +2,21 @@
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
-import { gunzipSync } from "node:zlib";
+import { gunzipSync, gzipSync } from "node:zlib";
 import { Stack } from "./stack";
-import { api, cloud, during, EMPTY_BILL, eventually, fromPod, get, inPod, kubectl, rolledOut } from "./world";
+import {
+  api,
+  cloud,
+  during,
+  EMPTY_BILL,
+  eventually,
+  fromPod,
+  get,
+  inPod,
+  kubectl,
+  rolledOut,
+  writeFiles,
+} from "./world";
 
 const dev = new Stack("dev");
 const URL = "https://www.example.com";
@@ -15,22 +27,23 @@ const ODD_NAMES = [
   "naïve/日本語.txt",
   "back\\slash.txt",
 ];
+const LONG_NAME = `${"long/".repeat(60)}${"n".repeat(200)}.txt`;
+const NGINX = `
+  location /assets/ { add_header Cache-Control "public, max-age=31536000, immutable"; }
+  location /daily/ { expires 1d; }
+  location /framed/ { add_header X-Frame-Options DENY; }
+  location = /draft.html { deny all; }
+  location /admin/ { deny all; }`;
 const picture = randomBytes(800_000);
 const css = "body { color: red }\n".repeat(100);
 
-function write(folder: string, files: Record<string, string | Buffer>) {
-  for (const [name, content] of Object.entries(files)) {
-    fs.mkdirSync(path.dirname(path.join(folder, name)), { recursive: true });
-    fs.writeFileSync(path.join(folder, name), content);
-  }
-}
 const statusOf = async (route: string) => (await get(URL + route)).status;
 const certificates = async () => (await api("GET", "certificates")).certificates;
 const records = async () => (await api("GET", "domains/example.com/records")).domain_records;
 
 beforeAll(async () => {
   await dev.init();
-  write("site", {
+  writeFiles("site", {
     ...Object.fromEntries(ODD_NAMES.map((name) => [name, name])),
     ...{
       "index.html": "version 1",
@@ -42,8 +55,18 @@ beforeAll(async () => {
     ...{ "a.png": picture, "a.css": css, "a.mjs": "", "a.wasm": "", "a.svg": "", "a.woff2": "", "a.webmanifest": "" },
     ...{ ".env": "SECRET=1", ".git/config": "", ".well-known/security.txt": "contact" },
   });
+  writeFiles("site", {
+    ...{ "about.html": "about", "blog.html": "blog", "blog/first.html": "first", "draft.html": "draft" },
+    ...{ "packed.js": "plain", "packed.js.gz": gzipSync("precompressed"), "assets/a.js": "", "daily/a.js": "" },
+    ...{ ".well-known/apple-app-site-association": "{}", "framed/a.js": "", [LONG_NAME]: "long" },
+  });
   fs.symlinkSync("docs/index.html", "site/link.html");
-  dev.edit({ "web.replicas": 2, "web.content": "site", "web.loadBalancer": { hostname: "www.example.com" } });
+  dev.edit({
+    "web.replicas": 2,
+    "web.content": "site",
+    "web.nginx": NGINX,
+    "web.loadBalancer": { hostname: "www.example.com" },
+  });
   await dev.up();
 });
 
@@ -58,6 +81,7 @@ test("every file arrives byte for byte, but no dot file", async () => {
     expect((await get(`${URL}/${name.split("/").map(encodeURIComponent).join("/")}`)).text).toBe(name);
   }
   expect((await get(`${URL}/a.png`)).body.equals(picture)).toBe(true);
+  expect((await get(`${URL}/${LONG_NAME}`)).text).toBe("long");
   expect((await get(`${URL}/link.html`)).text).toBe("docs");
   expect(await Promise.all(["/empty.txt", "/.well-known/security.txt"].map(statusOf))).toEqual([200, 200]);
   expect(await Promise.all(["/.env", "/.git/config", "/.doks-nginx/current/index.html"].map(statusOf))).toEqual([
@@ -94,6 +118,39 @@ test("nginx serves it as a careful operator would", async () => {
   expect(await kubectl("logs", "web-1", "-c", "nginx")).not.toMatch(/kube-probe|\[(warn|error)\]/);
 });
 
+test("clean URLs lead to their pages, but not past a rule", async () => {
+  for (const page of ["about", "blog", "blog/first"]) {
+    expect(await get(`${URL}/${page}?a=b`)).toMatchObject({ status: 200, text: path.basename(page) });
+  }
+  expect(await get(`${URL}/blog/?a=b`)).toMatchObject({ status: 301, headers: { location: "/blog?a=b" } });
+  expect(await statusOf("/draft")).toBe(403);
+});
+
+test("a precompressed file is served to those who take it, and a well-known one as JSON", async () => {
+  expect(gunzipSync((await get(`${URL}/packed.js`, { "accept-encoding": "gzip" })).body).toString()).toBe(
+    "precompressed",
+  );
+  expect((await get(`${URL}/packed.js`)).text).toBe("plain");
+  expect((await get(`${URL}/.well-known/apple-app-site-association`)).headers["content-type"]).toBe("application/json");
+});
+
+test.each([
+  ["/a.css", 200, "no-cache"],
+  ["/framed/a.js", 200, "no-cache"],
+  ["/daily/a.js", 200, "max-age=86400"],
+  ["/assets/a.js", 200, "public, max-age=31536000, immutable"],
+  ["/assets/missing.js", 404, "no-store"],
+  ["/missing", 404, "no-store"],
+])("%s answers %i with Cache-Control: %s, and with no false date", async (route, status, cacheControl) => {
+  const response = await get(URL + route);
+  expect([response.status, response.headers["cache-control"], response.headers["last-modified"]]).toEqual([
+    status,
+    cacheControl,
+    undefined,
+  ]);
+  if (status === 404) expect(response.text).toBe("our own 404");
+});
+
 test("new file dates and a renewed certificate plan nothing", async () => {
   fs.utimesSync("site/index.html", 1, 1);
   const [{ id }] = await certificates();
@@ -110,7 +167,9 @@ test("a content change loses no request, removes what left the source, and keeps
   for (const gone of ["old", "empty.txt", "link.html", "docs/index.html"]) {
     fs.rmSync(`site/${gone}`, { recursive: true });
   }
-  write("site", { "index.html": "version 2", "new.txt": "published" });
+  writeFiles("site", { "index.html": "version 2", "new.txt": "published" });
+
+  dev.edit({ "web.fallback": "/index.html" });
 
   const ask = async () => get(URL).then(({ status, text }) => `${status} ${text}`);
   const answers = await during(() => dev.up().then(rolledOut), ask);
@@ -124,10 +183,19 @@ test("a content change loses no request, removes what left the source, and keeps
   expect(await inPod(0, "find . -name old -o -name link.html -o -path ./docs/index.html")).toBe("");
 });
 
-test("a site too big for a folder comes from an image, under a new hostname", async () => {
+test("with a fallback, a route gets the app, a missing file is still a 404, and a rule still holds", async () => {
+  for (const route of ["/orders/7", "/users/jo.doe", "/assets/", "/framed"]) {
+    expect([route, await get(URL + route)]).toMatchObject([route, { status: 200, text: "version 2" }]);
+  }
+  const routes = ["/missing.js", "/missing.png", "/.env", "/.well-known/missing", "/admin/users"];
+  expect(await Promise.all(routes.map(statusOf))).toEqual([404, 404, 404, 404, 403]);
+  expect((await get(`${URL}/about`)).text).toBe("about");
+});
+
+test("the site comes from an image instead, under a new hostname", async () => {
   const big = randomBytes(5_000_000);
   const root = path.join(process.env.TMPDIR!, "image");
-  write(`${root}/srv/my $(site)`, { "index.html": "from the image", "big.bin": big, ".env": "SECRET=1" });
+  writeFiles(`${root}/srv/my $(site)`, { "index.html": "from the image", "big.bin": big, ".env": "SECRET=1" });
   fs.symlinkSync("index.html", `${root}/srv/my $(site)/link.html`);
   await cloud("image", "registry.example.com/site:1", root);
   dev.edit({
@@ -138,14 +206,14 @@ test("a site too big for a folder comes from an image, under a new hostname", as
   await rolledOut();
   expect((await get("https://example.com/link.html")).text).toBe("from the image");
   expect((await get("https://example.com/big.bin")).body.equals(big)).toBe(true);
-  expect(await inPod(0, "find . -name .env -o -name a.css; cat mine.txt")).toBe("mine");
+  expect(await inPod(0, "find . -name .env -o -name a.png; cat mine.txt")).toBe("mine");
   expect(await certificates()).toMatchObject([{ dns_names: ["example.com"] }]);
   expect(await records()).toMatchObject([{ name: "@" }]);
 });
 
 test("a link that leaves the image's folder stops the rollout, with the site up", async () => {
   const root = path.join(process.env.TMPDIR!, "bad-image");
-  write(`${root}/srv`, { "index.html": "bad" });
+  writeFiles(`${root}/srv`, { "index.html": "bad" });
   fs.symlinkSync("/etc/passwd", `${root}/srv/passwd`);
   await cloud("image", "registry.example.com/site:2", root);
   dev.edit({ "web.content": { image: "registry.example.com/site:2", path: "/srv" }, "web.timeout": "10s" });

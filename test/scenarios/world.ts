@@ -1,7 +1,9 @@
 // How the scenarios look at, and meddle with, the cloud and the cluster.
 import dns from "node:dns/promises";
+import fs from "node:fs";
 import http from "node:http";
 import https from "node:https";
+import path from "node:path";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import execa from "execa";
@@ -132,4 +134,11 @@ export async function identities() {
     certificates: idsOf((await api("GET", "certificates")).certificates),
     records: (await api("GET", "domains/example.com/records")).domain_records,
   };
+}
+
+export function writeFiles(folder: string, files: Record<string, string | Buffer>) {
+  for (const [name, content] of Object.entries(files)) {
+    fs.mkdirSync(path.dirname(path.join(folder, name)), { recursive: true });
+    fs.writeFileSync(path.join(folder, name), content);
+  }
 }

@@ -1,4 +1,4 @@
-import { LARGEST_DOCUMENTED_VOLUME, mebibytes } from "../../config/quantities";
+import { LARGEST_DOCUMENTED_VOLUME, mebibytes } from "../../runtime/quantities";
 import type { WebConfig } from "../../config/schema";
 import { error, warning, type Finding } from "../../runtime/findings";
 import { IN_PLACE, rebuilds, ROLLS, TO_DEFAULT, type Edit, type Rows } from "./row";
@@ -73,11 +73,14 @@ export const WEB_ROWS: Rows<WebConfig> = {
   "tolerations[].effect": ROLLS,
   "tolerations[].tolerationSeconds": ROLLS,
 
-  "content.folder": { ...ROLLS, note: "Files that are no longer in it go." },
-  "content.image": { ...ROLLS, note: "Files that are no longer in it go." },
+  "content.folder": { ...ROLLS, note: "Files that are no longer in it go, though assets linger for one release." },
+  "content.image": { ...ROLLS, note: "Files that are no longer in it go, though assets linger for one release." },
   "content.path": { ...ROLLS, note: "It may not be left out while `image` is set." },
+  fallback: ROLLS,
+  imagePullSecrets: ROLLS,
   nginx: ROLLS,
   "loadBalancer.hostname": { ...IN_PLACE, note: "Removing all of `loadBalancer` gives up the address." },
+  "loadBalancer.aliases": { ...IN_PLACE, note: "The load balancer moves to a new certificate." },
   "loadBalancer.certificateName": IN_PLACE,
   "loadBalancer.sizeUnit": IN_PLACE,
 };

@@ -46,6 +46,7 @@ export const controls: Record<string, (args: string[]) => Promise<unknown>> = {
   heal: control("heal", none, () => void (world.fault = undefined)),
   calls: control("calls", none, () => world.calls.splice(0)),
   renew: control("renew", none, async () => void (await Promise.all(world.certificates.map(issue)))),
+  refuse: control("refuse COUNT", z.tuple([count]), ([times]) => void (world.certificatesToRefuse = times)),
   image: control(
     "image NAME ABSOLUTE-FOLDER",
     z.tuple([z.string(), z.string().startsWith("/")]),

@@ -13,7 +13,11 @@ const newCertificate = z.object({
   type: z.literal("lets_encrypt"),
   dns_names: z.array(z.string()).min(1),
 });
-const recordFields = z.object({ name: z.string().min(1), data: z.ipv4(), ttl: z.number().int().min(30).default(1800) });
+const recordFields = z.object({
+  name: z.string().min(1),
+  data: z.string().min(1),
+  ttl: z.number().int().min(30).default(1800),
+});
 let nextRecordId = 1;
 
 /** The key and certificate behind each certificate id. */
@@ -53,7 +57,9 @@ const recordOf = ({ params }: ApiRequest) =>
 /** The sandbox's /etc/hosts stands in for DigitalOcean's name servers. */
 function publish(records: DnsRecord[]): void {
   world.records = records;
-  const lines = records.map(({ data, name, domain }) => `${data} ${name === "@" ? domain : `${name}.${domain}`}\n`);
+  const lines = records
+    .filter(({ type }) => type === "A")
+    .map(({ data, name, domain }) => `${data} ${name === "@" ? domain : `${name}.${domain}`}\n`);
   fs.writeFileSync(inSandbox("masks/hosts"), ["127.0.0.1 localhost\n", ...lines].join(""));
 }
 
@@ -72,7 +78,8 @@ export const edgeRoutes: Routes = {
       "a certificate with this name already exists",
     );
     const certificate = { ...asked, id: "", state: "pending", not_after: "" };
-    await issue(certificate);
+    if (world.certificatesToRefuse-- > 0) Object.assign(certificate, { id: randomUUID(), state: "error" });
+    else await issue(certificate);
     world.certificates.push(certificate);
     return [202, { certificate: { ...certificate, state: "pending" } }];
   },
@@ -101,7 +108,13 @@ export const edgeRoutes: Routes = {
       world.records.filter(({ domain }) => domain === domainOf(request)),
     ),
   "POST /v2/domains/*/records": (request) => {
-    const fields = recordFields.extend({ type: z.literal("A") }).parse(request.body);
+    const fields = recordFields.extend({ type: z.enum(["A", "AAAA", "CNAME", "TXT"]) }).parse(request.body);
+    refuseIf(fields.type === "A" && !z.ipv4().safeParse(fields.data).success, "IP address did not match IPv4 format");
+    const namesakes = world.records.filter(({ domain, name }) => domain === domainOf(request) && name === fields.name);
+    refuseIf(
+      namesakes.length > 0 && [fields, ...namesakes].some(({ type }) => type === "CNAME"),
+      "CNAME records cannot share a name with other records",
+    );
     const record = { ...fields, id: nextRecordId++, domain: domainOf(request) };
     publish([...world.records, record]);
     return [201, { domain_record: record }];

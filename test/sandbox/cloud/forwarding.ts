@@ -27,7 +27,8 @@ export function forward(balancer: LoadBalancer, port: number, readyBackends: () 
       ...request.headers,
       connection: "close",
       "x-forwarded-proto": protocol,
-      "x-forwarded-for": request.socket.remoteAddress,
+      // After whatever the visitor has sent under this name.
+      "x-forwarded-for": [request.headers["x-forwarded-for"] ?? [], request.socket.remoteAddress].flat().join(","),
     };
     const upstream = http.request(
       { ...backend, method: request.method, path: request.url, headers, agent: false },

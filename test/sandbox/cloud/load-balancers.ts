@@ -55,7 +55,7 @@ function settingsOf({ metadata, spec }: core.v1.Service): Omit<LoadBalancer, "id
     // A network load balancer passes bytes on, whatever the other annotations say.
     if (type !== "REGIONAL") return { entry_port: port, entry_protocol: "tcp" };
     if (!tlsPorts.includes(port)) return { entry_port: port, entry_protocol: annotation("protocol") ?? "tcp" };
-    if (!certificate) throw new Error(`Service ${metadata.name}: no certificate for port ${port}`);
+    if (certificate?.state !== "verified") throw new Error(`Service ${metadata.name}: no certificate for port ${port}`);
     return { entry_port: port, entry_protocol: "https", certificate_id: certificate.id };
   });
   const redirect_http_to_https = annotation("redirect-http-to-https") === "true";

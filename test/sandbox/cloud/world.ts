@@ -57,6 +57,8 @@ interface World {
   volumes: Volume[];
   loadBalancers: LoadBalancer[];
   certificates: Certificate[];
+  /** How many of the next certificates Let's Encrypt refuses. */
+  certificatesToRefuse: number;
   domains: string[];
   records: DnsRecord[];
   calls: string[];
@@ -70,6 +72,7 @@ export const world: World = {
   volumes: [],
   loadBalancers: [],
   certificates: [],
+  certificatesToRefuse: 0,
   domains: ["example.com"],
   records: [],
   calls: [],

@@ -1,6 +1,6 @@
 import type { Certificate, DnsRecord } from "../cloud/world";
 import { call, HttpError, poll, unlessGone } from "./api";
-import type { Props, ResourceKind } from "./plan";
+import { CreatedInPart, type Props, type ResourceKind } from "./plan";
 
 /** A certificate's id is its name, since a renewal changes its uuid. */
 export async function certificateState(name: string): Promise<Props | undefined> {
@@ -28,10 +28,13 @@ export const certificate: ResourceKind = {
       type,
       dns_names: domains,
     });
-    await poll(
-      async () =>
-        (await call<typeof made>("GET", `/v2/certificates/${made.certificate.id}`)).certificate.state === "verified",
-    );
+    await poll(async () => {
+      const { state } = (await call<typeof made>("GET", `/v2/certificates/${made.certificate.id}`)).certificate;
+      // The real provider has set the id by now, so the certificate stays in the state.
+      if (state === "error")
+        throw new CreatedInPart(`unexpected state 'error', wanted target 'verified'`, made.certificate.name);
+      return state === "verified";
+    });
     return made.certificate.name;
   },
   read: certificateState,

@@ -1,8 +1,10 @@
 import { camelCase, mapKeys } from "lodash";
+import { z } from "zod";
+import type { DnsRecord } from "../cloud/world";
 import type { Cluster } from "../cloud/cluster-models";
 import { call } from "./api";
 import { clusterState } from "./cluster";
-import { certificateState } from "./edge";
+import { certificateState, recordState } from "./edge";
 import { CLUSTERS } from "./node-pool";
 import type { Props } from "./plan";
 
@@ -36,6 +38,13 @@ export const lookups: Record<string, (args: Props) => Promise<Props>> = {
   async getDomains() {
     const { domains } = await call<{ domains: Props[] }>("GET", "/v2/domains?page=1&per_page=200");
     return { domains };
+  },
+  async getRecords({ domain, filters = [] }) {
+    const route = `/v2/domains/${String(domain)}/records?page=1&per_page=200`;
+    const { domain_records } = await call<{ domain_records: DnsRecord[] }>("GET", route);
+    const wanted = z.array(z.object({ key: z.string(), values: z.array(z.string()) })).parse(filters);
+    const matches = (record: Props) => wanted.every(({ key, values }) => values.includes(String(record[key])));
+    return { records: domain_records.map(recordState).filter(matches) };
   },
   async getCertificate({ name }) {
     return (await certificateState(String(name))) ?? Promise.reject(new Error("certificate not found"));

@@ -19,6 +19,16 @@ export interface ResourceKind {
   delete(id: string, state: Props): Promise<unknown>;
 }
 
+/** A create that has failed, but has left something with an id. */
+export class CreatedInPart extends Error {
+  constructor(
+    message: string,
+    readonly id: string,
+  ) {
+    super(message);
+  }
+}
+
 const UNORDERED = ["tags", "taints", "domains"];
 
 /** Terraform cannot tell an absent value from an empty one, and sets have no order. */

@@ -15,7 +15,7 @@ import { cluster } from "./cluster";
 import { certificate, dnsRecord } from "./edge";
 import { lookups } from "./lookups";
 import { nodePool } from "./node-pool";
-import { inputsOf, plan, type Props, type ResourceKind } from "./plan";
+import { CreatedInPart, inputsOf, plan, type Props, type ResourceKind } from "./plan";
 
 const KINDS: Record<string, ResourceKind> = {
   KubernetesCluster: cluster,
@@ -87,7 +87,9 @@ function diff(request: messages.DiffRequest) {
 async function create(request: messages.CreateRequest) {
   const [kind, inputs] = [kindOf(request), decode(request.getProperties())];
   if (request.getPreview()) return new messages.CreateResponse().setProperties(encode(inputs));
-  const id = await kind.create(inputs);
+  const id = await kind.create(inputs).catch((error: Error) => {
+    throw error instanceof CreatedInPart ? withPartialState(error, error.id, inputs) : error;
+  });
   return new messages.CreateResponse().setId(id).setProperties(encode((await kind.read(id, inputs)) ?? {}));
 }
 

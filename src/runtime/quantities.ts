@@ -23,3 +23,9 @@ export function millicores(text: string): number {
 
 export const formatMillicores = (amount: number): string =>
   amount % 1000 === 0 ? String(amount / 1000) : `${amount}m`;
+
+/** Of a time such as 1h30m. */
+export function seconds(duration: string): number {
+  const [, hours = 0, minutes = 0, rest = 0] = /^(?:(\d+)h)?(?:(\d+)m)?(?:(\d+)s)?$/.exec(duration) ?? [];
+  return Number(hours) * 3600 + Number(minutes) * 60 + Number(rest);
+}

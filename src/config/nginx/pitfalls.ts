@@ -1,0 +1,93 @@
+// Lines that are fine on a server of one's own, and not in this pod, behind this load balancer.
+import { allIn, isRootLocation, type Directive } from "./parse";
+import type { Problem } from "./problem";
+
+export const SITE_ROOT = "/usr/share/nginx/html";
+
+const PATH_IN_IMAGE = /^(\/etc\/nginx\/)?(mime\.types|fastcgi\.conf|(fastcgi|scgi|uwsgi)_params)$|[*?[]/;
+const ON_A_MOUNT = /^(\/usr\/share\/nginx\/html|\/etc\/doks-nginx|\/dev)(\/|$)/;
+const LOG_WITHOUT_FILE = /^(off|stderr|syslog:.*|memory:.*|\/var\/log\/nginx\/(access|error)\.log)$|\$/;
+const SETUP_OUTSIDE = ["limit_req", "limit_conn", "proxy_cache", "fastcgi_cache"];
+const ALWAYS_HTTP = /^\(? ?\$(scheme (!= https|= http)|https (!= on|= )|server_port (= 80|!= 443)) ?\)$/;
+
+export function* checkPitfalls(block: readonly Directive[], hostname: string | undefined): Iterable<Problem> {
+  for (const directive of allIn(block)) yield* checkLine(directive);
+
+  // A pasted server block is refused anyway, but its lines are judged now, so that all comes at once.
+  const top = block.flatMap((directive) => (directive.name === "server" ? (directive.block ?? []) : directive));
+  const rootLocation = top.find(isRootLocation)?.block;
+  const wholeSite = [top, rootLocation ?? []];
+  for (const siblings of wholeSite) {
+    yield* checkTypes(siblings);
+    yield* checkRedirects(siblings, hostname);
+  }
+  const rootOfSite = wholeSite.flat().findLast(({ name }) => name === "root");
+  for (const directive of allIn(block)) {
+    const [folder = ""] = directive.values;
+    if (directive.name !== "root" || ON_A_MOUNT.test(folder) || folder.includes("$")) continue;
+    const text = `the site is in ${SITE_ROOT}, so this would answer 404. Remove the line.`;
+    yield { directive, text, dependsOnImage: true, isLocal: directive !== rootOfSite };
+  }
+}
+
+function* checkLine(directive: Directive): Iterable<Problem> {
+  const { name, values } = directive;
+  const [first = "", second] = values;
+  const inImage = (text: string): Problem => ({ directive, text, dependsOnImage: true });
+
+  if (name === "listen" && /^((\*|0\.0\.0\.0):)?80$/.test(first)) {
+    yield { directive, text: "the server listens on port 80 already. Remove the line." };
+  } else if (
+    name === "listen"
+      ? values.includes("ssl") || values.includes("quic")
+      : /^ssl_(certificate|certificate_key|dhparam)$/.test(name)
+  ) {
+    if (!ON_A_MOUNT.test(first))
+      yield inImage("TLS ends at the load balancer. Remove the line, and set web.loadBalancer.hostname.");
+  } else if (name === "include" && !PATH_IN_IMAGE.test(first) && !ON_A_MOUNT.test(first)) {
+    yield inImage("the image has no such file. Put its lines here instead.");
+  } else if (name === "access_log" || name === "error_log") {
+    if (!LOG_WITHOUT_FILE.test(first) && !ON_A_MOUNT.test(first)) {
+      yield inImage("the pod cannot write there. Remove the line: the logs go to `kubectl logs`.");
+    } else if (name === "access_log" && first !== "off" && second && !["combined", "forwarded"].includes(second)) {
+      yield { directive, text: `there is no log format ${second}. Write forwarded or combined.` };
+    }
+  } else if (SETUP_OUTSIDE.includes(name) && first !== "off" && !first.includes("$")) {
+    yield { directive, text: "it needs a zone, which web.nginx cannot set up. Remove the line." };
+  } else if (name.endsWith("_pass") && /^(\w+:\/\/)?(?!localhost\b|unix:|\w+:\/\/)[a-z][^$]*$/i.test(first)) {
+    yield {
+      directive,
+      text: "the pods may send nothing out, and nginx stops on a name that it cannot look up. Remove it.",
+    };
+  }
+}
+
+/** A `types` block replaces all the types from further out. */
+function* checkTypes(siblings: readonly Directive[]): Iterable<Problem> {
+  const blocks = siblings.filter(({ name }) => name === "types");
+  const hasPages = allIn(blocks).some(({ name, values }) => name === "include" || values.includes("html"));
+  if (blocks.length === 0 || hasPages || siblings.some(({ name }) => name === "include")) return;
+  const text =
+    "it replaces every other type, so browsers would download the pages. Write `include /etc/doks-nginx/types.conf;` before it.";
+  // With a type of its own for everything, it is meant.
+  yield { directive: blocks[0], text, isLocal: siblings.some(({ name }) => name === "default_type") };
+}
+
+/** The load balancer speaks plain HTTP to nginx, so a redirect to HTTPS that depends on nothing else never ends. */
+function* checkRedirects(siblings: readonly Directive[], hostname: string | undefined): Iterable<Problem> {
+  const ownNames = ["$host", "$http_host", "$server_name", "${host}", hostname];
+  function leadsBackHere({ name, values }: Directive): boolean {
+    const isForAll = name === "return" || (name === "rewrite" && /^\^?\/?(\(?\.\*\)?)?\$?$/.test(values[0]));
+    const host = /^https:\/\/(\$\{?\w+\}?|[^/$]+)\/?\$(request_uri|uri|1)\??$/.exec(values[1] ?? "")?.[1];
+    return isForAll && host !== undefined && ownNames.includes(host);
+  }
+
+  for (const directive of siblings) {
+    const isAlwaysTaken = directive.name === "if" && ALWAYS_HTTP.test(directive.values.join(" "));
+    if (isAlwaysTaken ? directive.block?.some(leadsBackHere) : leadsBackHere(directive)) {
+      const instead =
+        "web.loadBalancer.hostname redirects to HTTPS already, so remove it, or test `$http_x_forwarded_proto = http`.";
+      yield { directive, text: `nginx only ever sees plain HTTP, so this would redirect for ever. ${instead}` };
+    }
+  }
+}

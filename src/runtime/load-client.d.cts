@@ -1,0 +1,4 @@
+declare function loadClient(): Promise<
+  typeof import("@kubernetes/client-node", { with: { "resolution-mode": "import" } })
+>;
+export = loadClient;

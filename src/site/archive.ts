@@ -1,0 +1,82 @@
+// A release as a gzipped tar stream. It is made as it is sent, so no size of site needs more memory or a temporary file.
+import { createHash, type Hash } from "node:crypto";
+import { pipeline, Readable } from "node:stream";
+import { createGzip } from "node:zlib";
+import { chunksOf, type Site, type SiteFile } from "./folder";
+import { namesOf, startHash, type Release } from "./release";
+
+type Tar = typeof import("tar", { with: { "resolution-mode": "import" } });
+
+const BLOCK = 512;
+const BATCH_BYTES = 256 * 1024;
+
+/** `onProgress` hears how many of the site's bytes have been read. */
+export async function archiveOf(release: Release, onProgress: (bytes: number) => void): Promise<AsyncIterable<Buffer>> {
+  // Loaded only here, since most runs send nothing.
+  const tar = await import("tar");
+  const entries = Readable.from(inBatches(entriesOf(tar, release, onProgress), BATCH_BYTES), { highWaterMark: 2 });
+  // The fastest level still shrinks text to about a third. A failure reaches whoever reads the result.
+  return pipeline(entries, createGzip({ level: 1, chunkSize: BATCH_BYTES }), () => undefined);
+}
+
+function* entriesOf(tar: Tar, { id, site }: Release, onProgress: (bytes: number) => void): Iterable<Buffer> {
+  const names = Buffer.from(namesOf(site));
+  yield* entry(tar, "names", names.length, new Date(0), [names]);
+
+  const hash = startHash(site);
+  const buffer = Buffer.allocUnsafe(BATCH_BYTES);
+  let bytes = 0;
+  for (const file of site.files) {
+    yield* entry(
+      tar,
+      `site/${file.path}`,
+      file.size,
+      dateOf(site, file, buffer),
+      hashed(chunksOf(site, file, buffer), hash),
+    );
+    onProgress((bytes += file.size));
+  }
+  if (hash.digest("hex") !== id) throw new Error("the folder has changed since this run began");
+  yield Buffer.alloc(2 * BLOCK);
+}
+
+function* hashed(chunks: Iterable<Buffer>, hash: Hash): Iterable<Buffer> {
+  for (const chunk of chunks) {
+    hash.update(chunk);
+    yield chunk;
+  }
+}
+
+/** nginx makes the ETag of date and size, so the date is 30 bits of the file's hash. link.sh knows an edit by a later one. */
+function dateOf(site: Site, file: SiteFile, buffer: Buffer): Date {
+  const hash = createHash("sha256");
+  for (const chunk of chunksOf(site, file, buffer)) hash.update(chunk);
+  return new Date(Math.floor(hash.digest().readUInt32BE() / 4) * 1000);
+}
+
+function* entry(tar: Tar, path: string, size: number, mtime: Date, contents: Iterable<Buffer>): Iterable<Buffer> {
+  const block = Buffer.alloc(BLOCK);
+  const needsPax = new tar.Header({ path, size, mtime, mode: 0o644, type: "File" }).encode(block);
+  if (needsPax) yield new tar.Pax({ path }).encode();
+  yield block;
+  yield* contents;
+  yield Buffer.alloc((BLOCK - (size % BLOCK)) % BLOCK);
+}
+
+/** Copies the pieces into buffers of one size, since each write to zlib costs a trip to its thread. */
+function* inBatches(pieces: Iterable<Buffer>, size: number): Iterable<Buffer> {
+  let batch = Buffer.allocUnsafe(size);
+  let filled = 0;
+  for (const piece of pieces) {
+    for (let taken = 0; taken < piece.length;) {
+      const count = piece.copy(batch, filled, taken);
+      taken += count;
+      filled += count;
+      if (filled < size) continue;
+      yield batch;
+      batch = Buffer.allocUnsafe(size);
+      filled = 0;
+    }
+  }
+  yield batch.subarray(0, filled);
+}

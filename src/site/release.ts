@@ -1,0 +1,43 @@
+// A release is a folder under the hash of its names and bytes. Every checkout gives the same id, with no archive made.
+import { createHash, type Hash } from "node:crypto";
+import { setImmediate } from "node:timers/promises";
+import { error, refusal } from "../runtime/findings";
+import { messageOf } from "../runtime/values";
+import { chunksOf, type Site } from "./folder";
+
+export interface Release {
+  readonly id: string;
+  readonly site: Site;
+}
+
+/** So that the program's look-ups go on meanwhile. */
+const BYTES_BETWEEN_PAUSES = 4_000_000;
+
+/** Each name ends in a NUL, since any other character may be part of one. */
+export const namesOf = ({ files }: Site): string => files.map(({ path }) => `./${path}\0`).join("");
+
+/** The id is the sum of the names, the sizes, and then the contents. stage-archive.sh computes the same in the pod. */
+export function startHash(site: Site): Hash {
+  const hash = createHash("sha256").update(namesOf(site));
+  for (const { size } of site.files) hash.update(`${size}\n`);
+  return hash;
+}
+
+export async function releaseOf(site: Site | undefined): Promise<Release | undefined> {
+  if (!site) return undefined;
+  const hash = startHash(site);
+  const buffer = Buffer.allocUnsafe(1024 * 1024);
+  let sincePause = 0;
+  try {
+    for (const file of site.files) {
+      for (const chunk of chunksOf(site, file, buffer)) hash.update(chunk);
+      sincePause += file.size;
+      if (sincePause < BYTES_BETWEEN_PAUSES) continue;
+      sincePause = 0;
+      await setImmediate();
+    }
+  } catch (failure) {
+    throw refusal(error("content-refused", "web.content", messageOf(failure)));
+  }
+  return { id: hash.digest("hex"), site };
+}

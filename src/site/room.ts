@@ -1,0 +1,37 @@
+// How much of a volume a site takes, at its worst moment: in the middle of a release.
+import { formatMebibytes } from "../runtime/quantities";
+import { error, type Finding } from "../runtime/findings";
+import type { Site, SiteFile } from "./folder";
+
+const BLOCK_BYTES = 4096;
+/** What ext4 leaves of a gibibyte after its journal, its tables and its reserve, and the inodes that it makes for one. */
+const PER_GIBIBYTE = { bytes: 0.88 * 2 ** 30, inodes: 65_000 };
+
+const onDisk = (files: readonly SiteFile[]): number =>
+  files.reduce((sum, { size }) => sum + Math.ceil(size / BLOCK_BYTES) * BLOCK_BYTES, 0);
+
+/** One unpacked copy, with its folders twice: they are in the release, and in the site's root. */
+export const unpackedBytes = (site: Site): number => onDisk(site.files) + 2 * site.folders * BLOCK_BYTES;
+
+/** For the old site, the new one and its archive, and for the assets that linger from the release before. */
+export function gibibytesFor(site: Site, storageClass: string): { forBytes: number; forInodes: number } {
+  const mayLinger = site.files.filter(({ path }) => !path.endsWith(".html"));
+  const bytes = 3 * unpackedBytes(site) + onDisk(mayLinger);
+  const inodes = 2 * site.files.length + mayLinger.length + 4 * site.folders;
+  // XFS makes inodes as it needs them.
+  const forInodes = storageClass.includes("xfs") ? 1 : Math.ceil(inodes / PER_GIBIBYTE.inodes);
+  return { forBytes: Math.ceil(bytes / PER_GIBIBYTE.bytes), forInodes };
+}
+
+export function* checkRoom(site: Site, mebibytes: number, storageClass: string): Iterable<Finding> {
+  const { forBytes, forInodes } = gibibytesFor(site, storageClass);
+  const needed = Math.max(forBytes, forInodes) * 1024;
+  if (needed <= mebibytes) return;
+  const what =
+    forBytes >= forInodes
+      ? `${Math.round(site.bytes / 1e6).toLocaleString("en")} MB`
+      : `${site.files.length.toLocaleString("en")} files, each with an inode,`;
+  const why = "During a release, a volume holds the old site, the new one and its archive.";
+  const text = `${what} do not fit on ${formatMebibytes(mebibytes)}. ${why} Set web.storage to ${formatMebibytes(needed)} or more.`;
+  yield error("content-does-not-fit", "web.content", text);
+}

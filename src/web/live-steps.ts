@@ -1,0 +1,56 @@
+// The two things that an `up` does to running pods, outside Pulumi's resources. A preview does neither.
+import { createHash } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import * as pulumi from "@pulumi/pulumi";
+import type { WebConfig } from "../config/schema";
+import { settle } from "../runtime/sdk-internals";
+import { Delivery } from "../site/delivery";
+import type { Release } from "../site/release";
+import { Workload } from "../site/workload";
+import { edgeConf } from "./edge-conf";
+
+/** Undefined in a preview, under Pulumi's mocks, and in a run that has no cluster to talk to. */
+export async function connect(web: WebConfig, kubeconfig: pulumi.Output<string>): Promise<Workload | undefined> {
+  if (pulumi.runtime.isDryRun() || !pulumi.runtime.hasEngine()) return undefined;
+  const text = await settle(kubeconfig).catch(() => undefined);
+  return text ? new Workload(text, web.namespace, web.name) : undefined;
+}
+
+/** The release's id, once a running pod has been sent the release. The pod template waits for it. */
+export async function sendAhead(
+  web: WebConfig,
+  release: Release,
+  connection: Promise<Workload | undefined>,
+): Promise<string> {
+  const workload = await connection;
+  if (workload) await new Delivery(workload, release, web).beforeRollout();
+  return release.id;
+}
+
+/** For as long as Pulumi waits for the StatefulSet, sends the release to a pod that cannot get it from another. */
+export async function sendAlong(
+  web: WebConfig,
+  release: Release,
+  connection: Promise<Workload | undefined>,
+  statefulSet: pulumi.CustomResource,
+): Promise<void> {
+  const workload = await connection;
+  const rollout = settle(statefulSet.id).then(Boolean, () => false);
+  if (workload) await new Delivery(workload, release, web).duringRollout(rollout);
+}
+
+/** A kubelet passes a changed ConfigMap on within a minute or two, and at once if the pod itself changes. */
+export async function announceEdge(
+  web: WebConfig,
+  connection: Promise<Workload | undefined>,
+  configMap: pulumi.CustomResource,
+): Promise<void> {
+  const workload = await connection;
+  if (!workload || !(await settle(configMap.id))) return;
+  const key = "doks-nginx/edge";
+  const hash = createHash("sha256").update(edgeConf(web.loadBalancer)).digest("hex").slice(0, 16);
+  const behind = (await workload.pods()).filter(({ annotations }) => annotations[key] !== hash);
+  // The kubelets must have heard of the ConfigMap first.
+  if (behind.length > 0) await sleep(1000);
+  await Promise.all(behind.map((pod) => workload.annotate(pod, { [key]: hash })));
+}

@@ -1,0 +1,105 @@
+#!/bin/sh
+# Takes every published file out of the site's root, and links back the current release and the previous one's assets.
+# A file counts as published while it is a release's own hard link, and unedited. All else is someone's, and is kept.
+# A site may have 100,000 files, so no step starts a process for each.
+set -eu
+export LC_ALL=C
+root=/usr/share/nginx/html
+state=$root/.doks-nginx
+
+# Runs a step of this script on the paths that `find` gives in a folder, whatever their names.
+each() { # FOLDER STEP FIND-ARGUMENT...
+  (cd "$1" && step=$2 && shift 2 && find . -mindepth 1 "$@" -exec sh "$0" "$step" {} +)
+}
+
+is_taken() { [ -e "$root/$1" ] || [ -L "$root/$1" ]; }
+is_no_folder() { [ -L "$root/$1" ] || [ -f "$root/$1" ]; }
+
+set_aside() {
+  aside=$state/displaced/$(date -u +%Y%m%dT%H%M%S)/$1
+  mkdir -p "${aside%/*}"
+  mv "$root/$1" "$aside"
+  echo "moved $1 to $aside"
+}
+
+# Whether a page of the release before may still ask for this file.
+lingers() {
+  plain=${1%.gz}
+  # nginx would serve an old app.js.gz in place of the new app.js.
+  [ ! -e "$state/current/$plain" ] || return 1
+  case $plain in
+    *.html | *.htm) return 1 ;;
+    *.js | *.mjs | *.cjs | *.wasm | *.css | *.map | *.woff | *.woff2 | *.ttf | *.otf | *.eot) return 0 ;;
+    */_next/static/* | */_app/immutable/* | */_astro/* | */_nuxt/*) return 0 ;;
+  esac
+  name=${plain##*/}
+  is_fingerprinted "${name%.*}"
+}
+
+# A name ends in a hash if it ends in eight or more hex digits, or in eight characters that are no word and no date.
+is_fingerprinted() {
+  case ${1##*[._-]} in
+    *[!0-9a-f]*) ;;
+    ????????*) case ${1##*[._-]} in *[a-f]*[0-9]* | *[0-9]*[a-f]*) return 0 ;; esac ;;
+  esac
+  case $1 in *[.-]????????) ;; *) return 1 ;; esac
+  case ${1#"${1%????????}"} in
+    *[!A-Za-z0-9_-]*) return 1 ;;
+    ?*[A-Z]* | *[0-9][a-z]*) return 0 ;;
+    *) return 1 ;;
+  esac
+}
+
+# shellcheck disable=SC3013 # Every shell has -ef and -ot, and POSIX has had them since 2024.
+case ${1:-} in
+  withdraw)
+    shift
+    for file; do
+      if [ "$file" -ef "$root/$file" ] && [ "$file" -ot /dev/shm/edits-begin ]; then printf '%s\0' "$root/$file"; fi
+    done | xargs -0 rm -f
+    exit
+    ;;
+  make-way)
+    shift
+    for path; do
+      if [ -d "$path" ]; then
+        if is_no_folder "$path"; then set_aside "$path"; fi
+      elif is_taken "$path"; then
+        if [ -f "$root/$path" ] && cmp -s "$path" "$root/$path"; then rm "$root/$path"; else set_aside "$path"; fi
+      fi
+    done
+    exit
+    ;;
+  keep-assets)
+    shift
+    for path; do
+      if [ -d "$path" ]; then
+        if is_no_folder "$path"; then printf '%s\0' "$path"; fi
+      elif is_taken "$path" || ! lingers "$path"; then
+        printf '%s\0' "$path"
+      fi
+    done | xargs -0 rm -rf
+    exit
+    ;;
+esac
+
+for release in "$state"/releases/*; do
+  [ -d "$release" ] || continue
+  each "$release" withdraw -type f
+  (cd "$release" && find . -mindepth 1 -depth -type d -print0) | (cd "$root" && xargs -0 rmdir 2>/dev/null) || true
+  case ${release#"$state"/} in
+    "$(readlink "$state/current")" | "$(readlink "$state/previous")") ;;
+    *) rm -rf "$release" ;;
+  esac
+done
+[ -d "$state/current" ] || exit 0
+
+if cmp -s /etc/doks-nginx/starter.html "$root/index.html"; then rm "$root/index.html"; fi
+each "$state/current" make-way
+cp -Rl "$state/current/." "$root"
+
+# They are the same after a release that was cut short, and then taken back.
+[ -d "$state/previous" ] && [ "$(readlink "$state/previous")" != "$(readlink "$state/current")" ] || exit 0
+each "$state/previous" keep-assets -depth
+(cd "$state/previous" && find . -mindepth 1 -depth -type d -print0 | xargs -0 rmdir 2>/dev/null) || true
+cp -Rl "$state/previous/." "$root"

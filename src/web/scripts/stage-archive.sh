@@ -1,0 +1,63 @@
+#!/bin/sh
+# Unpacks the release $1 to .doks-nginx/staged. Its archive is on the volume, or on another pod, or `pulumi up` sends it.
+set -eu
+release=$1
+state=/usr/share/nginx/html/.doks-nginx
+archive=$state/archives/$release.tar.gz
+download=$state/archives/.download
+# `pulumi up` looks for this file, and sends the archive to a pod that has it.
+waiting=/dev/shm/waiting
+
+# The Debian and Alpine builds of the nginx image have different tools.
+peers() {
+  { timeout 3 getent hosts "$PEERS" || timeout 3 nslookup -type=a "$PEERS." | sed -n '/^Name/,$p'; } 2>/dev/null |
+    grep -oE '[0-9]+(\.[0-9]+){3}' | shuf
+}
+if command -v curl >/dev/null; then
+  has() { timeout 2 curl -fsI "$1" >/dev/null; }
+  get() { timeout 900 curl -fsS -o "$download" "$1"; }
+else
+  has() { timeout 2 wget -q --spider "$1" 2>/dev/null; }
+  get() { timeout 900 wget -q -O "$download" "$1"; }
+fi
+
+fetch() {
+  for peer in $(peers); do
+    url=http://$peer:8082/archives/$release.tar.gz
+    has "$url" || continue
+    rm -f "$waiting"
+    echo "fetching the site from $peer"
+    get "$url" && mv "$download" "$archive" && return
+  done
+  return 1
+}
+
+# The same sum as in src/site/release.ts: the names, the sizes, and then the contents.
+hash_of_incoming() {
+  cd "$state/incoming/site"
+  { cat ../names && xargs -0 stat -c %s <../names && xargs -0 cat <../names; } | sha256sum | cut -c 1-64
+}
+
+unpack() {
+  rm -rf "$waiting" "$state/incoming" "$state/staged"
+  find "$state/archives" -name '*.tar.gz' ! -path "$archive" -exec rm -f {} +
+  mkdir "$state/incoming" || exit
+  if tar -xzf "$archive" -C "$state/incoming"; then
+    [ "$(hash_of_incoming)" != "$release" ] || return 0
+  elif gzip -t "$archive"; then
+    echo "web.content: cannot unpack the site. If the volume is full, raise web.storage." >&2
+    exit 1
+  fi
+  echo "the archive does not have the release's hash, and is thrown away" >&2
+  rm "$archive"
+  return 1
+}
+
+mkdir -p "$state/archives"
+until { [ -f "$archive" ] || fetch; } && unpack; do
+  [ -f "$waiting" ] || echo "no pod has this release of the site yet; waiting for 'pulumi up' to send it"
+  : >"$waiting"
+  sleep 1
+done
+rm -f "$download"
+mv "$state/incoming/site" "$state/staged"

@@ -1,0 +1,68 @@
+// Texts for web.nginx. The preview's check judges them in a test, and the real `nginx -t` in a scenario.
+
+/** nginx would not start. Each comes with the line that is at fault. */
+export const FATAL: [text: string, line: number][] = [
+  ["gzip on;\nlisten 80 default_server;", 2],
+  ["listen 80;", 1],
+  ["listen 443 ssl;", 1],
+  ["ssl_certificate /etc/letsencrypt/live/example.com/fullchain.pem;", 1],
+  ["server {\n  gzip on;\n}", 1],
+  ["upstream app { server 127.0.0.1:3000; }", 1],
+  ["map $uri $x { default 1; }", 1],
+  ["worker_processes auto;", 1],
+  ["gzipp on;", 1],
+  ["gzip\u00a0on;", 1],
+  ["gzip yes;", 1],
+  ["gzip on", 1],
+  ["expires 1y\nadd_header A b;", 1],
+  ["add_header A;", 1],
+  ['add_header A "b;', 1],
+  ['add_header A "b"c;', 1],
+  ["gzip on;;", 1],
+  ["\n}", 2],
+  ["location /a {\n  gzip on;", 1],
+  ["location /a;", 1],
+  ["location ~ a{2} { }", 1],
+  ["location /a { }\nlocation ^~ /a { }", 2],
+  ["expires 1h;\nexpires 1y;", 2],
+  ["alias /usr/share/nginx/html;", 1],
+  ["if ($arg_a) {\n  add_header A b;\n}", 2],
+  ["add_header A $nonce;", 1],
+  ["if ($is_bot) { return 403; }", 1],
+  ["include snippets/ssl.conf;", 1],
+  ["access_log /var/log/nginx/site/access.log;", 1],
+  ["access_log /dev/stdout main;", 1],
+  ["limit_req zone=one;", 1],
+  ["location /api/ {\n  proxy_pass http://backend.invalid:3000;\n}", 2],
+  [`add_header A "${"a".repeat(5000)}";`, 1],
+];
+
+/** nginx would start, and the whole site would be broken. */
+export const RUINOUS: [text: string, line: number][] = [
+  ['if ($scheme != "https") {\n  return 301 https://$host$request_uri;\n}', 1],
+  ["if ($scheme = http) { rewrite ^ https://$server_name$request_uri? permanent; }", 1],
+  ['if ($https = "") { return 301 https://$host$request_uri; }', 1],
+  ["location / {\n  return 301 https://$host$request_uri;\n}", 2],
+  ["root /var/www/site;", 1],
+  ["location / {\n  root html;\n}", 2],
+  ["types { model/gltf-binary glb; }", 1],
+];
+
+export const FINE = [
+  "",
+  "# a comment with a } and a ' in it",
+  'add_header Strict-Transport-Security "max-age=31536000" always;\nlocation /assets/ { expires 1y; }',
+  "location / { root /usr/share/nginx/html; index index.html; try_files $uri $uri/ /index.html; }",
+  "location ^~ / { add_header A 'b;{c}'; } # the end",
+  "try_files $uri /index.html;",
+  "location =/robots.txt { return 200 'User-agent: *\\nDisallow: /'; }",
+  'location ~* "\\.(?<kind>js|css){1}$" { add_header Kind $kind; if ($arg_a) { add_header A ${arg_a}b; } }',
+  "location /a/ { location /a/b/ { add_header A b; } limit_except GET { deny all; } }\nlocation @x { return 404; }",
+  "location /files/ { alias /usr/share/nginx/html/a/; types { text/plain log; } }",
+  "include /etc/doks-nginx/types.conf;\ntypes { model/gltf-binary glb; }",
+  "if ($http_x_forwarded_proto = http) { return 301 https://$host$request_uri; }",
+  "if ($host = old.example.com) { return 301 https://www.example.org$request_uri; }",
+  "listen 8080;\nserver_name example.com;\nerror_page 404 /missing.html;\ngzip_static off;\ncharset off;",
+  "set $a 1;\nrewrite ^/old/(.*)$ /new/$1 permanent;\nreal_ip_header CF-Connecting-IP;\nset_real_ip_from 10.0.0.0/8;",
+  "location /local/ { proxy_pass http://127.0.0.1:8081/; proxy_read_timeout 5s; }\naccess_log off;",
+];

@@ -1,0 +1,53 @@
+// web.nginx in the preview, and as the pods get it.
+import fc from "fast-check";
+import { parseSettings } from "../src/config/parse";
+import { customConf } from "../src/web/custom-conf";
+import { FATAL, FINE, RUINOUS } from "./nginx-samples";
+
+const found = (nginx: string, web = {}) =>
+  parseSettings({ web: { nginx, ...web } }).findings.map(({ code, text }) => `${code} ${/^line \d+/.exec(text)?.[0]}`);
+
+test.each([...FATAL, ...RUINOUS])("%j is refused at line %i", (text, line) => {
+  expect([...new Set(found(text))]).toEqual([`nginx-refused line ${line}`]);
+});
+
+test.each(FINE)("%j passes", (text) => expect(found(text)).toEqual([]));
+
+test("a pasted server file gets all its problems at once", () => {
+  const pasted = "server {\n listen 80;\n root /var/www/site;\n location /acme/ { root /var/www/certbot; }\n}";
+  expect(found(pasted)).toEqual(
+    ["nginx-doubtful line 4", "nginx-refused line 1", "nginx-refused line 2", "nginx-refused line 3"].sort((a, b) =>
+      a.slice(-1).localeCompare(b.slice(-1)),
+    ),
+  );
+});
+
+test.each(["brotli on;", "root /srv/site;", "include snippets/ours.conf;", "content_by_lua_block { ngx.say(1) }"])(
+  "%j is only a warning with an image of the user's own",
+  (text) => expect(found(text, { image: "registry.example.com/nginx:2" })).toEqual(["nginx-doubtful line 1"]),
+);
+
+test("blocks nested past the limit are refused, and overflow no stack", () => {
+  expect(found("a{".repeat(30_000))).toEqual(["nginx-refused line 1"]);
+});
+
+test("any text is judged without a crash, and reaches the pod with nothing but includes added, on the same lines", () => {
+  const piece = fc.constantFrom(
+    ..."location|/|if|(|$a|)|add_header|root|types|return|rewrite|set|{|}|;|;|\"|'|#|\\|\n| | ".split("|"),
+  );
+  const text = fc.oneof(
+    fc.array(piece).map((pieces) => pieces.join(" ")),
+    fc.constantFrom(...FINE),
+  );
+  fc.assert(
+    fc.property(text, (nginx) => {
+      if (found(nginx).some((finding) => finding.startsWith("nginx-refused"))) return;
+      const withoutOurs = customConf(nginx).replace(
+        /include \/etc\/doks-nginx\/(headers|missing|well-known)\.conf; /g,
+        "",
+      );
+      expect(withoutOurs.startsWith(`${nginx}\n`)).toBe(true);
+    }),
+    { seed: 20261226, numRuns: 2000 },
+  );
+});

@@ -1,0 +1,94 @@
+// The site's names, its certificate and its visitors' addresses, on a single pod that must never restart for them.
+import { findingsIn } from "../findings";
+import { Stack } from "./stack";
+import { api, cloud, during, eventually, fromPod, get, kubectl, podIds, writeFiles } from "./world";
+
+const dev = new Stack("dev");
+const URL = "https://www.example.com";
+const RECORDS = "domains/example.com/records";
+let pods: string[];
+
+const certificates = async () => (await api("GET", "certificates")).certificates;
+const records = async () => (await api("GET", RECORDS)).domain_records;
+const address = async () => (await cloud("bill")).loadBalancers[0].ip;
+async function statusesDuringUp() {
+  const answers = await during(dev.up, async () => (await get(URL)).status);
+  expect(answers.length).toBeGreaterThan(20);
+  return new Set(answers);
+}
+
+beforeAll(async () => {
+  await dev.init();
+  writeFiles("site", { "index.html": "home", "staff/index.html": "staff", "local/index.html": "local" });
+  const nginx = "location /staff/ { allow 10.0.0.0/8; deny all; }\nlocation /local/ { allow 127.0.0.0/8; deny all; }";
+  dev.edit({ "web.replicas": 1, "web.content": "site", "web.nginx": nginx });
+  await dev.up();
+  pods = await podIds();
+});
+
+afterEach(async () => expect(await podIds()).toEqual(pods));
+
+test("without a load balancer, no header is believed", async () => {
+  expect((await fromPod(0, "/local/", { "x-forwarded-for": "127.0.0.1" })).status).toBe(403);
+});
+
+test("a record that is there already is named in the preview, and left alone", async () => {
+  dev.edit({ "web.loadBalancer": { hostname: "www.example.com" } });
+  for (const [type, data, command] of [
+    ["CNAME", "example.net.", "fails"],
+    ["A", "192.0.2.9", "pulumi"],
+  ] as const) {
+    const { domain_record } = await api("POST", RECORDS, { type, name: "www", data });
+    expect(findingsIn(await dev[command]("preview"))).toEqual(["dns-conflict web.loadBalancer.hostname"]);
+    await api("DELETE", `${RECORDS}/${domain_record.id}`);
+  }
+});
+
+test("Recover from a refused certificate", async () => {
+  await cloud("refuse", "1");
+  await dev.upFails();
+  expect(findingsIn(await dev.up())).toEqual(["certificate-retried web.loadBalancer.hostname"]);
+  expect([(await get(URL)).text, await certificates()]).toMatchObject(["home", [{ state: "verified" }]]);
+  expect(findingsIn(await dev.plansNothing("--refresh"))).toEqual([]);
+});
+
+test("allow, deny and the log go by the visitor's address, whatever the visitor's headers say", async () => {
+  const lies = { "x-forwarded-for": "10.0.0.1", "x-real-ip": "10.0.0.1", forwarded: "for=10.0.0.1" };
+  const statuses = [await get(`${URL}/staff/`), await get(`${URL}/staff/`, lies), await get(`${URL}/local/`, lies)];
+  expect(statuses.map(({ status }) => status)).toEqual([403, 403, 200]);
+  await eventually(async () =>
+    expect(await kubectl("logs", "web-0", "-c", "nginx")).toMatch(/^127\.\S+ .*GET \/local\//m),
+  );
+});
+
+test("aliases redirect with path and query, and adding them drops no request and keeps the address", async () => {
+  const before = await address();
+  dev.edit({ "web.loadBalancer.aliases": ["example.com", "old.example.com"] });
+  expect(await statusesDuringUp()).toEqual(new Set([200]));
+  for (const alias of ["example.com", "old.example.com"]) {
+    const redirect = { status: 301, headers: { location: `${URL}/a%20b/?c=d` } };
+    await eventually(async () => expect(await get(`https://${alias}/a%20b/?c=d`)).toMatchObject(redirect), 10);
+  }
+  expect([await address(), await records()]).toMatchObject([before, Array(3).fill({ data: before })]);
+});
+
+test("a certificate's id from the controller is no drift, and does not hold on to that certificate", async () => {
+  const [{ id }] = await certificates();
+  const annotation = `service.beta.kubernetes.io/do-loadbalancer-certificate-id=${id}`;
+  await kubectl(
+    "annotate",
+    "service/web-public",
+    "--overwrite",
+    "--field-manager=cloud-controller-manager",
+    annotation,
+  );
+  await dev.plansNothing("--refresh");
+
+  dev.edit({ "web.loadBalancer.aliases": undefined });
+  expect(await statusesDuringUp()).toEqual(new Set([200]));
+  expect([await certificates(), await records()]).toMatchObject([
+    [{ dns_names: ["www.example.com"] }],
+    [{ name: "www" }],
+  ]);
+  await dev.plansNothing("--refresh");
+});

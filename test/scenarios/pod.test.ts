@@ -1,0 +1,145 @@
+// The pod's scripts and nginx's settings, in the image's own file system.
+import { randomBytes } from "node:crypto";
+import fs from "node:fs";
+import { mapValues } from "lodash";
+import { FATAL, FINE, RUINOUS } from "../nginx-samples";
+import { PodRoot, releaseWith, uploadOf } from "./pod-root";
+import "./stack";
+import { writeFiles } from "./world";
+
+const PUBLISH = "sh /etc/doks-nginx/publish.sh";
+const RECEIVE = "sh /etc/doks-nginx/receive.sh receive";
+const A = { "index.html": "A", "assets/app-A.js": "a", "old/page.html": "old", swap: "a file" };
+const B = { "index.html": "B", "assets/app-B.js": "b", "swap/index.html": "a folder", "taken.txt": "published" };
+const A_THEN_B = { ...B, "assets/app-A.js": "a", "mine.txt": "mine\n" };
+
+test("nginx -t passes our settings, and fails on just the texts that the preview calls fatal", async () => {
+  // As in the pod, nginx is not root, and may still listen on port 80.
+  fs.writeFileSync("/proc/sys/net/ipv4/ip_unprivileged_port_start", "80");
+  const pod = new PodRoot();
+  async function passes(text: string) {
+    pod.configure(text);
+    const { failed, all } = await pod.run(
+      "rm -f /dev/shm/peers.sock; /usr/sbin/nginx -t -e stderr -c /etc/doks-nginx/nginx.conf",
+    );
+    return failed ? all : true;
+  }
+  for (const text of [...FINE, ...RUINOUS.map(([text]) => text)])
+    expect([text, await passes(text)]).toEqual([text, true]);
+  for (const [text] of FATAL) expect([text, await passes(text)]).toEqual([text, expect.stringContaining("[emerg]")]);
+});
+
+test("scripts, styles, fonts and fingerprinted files linger for one release, and nothing else does", async () => {
+  const lingering = [
+    ...["a.js", "a.js.gz", "a.js.map", "deep/er/a.css", "a.woff2", "_next/static/media/a.png"],
+    ...["logo-BxK3_a9Z.svg", "logo-a-wrgTda.svg", "logo.3f2a9c1b.png", "5d41402abc4b2a76.jpg", "logo-QW3RT7ZA.png"],
+  ];
+  const going = [
+    "page.html",
+    "a-3f2a9c1b.html",
+    "logo.png",
+    "prices-internal.pdf",
+    "report-20240101.pdf",
+    "Annual-Overview.pdf",
+    "kept.js.gz",
+  ];
+  const named = (names: string[]) => Object.fromEntries(names.map((name) => [name, name]));
+  const pod = new PodRoot();
+  await pod.publish(await releaseWith(named([...lingering, ...going])));
+  const second = await releaseWith(named(["kept.js"]));
+  await pod.publish(second);
+  await pod.sh(`${PUBLISH} folder ${second.id}`);
+  expect(pod.served()).toEqual(named([...lingering, "kept.js"]));
+  await pod.publish(await releaseWith(named(["index.html"])));
+  expect(pod.served()).toEqual(named(["index.html", "kept.js"]));
+});
+
+describe.each(["folder", "image"])("publishing from a %s, killed at each of its steps", (form) => {
+  test("finishes by itself, or goes back to the release before", async () => {
+    const [first, second] = [await releaseWith(A), await releaseWith(B)];
+    const pod = new PodRoot();
+    writeFiles(`${pod.folder}/images`, {
+      ...Object.fromEntries(
+        Object.entries({ A, B }).flatMap(([tag, files]) =>
+          Object.entries(files).map(([name, text]) => [`${tag}/${name}`, text]),
+        ),
+      ),
+    });
+    const arrive = (tag: "A" | "B") =>
+      form === "folder"
+        ? pod.receive(tag === "A" ? first : second)
+        : pod.sh(`sh /etc/doks-nginx/copy.sh /images/${tag}`);
+    const publish = (tag: "A" | "B") => `${PUBLISH} ${form} ${(tag === "A" ? first : second).id}`;
+
+    await arrive("A");
+    await pod.sh(`${publish("A")}; echo mine > mine.txt; echo precious > taken.txt`);
+    await arrive("B");
+    await pod.sh("tar -cf /dev/shm/volume.tar .");
+
+    // The shell expands PS4 before each command that it traces. This one counts, and at last kills every process.
+    const countdown = `PS4='$(set +x; echo >>/dev/shm/steps; [ $(wc -l </dev/shm/steps) -lt $KILL_AT ] || kill -9 0)'; set -x`;
+    let step = 1;
+    for (; ; step++) {
+      pod.configure("", (script) => script.replace(/^set -eu$/m, `set -eu; ${countdown}`));
+      const restore = "rm -rf ./* .doks-nginx /dev/shm/steps; tar -xf /dev/shm/volume.tar";
+      const { signal } = await pod.run(`${restore}; KILL_AT=${step} ${publish("B")}`);
+      if (!signal) break;
+      expect([step, signal]).toEqual([step, "SIGKILL"]);
+
+      pod.configure("");
+      if (step % 3 === 0) {
+        await arrive("A");
+        await pod.sh(publish("A"));
+        expect([step, pod.served()]).toMatchObject([step, A]);
+      } else {
+        await pod.sh(publish("B"));
+        expect([step, pod.served()]).toEqual([step, A_THEN_B]);
+      }
+      expect(await pod.sh("cat $(find . -name taken.txt)")).toContain("precious");
+    }
+    expect(step).toBeGreaterThan(100);
+  });
+});
+
+test("an upload that is cut, spoilt or too big for the volume leaves nothing behind, and says why", async () => {
+  const pod = new PodRoot();
+  await pod.publish(await releaseWith(A));
+  const release = await releaseWith({ "big.bin": randomBytes(3_000_000) });
+  const whole = await uploadOf(release);
+  const spoilt = Buffer.from(whole).fill(0, 1000, 1010);
+  const tooBig = await uploadOf(await releaseWith({ "big.bin": randomBytes(9_000_000) }));
+  const attempts: [Buffer, number, RegExp][] = [
+    [whole.subarray(0, 2_500_000), 1, /^$/],
+    [spoilt, 1, /intact/],
+    [whole, 7000, /web\.storage/],
+    [tooBig, 1, /web\.storage/],
+  ];
+  for (const [input, kilobytes, cause] of attempts) {
+    expect(await pod.run(`${RECEIVE} ${release.id} ${kilobytes}`, input)).toMatchObject({
+      failed: true,
+      all: expect.stringMatching(cause),
+    });
+    expect([pod.served(), await pod.sh("ls -A .doks-nginx/archives | wc -l")]).toEqual([A, "1"]);
+  }
+});
+
+test("an archive with other contents than its name says is thrown away", async () => {
+  const pod = new PodRoot();
+  const [real, other] = [await releaseWith(A), await releaseWith(mapValues(A, (text) => text.toUpperCase()))];
+  await pod.sh(`${RECEIVE} ${real.id} 1`, await uploadOf(other));
+  const { all } = await pod.run(
+    `${PUBLISH} folder ${real.id} & until [ -f /dev/shm/waiting ]; do sleep 0.1; done; kill -9 0`,
+  );
+  expect([all, pod.served(), await pod.sh("ls .doks-nginx/archives")]).toEqual([
+    expect.stringContaining("hash"),
+    {},
+    "",
+  ]);
+});
+
+test("a restart puts back a published file that someone edited, and keeps the edit aside", async () => {
+  const [pod, release] = [new PodRoot(), await releaseWith(A)];
+  await pod.publish(release);
+  await pod.sh(`echo edited > index.html; ${PUBLISH} folder ${release.id}`);
+  expect([pod.served(), await pod.sh("cat .doks-nginx/displaced/*/index.html")]).toEqual([A, "edited"]);
+});

@@ -1,0 +1,155 @@
+// No broken page while a release rolls out, beside a `location /` of the user's own.
+import path from "node:path";
+import { Stack } from "./stack";
+import { loadAssets, visit, writeApp } from "./visits";
+import { cloud, during, eventually, fromPod, inPod, object, rolledOut, writeFiles } from "./world";
+
+const dev = new Stack("dev");
+const NGINX = `
+  location / { try_files $uri $uri/ /index.html; }
+  location /hidden/ { return 404; }
+  location /denied/ { deny all; }`;
+let url: string;
+
+/** Of earlier pods too, since a closed connection shows for a minute more. */
+const podAddresses = new Set<string>();
+
+async function release() {
+  await notePods();
+  await dev.up();
+  await rolledOut();
+  await notePods();
+}
+async function notePods() {
+  for (const { status } of (await object("pods")).items) podAddresses.add(status.podIP);
+}
+async function visitsDuring(work: () => Promise<unknown>) {
+  const answers = await during(work, () => visit(url));
+  expect(answers.length).toBeGreaterThan(100);
+  return new Set(answers);
+}
+/** The connections that the pod has accepted so far. */
+const accepted = async (ordinal: number) =>
+  Number(await inPod(ordinal, "awk '/^Tcp: [0-9]/ { print $7 }' /proc/net/snmp"));
+
+beforeAll(async () => {
+  await dev.init();
+  writeApp("site", "A");
+  dev.edit({ "web.content": "site", "web.loadBalancer": true, "web.nginx": NGINX });
+  await dev.up();
+  ({ url } = await dev.outputs());
+});
+
+test("no visit loses a file over a release, and an open tab keeps its own", async () => {
+  writeApp("site", "B");
+  expect(await visitsDuring(release)).toEqual(new Set(["A", "B"]));
+  for (let pod = 0; pod < 3; pod++) {
+    expect(await loadAssets(url, "A")).toBe("A");
+    expect((await fromPod(pod, "/notes-A.txt")).text).toContain("<script");
+  }
+});
+
+test("nor over a rollback", async () => {
+  writeApp("site", "A");
+  expect(await visitsDuring(release)).toEqual(new Set(["B", "A"]));
+  expect(await loadAssets(url, "B")).toBe("B");
+});
+
+test("nor from an image, and the release before the last is gone", async () => {
+  const root = path.join(process.env.TMPDIR!, "image");
+  writeApp(`${root}/srv`, "C");
+  writeFiles(`${root}/srv`, { "hidden/a.js": "hidden", "denied/a.js": "denied", "shared.js": "shared" });
+  await cloud("image", "registry.example.com/app:c", root);
+  dev.edit({ "web.content": { image: "registry.example.com/app:c", path: "/srv" } });
+  expect(await visitsDuring(release)).toEqual(new Set(["A", "C"]));
+  expect([await loadAssets(url, "A"), await loadAssets(url, "B")]).toEqual(["A", expect.stringContaining("lost")]);
+});
+
+test("a peer gives no file that a rule hides, and none that a person put on its volume", async () => {
+  await inPod(0, "rm hidden/a.js denied/a.js shared.js");
+  await inPod(1, "echo mine > mine.js");
+  expect(await fromPod(0, "/shared.js")).toMatchObject({ text: "shared", headers: { "cache-control": "no-cache" } });
+  const ways = [
+    "/hidden/a.js",
+    "//hidden/a.js",
+    "/x/../hidden/a.js",
+    "/%68idden/a.js",
+    "/%2568idden/a.js",
+    "/denied/a.js",
+    "/mine.js",
+  ];
+  for (const route of [...ways, "/.doks-nginx/current/hidden/a.js", "/../current/hidden/a.js"]) {
+    expect([route, (await fromPod(0, route)).text]).toEqual([
+      route,
+      expect.not.stringMatching(/^(hidden|denied|mine)/),
+    ]);
+  }
+});
+
+test("the NetworkPolicy allows each connection that a pod makes or takes, and no other", async () => {
+  for (let pod = 0; pod < 3; pod++) await fromPod(pod, "/missing.js");
+  const nameserver = await inPod(0, "awk '/^nameserver/ { print $2 }' /etc/resolv.conf");
+  const seen = new Set<string>();
+  for (let pod = 0; pod < 3; pod++) {
+    const sockets = await inPod(pod, "grep . /proc/net/tcp /proc/net/udp");
+    for (const [, protocol, ...hex] of sockets.matchAll(/(tcp|udp): *\d+: \w+:(\w+) (?!0{8})(\w+):(\w+)/g)) {
+      const [localPort, remotePort] = [parseInt(hex[0], 16), parseInt(hex[2], 16)];
+      const remote = Buffer.from(hex[1], "hex").reverse().join(".");
+      const isIncoming = localPort < 10_000;
+      const party = podAddresses.has(remote) ? "a peer" : !isIncoming && remote === nameserver ? "DNS" : "anyone";
+      // No policy applies to a node's probes of its own pods.
+      if (localPort === 8081) continue;
+      seen.add(`${protocol.toUpperCase()} ${isIncoming ? `${localPort} from` : `${remotePort} to`} ${party}`);
+      // Of a closed connection, only the side that closed it first keeps a trace.
+      if (party === "a peer") seen.add(`TCP ${Math.min(localPort, remotePort)} ${isIncoming ? "to" : "from"} a peer`);
+    }
+  }
+
+  const { podSelector, ingress, egress } = (await object("networkpolicy/web")).spec;
+  const parties = new Map([
+    [undefined, "anyone"],
+    [JSON.stringify([{ podSelector }]), "a peer"],
+    [
+      '[{"namespaceSelector":{"matchLabels":{"kubernetes.io/metadata.name":"kube-system"}},"podSelector":{"matchLabels":{"k8s-app":"kube-dns"}}}]',
+      "DNS",
+    ],
+  ]);
+  const allowed = Object.entries({ from: ingress, to: egress }).flatMap(([way, rules]) =>
+    rules.flatMap((rule: Record<string, { protocol: string; port: number }[]>) =>
+      rule.ports.map(({ protocol, port }) => `${protocol} ${port} ${way} ${parties.get(JSON.stringify(rule[way]))}`),
+    ),
+  );
+  // DNS turns to TCP only for an answer with dozens of pods in it.
+  expect(new Set(allowed)).toEqual(new Set([...seen, "TCP 53 to DNS"]));
+});
+
+test("of a flood of true 404s, the peers see no more than their limit", async () => {
+  const [before, started] = [await accepted(1), Date.now()];
+  const flood = async (worker: number) => {
+    for (let count = 0; count < 300; count++)
+      expect((await fromPod(0, `/missing-${worker}-${count}.js`)).status).toBe(200);
+  };
+  await Promise.all(Array.from({ length: 10 }, (_, worker) => flood(worker)));
+  const asked = (await accepted(1)) - before;
+  // A burst of 300, then 50 a second, and the node's probes.
+  expect(asked).toBeLessThan(300 + (55 * (Date.now() - started)) / 1000);
+  expect(asked).toBeGreaterThan(100);
+});
+
+test("a peer that hangs costs no answer, and is restarted", async () => {
+  await inPod(2, "kill -STOP $(ps | awk '/nginx: [w]orker/ { print $1 }')");
+  expect(await fromPod(0, "/missing.js")).toMatchObject({ status: 200 });
+  expect((await fromPod(0, "/shared.js")).text).toBe("shared");
+  await eventually(
+    async () => expect((await object("pod/web-2")).status.containerStatuses[0].restartCount).toBe(1),
+    90,
+  );
+});
+
+test("a pod whose site is deleted leaves service, and repairs itself", async () => {
+  const isReady = async () => (await object("pod/web-1")).status.containerStatuses[0].ready;
+  await inPod(1, "rm -rf ./* 2>/dev/null || true");
+  await eventually(async () => expect(await isReady()).toBe(false), 15);
+  await eventually(async () => expect(await isReady()).toBe(true));
+  expect(await inPod(1, "cat assets/app-C.js assets/app-A.js")).toBe("script Cscript A");
+});

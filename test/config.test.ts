@@ -26,7 +26,7 @@ test.each([
   ],
   ["cluster: {tags: [a, '', A, 2024]}", "cluster: {tags: [a, '2024']}"],
   ["web: {storage: 1024 gib, resources: {requests: {cpu: '0.025'}, limits: {memory: 0.125Gi}}}", "web: {storage: 1Ti}"],
-  ['web: {nginx: "a;\\r\\nb;\\r\\n"}', 'web: {nginx: "a;\\nb;"}'],
+  ['web: {nginx: "gzip on;\\r\\netag on;\\r\\n"}', 'web: {nginx: "gzip on;\\netag on;"}'],
   ["web: {loadBalancer: 'false', labels: {a: true, b: }}", "web: {labels: {a: 'true', b: ''}}"],
   ["web: {loadBalancer: 'TRUE', content: site}", "web: {loadBalancer: {}, content: {folder: site}}"],
 ])("%s reads as %s", (typed, clean) => {

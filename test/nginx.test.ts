@@ -27,6 +27,13 @@ test.each(["brotli on;", "root /srv/site;", "include snippets/ours.conf;", "cont
   (text) => expect(found(text, { image: "registry.example.com/nginx:2" })).toEqual(["nginx-doubtful line 1"]),
 );
 
+test("a redirect from the hostname to an alias is refused, since the alias leads back", () => {
+  const nginx = "if ($host = www.example.com) { return 301 https://example.com$request_uri; }";
+  const hostname = "www.example.com";
+  expect(found(nginx, { loadBalancer: { hostname } })).toEqual([]);
+  expect(found(nginx, { loadBalancer: { hostname, aliases: ["example.com"] } })).toEqual(["nginx-refused line 1"]);
+});
+
 test("blocks nested past the limit are refused, and overflow no stack", () => {
   expect(found("a{".repeat(30_000))).toEqual(["nginx-refused line 1"]);
 });
@@ -43,7 +50,7 @@ test("any text is judged without a crash, and reaches the pod with nothing but i
     fc.property(text, (nginx) => {
       if (found(nginx).some((finding) => finding.startsWith("nginx-refused"))) return;
       const withoutOurs = customConf(nginx).replace(
-        /include \/etc\/doks-nginx\/(headers|missing|well-known)\.conf; /g,
+        /include \/etc\/doks-nginx\/(headers|clean-urls|ask-peers|fallback|well-known)\.conf; /g,
         "",
       );
       expect(withoutOurs.startsWith(`${nginx}\n`)).toBe(true);

@@ -153,9 +153,10 @@ const web = section({
     field.lowerCase(/^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/, "Use the name of a Secret."),
     20,
   ).default([]),
+  // Blank lines at its start stay, so that the line numbers in messages are true.
   nginx: field
     .scalar("Use nginx directives as one text of at most 65,536 characters.", (value, raw) =>
-      typeof raw === "string" && value.length <= 65_536 ? value.replaceAll("\r\n", "\n") : undefined,
+      typeof raw === "string" && value.length <= 65_536 ? raw.trimEnd().replaceAll("\r\n", "\n") : undefined,
     )
     .default(""),
   loadBalancer: z.preprocess(blockOrSwitch, loadBalancer.optional()).optional(),

@@ -1,11 +1,12 @@
 // A release as a gzipped tar stream. It is made as it is sent, so no size of site needs more memory or a temporary file.
-import { createHash, type Hash } from "node:crypto";
+import { createHash } from "node:crypto";
 import { pipeline, Readable } from "node:stream";
 import { createGzip } from "node:zlib";
+import type * as tarModule from "tar" with { "resolution-mode": "import" };
 import { chunksOf, type Site, type SiteFile } from "./folder";
-import { namesOf, startHash, type Release } from "./release";
+import { batchesOfNames, startHash, type Release } from "./release";
 
-type Tar = typeof import("tar", { with: { "resolution-mode": "import" } });
+type Tar = Pick<typeof tarModule, "Header" | "Pax">;
 
 const BLOCK = 512;
 const BATCH_BYTES = 256 * 1024;
@@ -20,31 +21,27 @@ export async function archiveOf(release: Release, onProgress: (bytes: number) =>
 }
 
 function* entriesOf(tar: Tar, { id, site }: Release, onProgress: (bytes: number) => void): Iterable<Buffer> {
-  const names = Buffer.from(namesOf(site));
-  yield* entry(tar, "names", names.length, new Date(0), [names]);
+  for (const [number, batch] of batchesOfNames(site).entries()) {
+    const names = Buffer.from(batch);
+    yield* entry(tar, `names/${String(number).padStart(4, "0")}`, names.length, new Date(0), [names]);
+  }
 
   const hash = startHash(site);
   const buffer = Buffer.allocUnsafe(BATCH_BYTES);
   let bytes = 0;
+  function* contentsOf(file: SiteFile): Iterable<Buffer> {
+    for (const chunk of chunksOf(site, file, buffer)) {
+      hash.update(chunk);
+      onProgress((bytes += chunk.length));
+      yield chunk;
+    }
+  }
+
   for (const file of site.files) {
-    yield* entry(
-      tar,
-      `site/${file.path}`,
-      file.size,
-      dateOf(site, file, buffer),
-      hashed(chunksOf(site, file, buffer), hash),
-    );
-    onProgress((bytes += file.size));
+    yield* entry(tar, `site/${file.path}`, file.size, dateOf(site, file, buffer), contentsOf(file));
   }
   if (hash.digest("hex") !== id) throw new Error("the folder has changed since this run began");
   yield Buffer.alloc(2 * BLOCK);
-}
-
-function* hashed(chunks: Iterable<Buffer>, hash: Hash): Iterable<Buffer> {
-  for (const chunk of chunks) {
-    hash.update(chunk);
-    yield chunk;
-  }
 }
 
 /** nginx makes the ETag of date and size, so the date is 30 bits of the file's hash. link.sh knows an edit by a later one. */

@@ -23,6 +23,7 @@ const PATIENCE_SECONDS = 30;
 
 export class Delivery {
   private failures = 0;
+  private readonly sentTo: string[] = [];
   /** When each pod was first seen starting while another had the release. */
   private readonly startingSince = new Map<string, number>();
 
@@ -99,7 +100,11 @@ export class Delivery {
     if (!isServed && statuses.includes("has")) return true;
     const waiting = containers[statuses.indexOf("waits")];
     if (!waiting || !hasRoom) return isServed;
+    if (this.sentTo.filter((pod) => pod === waiting.pod).length >= 2) {
+      throw new Error(`${waiting.pod} keeps throwing it away; see \`kubectl logs ${waiting.pod} -c publish\``);
+    }
     await upload(kubeconfig, waiting, this.release);
+    this.sentTo.push(waiting.pod);
     return true;
   }
 
@@ -131,8 +136,9 @@ export class Delivery {
       return isDone;
     } catch (failure) {
       const text = `could not send the site (${messageOf(failure).replace(/\s+/g, " ")}).`;
-      if (++this.failures >= MOST_FAILURES)
+      if (++this.failures >= MOST_FAILURES) {
         throw refusal(error("upload-failed", KEY, `${text} Run \`pulumi up\` again.`));
+      }
       report([warning("upload-failed", KEY, `${text} Trying again.`)]);
       await sleep(this.failures * 3000);
       return false;

@@ -24,6 +24,9 @@ export interface Bases {
   readonly project: string;
 }
 
+/** ASCII's unit separator. It stands between names, so no name may have it. */
+export const SEPARATOR = "\x1f";
+
 const KEY = "web.content";
 const LIMIT = { bytes: 2 * 2 ** 30, files: 100_000, folders: 100_000 };
 const WAY_OUT = "Leave out what the site does not need, or put it in an image and set web.content to { image, path }.";
@@ -89,6 +92,7 @@ function listFiles(root: string): Site {
     for (const entry of visibleNames(folder, prefix)) {
       const name = prefix + entry;
       if (name === "lost+found") throw new Error("lost+found belongs to the volume's file system. Rename it.");
+      if (entry.includes(SEPARATOR)) throw new Error(`the name ${show(name)} has a control character. Rename it.`);
       const { real, stats } = inspect(root, path.join(folder, entry), name);
       if (stats.isFile()) {
         files.push({ path: name, size: stats.size });

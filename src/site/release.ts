@@ -1,9 +1,10 @@
 // A release is a folder under the hash of its names and bytes. Every checkout gives the same id, with no archive made.
 import { createHash, type Hash } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
+import chunk from "lodash/chunk";
 import { error, refusal } from "../runtime/findings";
 import { messageOf } from "../runtime/values";
-import { chunksOf, type Site } from "./folder";
+import { chunksOf, SEPARATOR, type Site } from "./folder";
 
 export interface Release {
   readonly id: string;
@@ -13,12 +14,18 @@ export interface Release {
 /** So that the program's look-ups go on meanwhile. */
 const BYTES_BETWEEN_PAUSES = 4_000_000;
 
-/** Each name ends in a NUL, since any other character may be part of one. */
-export const namesOf = ({ files }: Site): string => files.map(({ path }) => `./${path}\0`).join("");
+/** As many as fit on any command line. */
+const NAMES_PER_BATCH = 250;
+
+/** The files' names, in batches for the pod's shell to split. It has no xargs to rely on: busybox 1.35's garbles long lists. */
+export function batchesOfNames({ files }: Site): string[] {
+  return chunk(files, NAMES_PER_BATCH).map((batch) => batch.map(({ path }) => `./${path}${SEPARATOR}`).join(""));
+}
 
 /** The id is the sum of the names, the sizes, and then the contents. stage-archive.sh computes the same in the pod. */
 export function startHash(site: Site): Hash {
-  const hash = createHash("sha256").update(namesOf(site));
+  const hash = createHash("sha256");
+  for (const batch of batchesOfNames(site)) hash.update(batch);
   for (const { size } of site.files) hash.update(`${size}\n`);
   return hash;
 }
@@ -30,7 +37,7 @@ export async function releaseOf(site: Site | undefined): Promise<Release | undef
   let sincePause = 0;
   try {
     for (const file of site.files) {
-      for (const chunk of chunksOf(site, file, buffer)) hash.update(chunk);
+      for (const bytes of chunksOf(site, file, buffer)) hash.update(bytes);
       sincePause += file.size;
       if (sincePause < BYTES_BETWEEN_PAUSES) continue;
       sincePause = 0;

@@ -1,6 +1,14 @@
 // web.nginx as the pods get it. nginx has no way to add to a user's block from outside, so ours go inside as includes.
 // Each stands on the line of the block's closing brace, which keeps the line numbers in nginx's own messages true.
-import { allIn, isRootLocation, matchOf, NginxSyntaxError, parseNginx, type Directive } from "../config/nginx/parse";
+import {
+  allIn,
+  isRootLocation,
+  matchOf,
+  NginxSyntaxError,
+  parseNginx,
+  type Directive,
+  type Match,
+} from "../config/nginx/parse";
 import { SITE_ROOT } from "../config/nginx/pitfalls";
 
 const include = (name: string): string => `include /etc/doks-nginx/${name}.conf; `;
@@ -15,22 +23,40 @@ export function customConf(text: string): string {
     throw failure;
   }
 
-  const serverRoot = rootIn(block) ?? SITE_ROOT;
-  const serving = new Set(servingLocations(block, serverRoot));
+  const serving = new Set(servingLocations(block, rootIn(block) ?? SITE_ROOT));
   let result = text;
   for (const directive of allIn(block).sort((a, b) => b.end - a.end)) {
-    let additions = "";
+    let additions = serving.has(directive) ? includesFor(matchOf(directive), directive.block ?? [], block) : "";
     if (directive.block?.some(({ name }) => name === "add_header")) additions += include("headers");
-    if (serving.has(directive)) additions += include("missing");
-    if (serving.has(directive) && isRootLocation(directive)) additions += include("well-known");
-    if (additions) result = result.slice(0, directive.end) + additions + result.slice(directive.end);
+    result = result.slice(0, directive.end) + additions + result.slice(directive.end);
   }
   if (block.some(isRootLocation)) return `${result}\n`;
 
   // At the top level, try_files holds only where no location matches, and ours matches everything.
-  const tryFiles = block.find(({ name }) => name === "try_files");
-  const own = tryFiles ? `${text.slice(tryFiles.start, tryFiles.end + 1)} ` : "";
-  return `${result}\nlocation / { ${own}${include("missing")}${include("well-known")}}\n`;
+  const tryFiles = block.filter(({ name }) => name === "try_files");
+  const own = tryFiles.map(({ start, end }) => `${text.slice(start, end + 1)} `).join("");
+  return `${result}\nlocation / { ${own}${includesFor({ modifier: "", path: "/" }, tryFiles, block)}}\n`;
+}
+
+/** Each of ours stands back where the user's own directives do that job. */
+function includesFor({ modifier, path }: Match, own: readonly Directive[], server: readonly Directive[]): string {
+  const hasCleanUrls = own.some(({ name, values }) => name === "try_files" && /\$\{?uri\}?\.html/.test(values.join()));
+  const listsFolders = path !== "/" && own.some(({ name }) => name === "index" || name === "autoindex");
+  const coversWellKnown = (modifier === "" || modifier === "^~") && (path === "/" || path.startsWith("/.well-known"));
+
+  const names = ["ask-peers"];
+  if (!hasCleanUrls) names.unshift("clean-urls");
+  if (!listsFolders) names.push("fallback");
+  if (coversWellKnown && !allIn(server).some(isPatternForWellKnown)) names.push("well-known");
+  return names.map(include).join("");
+}
+
+/** Ours would win over it. `(?!well-known)` is the usual way to leave those files alone. */
+function isPatternForWellKnown(directive: Directive): boolean {
+  const { modifier, path } = matchOf(directive);
+  return (
+    directive.name === "location" && modifier.startsWith("~") && /well-known|apple/.test(path) && !path.includes("(?!")
+  );
 }
 
 const rootIn = (block: readonly Directive[]): string | undefined =>

@@ -7,11 +7,7 @@ const PRIVATE_RANGES = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"];
 export function edgeConf(loadBalancer: WebConfig["loadBalancer"]): string {
   if (!loadBalancer) return "";
   const { hostname, aliases } = loadBalancer;
-  const lines = [
-    ...PRIVATE_RANGES.map((range) => `set_real_ip_from ${range};`),
-    // Only its last address counts: the load balancer adds that one, after any that the visitor has sent.
-    "real_ip_header X-Forwarded-For;",
-  ];
+  const lines = PRIVATE_RANGES.map((range) => `set_real_ip_from ${range};`);
   if (aliases.length > 0) {
     lines.push(`server { listen 80; server_name ${aliases.join(" ")}; return 301 https://${hostname}$request_uri; }`);
   }

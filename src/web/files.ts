@@ -10,7 +10,16 @@ import { edgeConf } from "./edge-conf";
 import type { Metadata } from "./metadata";
 
 const SHIPPED = {
-  nginx: ["nginx.conf", "headers.conf", "missing.conf", "peers.conf", "types.conf", "well-known.conf"],
+  nginx: [
+    "nginx.conf",
+    "headers.conf",
+    "clean-urls.conf",
+    "ask-peers.conf",
+    "fallback.conf",
+    "peers.conf",
+    "types.conf",
+    "well-known.conf",
+  ],
   scripts: ["start.sh", "copy.sh", "publish.sh", "stage-image.sh", "stage-archive.sh", "link.sh", "starter.html"],
 };
 

@@ -70,11 +70,12 @@ export function createWeb(config: Config, { cluster, provider, kubeconfig, relea
   const annotations = { ...metadata.annotations, ...(claimSize && { [CLAIM_SIZE]: claimSize }) };
   const dependsOn = withoutUntargeted(cluster.pools).then((pools) => [...pools, ...prerequisites]);
   const statefulSet = createStatefulSet(web, { ...metadata, annotations }, template, { provider, protect, dependsOn });
-  if (release)
+  if (release) {
     void sentRelease?.then(
       () => sendAlong(web, release, connection, statefulSet),
       () => undefined,
     );
+  }
   // If this fails, the pods only follow later.
   if (web.loadBalancer) announceEdge(web, connection, edge).catch(() => undefined);
   const claims = sizeClaims(web, metadata, { provider, dependsOn: statefulSet });

@@ -1,12 +1,11 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import execa from "execa";
 import YAML from "yaml";
 import { unpackRelease } from "../releases";
-import { interleave, run } from "./measure";
+import { interleave, run, timePulumi } from "./measure";
 
-interface Subject {
+export interface Subject {
   folder: string;
   stack: string;
 }
@@ -37,19 +36,9 @@ export function deployEmptyProgram(name: string, compilerOptions: object): Promi
 
 /** The time of a preview with no changes, and the peak memory of the process that runs the program. */
 export async function comparePreviews(subjects: Subject[]) {
-  const [probe, peak] = ["probe.js", "peak"].map((name) => path.join(os.tmpdir(), name));
-  const record = `require("fs").writeFileSync(${JSON.stringify(peak)}, String(process.resourceUsage().maxRSS))`;
-  fs.writeFileSync(probe, `if (process.argv[1]?.includes("cmd/run")) process.on("exit", () => ${record});`);
-  const samples = await interleave(subjects, async ({ folder, stack }) => {
-    fs.rmSync(peak, { force: true });
-    const started = performance.now();
-    await execa("pulumi", ["preview", "--expect-no-changes", `--stack=${stack}`], {
-      cwd: folder,
-      env: { NODE_OPTIONS: `--require ${probe}` },
-      timeout: 120_000,
-    });
-    return { seconds: (performance.now() - started) / 1000, megabytes: Number(fs.readFileSync(peak, "utf8")) / 1024 };
-  });
+  const samples = await interleave(subjects, ({ folder, stack }) =>
+    timePulumi(folder, "preview", "--expect-no-changes", `--stack=${stack}`),
+  );
   return samples.map((taken) => ({
     seconds: taken.map(({ seconds }) => seconds),
     megabytes: taken.map(({ megabytes }) => megabytes),

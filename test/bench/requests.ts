@@ -38,7 +38,14 @@ export async function compareRequests(): Promise<number[][]> {
     urls.push(`http://${await run("kubectl", "get", "pod", ...pod, "--output=jsonpath={.status.podIP}")}/page.html`);
   }
   const rates = await interleave(urls, async (url) => {
-    const report = await run("wrk", "--threads=1", "--connections=32", "--duration=3s", url);
+    const report = await run(
+      "wrk",
+      "--threads=1",
+      "--connections=32",
+      "--duration=3s",
+      "--header=X-Forwarded-For: 203.0.113.7",
+      url,
+    );
     if (/Non-2xx|Socket errors/.test(report)) throw new Error(`Not every request was answered:\n${report}`);
     return Number(/Requests\/sec:\s+(\S+)/.exec(report)?.[1]);
   });

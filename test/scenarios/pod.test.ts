@@ -1,7 +1,7 @@
 // The pod's scripts and nginx's settings, in the image's own file system.
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
-import { mapValues } from "lodash";
+import { mapValues, range } from "lodash";
 import { FATAL, FINE, RUINOUS } from "../nginx-samples";
 import { PodRoot, releaseWith, uploadOf } from "./pod-root";
 import "./stack";
@@ -20,12 +20,13 @@ test("nginx -t passes our settings, and fails on just the texts that the preview
   async function passes(text: string) {
     pod.configure(text);
     const { failed, all } = await pod.run(
-      "rm -f /dev/shm/peers.sock; /usr/sbin/nginx -t -e stderr -c /etc/doks-nginx/nginx.conf",
+      "rm -f /dev/shm/*.sock; /usr/sbin/nginx -t -e stderr -c /etc/doks-nginx/nginx.conf",
     );
     return failed ? all : true;
   }
-  for (const text of [...FINE, ...RUINOUS.map(([text]) => text)])
+  for (const text of [...FINE, ...RUINOUS.map(([text]) => text)]) {
     expect([text, await passes(text)]).toEqual([text, true]);
+  }
   for (const [text] of FATAL) expect([text, await passes(text)]).toEqual([text, expect.stringContaining("[emerg]")]);
 });
 
@@ -99,6 +100,18 @@ describe.each(["folder", "image"])("publishing from a %s, killed at each of its 
     }
     expect(step).toBeGreaterThan(100);
   });
+});
+
+test("thousands of files with odd names are published, and withdrawn again", async () => {
+  const odd = [" ", "\t", "\n", "\r", "'", '"', "\\", "*", "é", "😀", "-", "_"];
+  const files = Object.fromEntries(
+    range(6000).map((n) => [`folder ${n % 50}/${odd[n % 12]}${n}${odd[n % 7]}.txt`, ""]),
+  );
+  const pod = new PodRoot();
+  await pod.publish(await releaseWith(files));
+  expect(pod.served()).toEqual(files);
+  await pod.publish(await releaseWith(A));
+  expect(pod.served()).toEqual(A);
 });
 
 test("an upload that is cut, spoilt or too big for the volume leaves nothing behind, and says why", async () => {

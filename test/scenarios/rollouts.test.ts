@@ -2,7 +2,7 @@
 import path from "node:path";
 import { Stack } from "./stack";
 import { loadAssets, visit, writeApp } from "./visits";
-import { cloud, during, eventually, fromPod, inPod, object, rolledOut, writeFiles } from "./world";
+import { cloud, during, eventually, fromPod, get, inPod, object, rolledOut, writeFiles } from "./world";
 
 const dev = new Stack("dev");
 const NGINX = `
@@ -49,9 +49,15 @@ test("no visit loses a file over a release, and an open tab keeps its own", asyn
   }
 });
 
-test("nor over a rollback", async () => {
+test("nor over a rollback, and a file that comes with the rule that hides it is never served", async () => {
   writeApp("site", "A");
-  expect(await visitsDuring(release)).toEqual(new Set(["B", "A"]));
+  writeFiles("site", { "new/secret.js": "secret" });
+  dev.edit({ "web.nginx": `${NGINX}\nlocation /new/ { allow 10.0.0.0/8; deny all; }` });
+  const askForSecret = async () => (await get(`${url}/new/secret.js`)).text;
+  let answers: string[] = [];
+  const visits = await visitsDuring(async () => (answers = await during(release, askForSecret)));
+  expect(visits).toEqual(new Set(["B", "A"]));
+  expect([answers.includes("secret"), answers.at(-1)]).toEqual([false, expect.stringContaining("403")]);
   expect(await loadAssets(url, "B")).toBe("B");
 });
 
@@ -126,8 +132,9 @@ test("the NetworkPolicy allows each connection that a pod makes or takes, and no
 test("of a flood of true 404s, the peers see no more than their limit", async () => {
   const [before, started] = [await accepted(1), Date.now()];
   const flood = async (worker: number) => {
-    for (let count = 0; count < 300; count++)
+    for (let count = 0; count < 300; count++) {
       expect((await fromPod(0, `/missing-${worker}-${count}.js`)).status).toBe(200);
+    }
   };
   await Promise.all(Array.from({ length: 10 }, (_, worker) => flood(worker)));
   const asked = (await accepted(1)) - before;

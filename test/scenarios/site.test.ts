@@ -33,6 +33,9 @@ const NGINX = `
   location /daily/ { expires 1d; }
   location /framed/ { add_header X-Frame-Options DENY; }
   location = /draft.html { deny all; }
+  location = /private { deny all; }
+  location /own/ { rewrite ^(/.+)\\.html$ $1 permanent; try_files $uri $uri.html =404; }
+  location /listed/ { autoindex on; }
   location /admin/ { deny all; }`;
 const picture = randomBytes(800_000);
 const css = "body { color: red }\n".repeat(100);
@@ -60,6 +63,7 @@ beforeAll(async () => {
     ...{ "packed.js": "plain", "packed.js.gz": gzipSync("precompressed"), "assets/a.js": "", "daily/a.js": "" },
     ...{ ".well-known/apple-app-site-association": "{}", "framed/a.js": "", [LONG_NAME]: "long" },
   });
+  writeFiles("site", { "private.html": "", "own/post.html": "post", "c++ ü.html": "c++ ü", "listed/a.txt": "" });
   fs.symlinkSync("docs/index.html", "site/link.html");
   dev.edit({
     "web.replicas": 2,
@@ -119,11 +123,11 @@ test("nginx serves it as a careful operator would", async () => {
 });
 
 test("clean URLs lead to their pages, but not past a rule", async () => {
-  for (const page of ["about", "blog", "blog/first"]) {
+  for (const page of ["about", "blog", "blog/first", "own/post", "c++ ü"]) {
     expect(await get(`${URL}/${page}?a=b`)).toMatchObject({ status: 200, text: path.basename(page) });
   }
   expect(await get(`${URL}/blog/?a=b`)).toMatchObject({ status: 301, headers: { location: "/blog?a=b" } });
-  expect(await statusOf("/draft")).toBe(403);
+  expect(await Promise.all(["/draft", "/private", "/c++ ü/"].map(statusOf))).toEqual([403, 403, 301]);
 });
 
 test("a precompressed file is served to those who take it, and a well-known one as JSON", async () => {
@@ -190,6 +194,7 @@ test("with a fallback, a route gets the app, a missing file is still a 404, and 
   const routes = ["/missing.js", "/missing.png", "/.env", "/.well-known/missing", "/admin/users"];
   expect(await Promise.all(routes.map(statusOf))).toEqual([404, 404, 404, 404, 403]);
   expect((await get(`${URL}/about`)).text).toBe("about");
+  expect((await get(`${URL}/listed/`)).text).toContain("a.txt");
 });
 
 test("the site comes from an image instead, under a new hostname", async () => {

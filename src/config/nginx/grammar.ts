@@ -14,6 +14,10 @@ const SINGLE = [
   "client_max_body_size",
   "charset",
   "auth_basic",
+  "gzip_comp_level",
+  "gzip_min_length",
+  "keepalive_timeout",
+  "server_tokens",
 ];
 /** The directives that people write a $ in. From this value on, nginx takes one for a variable. */
 const FIRST_WITH_VARIABLES: Readonly<Record<string, number | undefined>> = {
@@ -48,7 +52,20 @@ export function* checkGrammar(block: readonly Directive[], place: Place): Iterab
         identity && seen.has(identity) ? "this block has it already. Keep one." : misuse(directive, usage, place);
       if (text) yield { directive, text };
       if (identity) seen.add(identity);
+      if (name === "location") yield* checkNesting(directive);
       if (directive.block && name !== "types") yield* checkGrammar(directive.block, placeInside(name, place));
+    }
+  }
+}
+
+function* checkNesting(outer: Directive): Iterable<Problem> {
+  const { modifier, path } = matchOf(outer);
+  for (const directive of outer.block ?? []) {
+    if (directive.name !== "location") continue;
+    const inner = matchOf(directive);
+    const isWithin = inner.modifier.startsWith("~") || inner.path.startsWith(path);
+    if (modifier === "=" || modifier === "@" || inner.modifier === "@" || !isWithin) {
+      yield { directive, text: "it cannot stand inside that location. Move it to the top level." };
     }
   }
 }
@@ -103,7 +120,10 @@ export function* checkVariables(block: readonly Directive[]): Iterable<Problem> 
   for (const directive of all) {
     const { name, values } = directive;
     // A condition's pattern may end in a $, so only what it tests is read.
-    const texts = name === "if" ? values.slice(0, 1) : values.slice(FIRST_WITH_VARIABLES[name] ?? values.length);
+    const texts =
+      name === "if"
+        ? [values.find((value) => value !== "(")]
+        : values.slice(FIRST_WITH_VARIABLES[name] ?? values.length);
     for (const [, variable] of texts.join(" ").matchAll(/\$\{?([a-z_]\w*)/gi)) {
       if (isBuiltInVariable(variable.toLowerCase()) || own.has(variable.toLowerCase())) continue;
       yield {

@@ -28,12 +28,14 @@ function* check({ web }: Settings): Iterable<Finding> {
   } catch (failure) {
     if (!(failure instanceof NginxSyntaxError)) throw failure;
     // A module can bring a syntax of its own, as Lua's does.
-    return yield finding(`line ${failure.line}: ${failure.message}`, { dependsOnImage: true });
+    yield finding(`line ${failure.line}: ${failure.message}`, { dependsOnImage: true });
+    return;
   }
+  const { hostname, aliases = [] } = web.loadBalancer ?? {};
   const problems = [
     ...checkGrammar(block, "server"),
     ...checkVariables(block),
-    ...checkPitfalls(block, web.loadBalancer?.hostname),
+    ...checkPitfalls(block, hostname ? [hostname, ...aliases] : []),
   ];
   for (const problem of problems.sort((a, b) => a.directive.start - b.directive.start)) {
     const { line, name, values } = problem.directive;
@@ -41,4 +43,7 @@ function* check({ web }: Settings): Iterable<Finding> {
   }
 }
 
-export const nginxRule: Rule = { check, reads: [KEY, "web.image", "web.loadBalancer.hostname"] };
+export const nginxRule: Rule = {
+  check,
+  reads: [KEY, "web.image", "web.loadBalancer.hostname", "web.loadBalancer.aliases"],
+};

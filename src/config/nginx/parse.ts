@@ -68,8 +68,9 @@ export function parseNginx(text: string): Directive[] {
         continue;
       }
       if (words.length === 0) throw new NginxSyntaxError(token.line, `nothing stands before ${token.text}. Remove it.`);
-      if (depth > LIMIT.depth)
+      if (depth > LIMIT.depth) {
         throw new NginxSyntaxError(token.line, `blocks go over ${LIMIT.depth} deep. Flatten them.`);
+      }
       const [name, ...values] = words.map(unquoted);
       const ending = token.text === "{" ? readBlock(token, depth + 1) : { end: token.start };
       block.push({ name, values, line: words[0].line, start: words[0].start, ...ending });
@@ -87,8 +88,13 @@ export function allIn(block: readonly Directive[] = []): Directive[] {
   return block.flatMap((directive) => [directive, ...allIn(directive.block)]);
 }
 
+export interface Match {
+  readonly modifier: string;
+  readonly path: string;
+}
+
 /** A location's modifier and path. nginx lets the two be written together, as in `=/robots.txt`. */
-export function matchOf({ values }: Directive): { modifier: string; path: string } {
+export function matchOf({ values }: Directive): Match {
   const [, modifier = "", path] = /^(=|\^~|~\*|~|@)?(.*)$/s.exec(values.join("")) ?? [];
   return { modifier, path };
 }

@@ -4,13 +4,15 @@ import type { Problem } from "./problem";
 
 export const SITE_ROOT = "/usr/share/nginx/html";
 
-const PATH_IN_IMAGE = /^(\/etc\/nginx\/)?(mime\.types|fastcgi\.conf|(fastcgi|scgi|uwsgi)_params)$|[*?[]/;
+const PATH_IN_IMAGE = /^\/etc\/nginx\/(mime\.types|fastcgi\.conf|(fastcgi|scgi|uwsgi)_params)$|[*?[]/;
 const ON_A_MOUNT = /^(\/usr\/share\/nginx\/html|\/etc\/doks-nginx|\/dev)(\/|$)/;
 const LOG_WITHOUT_FILE = /^(off|stderr|syslog:.*|memory:.*|\/var\/log\/nginx\/(access|error)\.log)$|\$/;
 const SETUP_OUTSIDE = ["limit_req", "limit_conn", "proxy_cache", "fastcgi_cache"];
-const ALWAYS_HTTP = /^\(? ?\$(scheme (!= https|= http)|https (!= on|= )|server_port (= 80|!= 443)) ?\)$/;
+const ALWAYS_HTTP =
+  /^\(? ?\$(scheme (!= https|= http)|https (!= on|= )|server_port (= 80|!= 443)|ssl_protocol = ) ?\)$/;
 
-export function* checkPitfalls(block: readonly Directive[], hostname: string | undefined): Iterable<Problem> {
+/** `ownHosts` has the hostname first, and then its aliases. */
+export function* checkPitfalls(block: readonly Directive[], ownHosts: readonly string[]): Iterable<Problem> {
   for (const directive of allIn(block)) yield* checkLine(directive);
 
   // A pasted server block is refused anyway, but its lines are judged now, so that all comes at once.
@@ -19,14 +21,19 @@ export function* checkPitfalls(block: readonly Directive[], hostname: string | u
   const wholeSite = [top, rootLocation ?? []];
   for (const siblings of wholeSite) {
     yield* checkTypes(siblings);
-    yield* checkRedirects(siblings, hostname);
+    yield* checkRedirects(siblings, ownHosts);
   }
-  const rootOfSite = wholeSite.flat().findLast(({ name }) => name === "root");
+  const rootOfSite = wholeSite.flat().findLast(({ name }) => name === "root" || name === "alias");
   for (const directive of allIn(block)) {
-    const [folder = ""] = directive.values;
-    if (directive.name !== "root" || ON_A_MOUNT.test(folder) || folder.includes("$")) continue;
-    const text = `the site is in ${SITE_ROOT}, so this would answer 404. Remove the line.`;
-    yield { directive, text, dependsOnImage: true, isLocal: directive !== rootOfSite };
+    const [path = ""] = directive.values;
+    if (ON_A_MOUNT.test(path) || path.includes("$")) continue;
+    if (directive.name === "root" || directive.name === "alias") {
+      const text = `the site is in ${SITE_ROOT}, so this would answer 404. Remove the line.`;
+      yield { directive, text, dependsOnImage: true, isLocal: directive !== rootOfSite };
+    } else if (directive.name === "auth_basic_user_file") {
+      const text = `there is no such file, so nobody could log in. Put it on each volume, as ${SITE_ROOT}/.htpasswd.`;
+      yield { directive, text, dependsOnImage: true, isLocal: !wholeSite.flat().includes(directive) };
+    }
   }
 }
 
@@ -42,10 +49,13 @@ function* checkLine(directive: Directive): Iterable<Problem> {
       ? values.includes("ssl") || values.includes("quic")
       : /^ssl_(certificate|certificate_key|dhparam)$/.test(name)
   ) {
-    if (!ON_A_MOUNT.test(first))
+    if (!ON_A_MOUNT.test(first)) {
       yield inImage("TLS ends at the load balancer. Remove the line, and set web.loadBalancer.hostname.");
+    }
+  } else if (name === "listen" && /^808[12]$/.test(first) && values.includes("default_server")) {
+    yield { directive, text: "the pod uses this port itself. Remove the line." };
   } else if (name === "include" && !PATH_IN_IMAGE.test(first) && !ON_A_MOUNT.test(first)) {
-    yield inImage("the image has no such file. Put its lines here instead.");
+    yield inImage("there is no such file. Put its lines here instead, or give a path under /etc/nginx/.");
   } else if (name === "access_log" || name === "error_log") {
     if (!LOG_WITHOUT_FILE.test(first) && !ON_A_MOUNT.test(first)) {
       yield inImage("the pod cannot write there. Remove the line: the logs go to `kubectl logs`.");
@@ -74,20 +84,27 @@ function* checkTypes(siblings: readonly Directive[]): Iterable<Problem> {
 }
 
 /** The load balancer speaks plain HTTP to nginx, so a redirect to HTTPS that depends on nothing else never ends. */
-function* checkRedirects(siblings: readonly Directive[], hostname: string | undefined): Iterable<Problem> {
-  const ownNames = ["$host", "$http_host", "$server_name", "${host}", hostname];
+function* checkRedirects(siblings: readonly Directive[], ownHosts: readonly string[]): Iterable<Problem> {
+  const ownNames = ["$host", "$http_host", "$server_name", "${host}", ...ownHosts];
   function leadsBackHere({ name, values }: Directive): boolean {
     const isForAll = name === "return" || (name === "rewrite" && /^\^?\/?(\(?\.\*\)?)?\$?$/.test(values[0]));
-    const host = /^https:\/\/(\$\{?\w+\}?|[^/$]+)\/?\$(request_uri|uri|1)\??$/.exec(values[1] ?? "")?.[1];
+    const host = /^https:\/\/(\$\{?\w+\}?|[^/$]+)\/?\$(request_uri|uri|1)(\$is_args\$args|\?(\$args)?)?$/.exec(
+      values[1] ?? "",
+    )?.[1];
     return isForAll && host !== undefined && ownNames.includes(host);
   }
 
   for (const directive of siblings) {
-    const isAlwaysTaken = directive.name === "if" && ALWAYS_HTTP.test(directive.values.join(" "));
+    const condition = directive.name === "if" ? directive.values.join(" ") : "";
+    const isAlwaysTaken =
+      ALWAYS_HTTP.test(condition) || /\$(?:http_)?host = ([^ )]+)/.exec(condition)?.[1] === (ownHosts[0] ?? "");
     if (isAlwaysTaken ? directive.block?.some(leadsBackHere) : leadsBackHere(directive)) {
       const instead =
         "web.loadBalancer.hostname redirects to HTTPS already, so remove it, or test `$http_x_forwarded_proto = http`.";
-      yield { directive, text: `nginx only ever sees plain HTTP, so this would redirect for ever. ${instead}` };
+      yield {
+        directive,
+        text: `this would redirect for ever: nginx only ever sees plain HTTP, and the aliases lead back. ${instead}`,
+      };
     }
   }
 }

@@ -12,6 +12,23 @@ each() { # FOLDER STEP FIND-ARGUMENT...
   (cd "$1" && step=$2 && shift 2 && find . -mindepth 1 "$@" -exec sh "$0" "$step" {} +)
 }
 
+# Collects paths, for remove_marked to remove in one go. xargs would do, but busybox 1.35's garbles long lists.
+newline='
+'
+marked=
+mark() {
+  case $1 in
+    *"$newline"*) rm -rf "$1" ;;
+    *) marked=$marked$1$newline ;;
+  esac
+}
+remove_marked() {
+  IFS=$newline
+  set -f
+  # shellcheck disable=SC2086 # Split at the newlines, and only there.
+  rm -rf $marked
+}
+
 is_taken() { [ -e "$root/$1" ] || [ -L "$root/$1" ]; }
 is_no_folder() { [ -L "$root/$1" ] || [ -f "$root/$1" ]; }
 
@@ -55,8 +72,15 @@ case ${1:-} in
   withdraw)
     shift
     for file; do
-      if [ "$file" -ef "$root/$file" ] && [ "$file" -ot /dev/shm/edits-begin ]; then printf '%s\0' "$root/$file"; fi
-    done | xargs -0 rm -f
+      if [ "$file" -ef "$root/$file" ] && [ "$file" -ot /dev/shm/edits-begin ]; then mark "$root/$file"; fi
+    done
+    remove_marked
+    exit
+    ;;
+  withdraw-folders)
+    shift
+    cd "$root"
+    rmdir "$@" 2>/dev/null || true
     exit
     ;;
   make-way)
@@ -74,11 +98,12 @@ case ${1:-} in
     shift
     for path; do
       if [ -d "$path" ]; then
-        if is_no_folder "$path"; then printf '%s\0' "$path"; fi
+        if is_no_folder "$path"; then mark "$path"; fi
       elif is_taken "$path" || ! lingers "$path"; then
-        printf '%s\0' "$path"
+        mark "$path"
       fi
-    done | xargs -0 rm -rf
+    done
+    remove_marked
     exit
     ;;
 esac
@@ -86,7 +111,7 @@ esac
 for release in "$state"/releases/*; do
   [ -d "$release" ] || continue
   each "$release" withdraw -type f
-  (cd "$release" && find . -mindepth 1 -depth -type d -print0) | (cd "$root" && xargs -0 rmdir 2>/dev/null) || true
+  each "$release" withdraw-folders -depth -type d
   case ${release#"$state"/} in
     "$(readlink "$state/current")" | "$(readlink "$state/previous")") ;;
     *) rm -rf "$release" ;;
@@ -101,5 +126,5 @@ cp -Rl "$state/current/." "$root"
 # They are the same after a release that was cut short, and then taken back.
 [ -d "$state/previous" ] && [ "$(readlink "$state/previous")" != "$(readlink "$state/current")" ] || exit 0
 each "$state/previous" keep-assets -depth
-(cd "$state/previous" && find . -mindepth 1 -depth -type d -print0 | xargs -0 rmdir 2>/dev/null) || true
+find "$state/previous/" -mindepth 1 -depth -type d -exec rmdir {} + 2>/dev/null || true
 cp -Rl "$state/previous/." "$root"

@@ -32,10 +32,20 @@ fetch() {
   return 1
 }
 
+# Runs a command on all of the release's files, in order. Each batch has their names between unit separators.
+on_all_files() (
+  IFS=$(printf '\037')
+  for batch in ../names/*; do
+    set -f
+    # shellcheck disable=SC2046 # Split at the separators, and only there.
+    "$@" $(cat "$batch")
+  done
+)
+
 # The same sum as in src/site/release.ts: the names, the sizes, and then the contents.
 hash_of_incoming() {
   cd "$state/incoming/site"
-  { cat ../names && xargs -0 stat -c %s <../names && xargs -0 cat <../names; } | sha256sum | cut -c 1-64
+  { cat ../names/* && on_all_files stat -c %s && on_all_files cat; } | sha256sum | cut -c 1-64
 }
 
 unpack() {

@@ -13,7 +13,7 @@ resolver $nameserver valid=1s ipv6=off;
 map "" \$doks_peers { default "${PEERS:-}"; }
 map "" \$doks_fallback { default "${FALLBACK:-}"; }
 END
-rm -f /dev/shm/peers.sock
+rm -f /dev/shm/*.sock
 
 # The load balancer's names change without a restart, which with one replica would take the site down.
 loaded=$(cat "$edge")

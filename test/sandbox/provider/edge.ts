@@ -31,8 +31,9 @@ export const certificate: ResourceKind = {
     await poll(async () => {
       const { state } = (await call<typeof made>("GET", `/v2/certificates/${made.certificate.id}`)).certificate;
       // The real provider has set the id by now, so the certificate stays in the state.
-      if (state === "error")
+      if (state === "error") {
         throw new CreatedInPart(`unexpected state 'error', wanted target 'verified'`, made.certificate.name);
+      }
       return state === "verified";
     });
     return made.certificate.name;

@@ -1,12 +1,13 @@
 // Gets a release to one pod. The others fetch it from that one as they start.
 import { setTimeout as sleep } from "node:timers/promises";
 import maxBy from "lodash/maxBy";
+import type { Container } from "../runtime/exec";
 import { error, refusal, report, warning } from "../runtime/findings";
 import { formatMebibytes, seconds } from "../runtime/quantities";
 import { messageOf } from "../runtime/values";
 import type { Release } from "./release";
 import { gibibytesFor } from "./room";
-import { statusOf, upload } from "./upload";
+import { statusOf, upload, type Status } from "./upload";
 import { RELEASE, type Pod, type Workload } from "./workload";
 
 export interface DeliveryArgs {
@@ -18,11 +19,13 @@ export interface DeliveryArgs {
 
 const KEY = "web.content";
 const MOST_FAILURES = 3;
+const MOST_UNANSWERED = 8;
 /** A pod that is still without the site after this long cannot reach its peers, and is sent its own copy. */
 const PATIENCE_SECONDS = 30;
 
 export class Delivery {
   private failures = 0;
+  private unanswered = 0;
   private readonly sentTo: string[] = [];
   /** When each pod was first seen starting while another had the release. */
   private readonly startingSince = new Map<string, number>();
@@ -91,21 +94,34 @@ export class Delivery {
     const suspects = isServed ? starting.filter((pod) => this.isOverdue(pod)) : starting;
     if (suspects.length === 0) return pods.some(({ isInitialized }) => isInitialized);
 
-    const { kubeconfig } = this.workload;
     const containers = suspects.flatMap(({ container }) => container ?? []);
-    // A container may end between the list and the question.
-    const statuses = await Promise.all(
-      containers.map((one) => statusOf(kubeconfig, one, this.release).catch(() => "busy")),
-    );
-    if (!isServed && statuses.includes("has")) return true;
+    const statuses = await this.statusesOf(containers);
+    if (!statuses) return false;
+    const isAboutToServe =
+      statuses.includes("has") || pods.some(({ isInitialized, container }) => isInitialized && !container);
+    if (!isServed && isAboutToServe) return true;
     const waiting = containers[statuses.indexOf("waits")];
     if (!waiting || !hasRoom) return isServed;
     if (this.sentTo.filter((pod) => pod === waiting.pod).length >= 2) {
       throw new Error(`${waiting.pod} keeps throwing it away; see \`kubectl logs ${waiting.pod} -c publish\``);
     }
-    await upload(kubeconfig, waiting, this.release);
+    await upload(this.workload.kubeconfig, waiting, this.release);
     this.sentTo.push(waiting.pod);
     return true;
+  }
+
+  /** Undefined if one cannot be asked. It has most likely just ended, so only several failures in a row count. */
+  private async statusesOf(containers: Container[]): Promise<Status[] | undefined> {
+    try {
+      const statuses = await Promise.all(
+        containers.map((one) => statusOf(this.workload.kubeconfig, one, this.release)),
+      );
+      this.unanswered = 0;
+      return statuses;
+    } catch (failure) {
+      if (++this.unanswered > MOST_UNANSWERED) throw failure;
+      return undefined;
+    }
   }
 
   /** Pulumi grows the claims only after the rollout, which would be too late for a site that needs the room. */

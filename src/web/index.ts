@@ -62,20 +62,18 @@ export function createWeb(config: Config, { cluster, provider, kubeconfig, relea
   const prerequisites = [service, ...(peers ? [peers] : []), ...createPolicies(web, metadata, provider)];
 
   const connection = connect(web, kubeconfig);
-  const sentRelease = release && sendAhead(web, release, connection);
+  const sent = release && sendAhead(web, release, connection);
   const template = {
-    metadata: { labels: metadata.labels, annotations: sentRelease && { [RELEASE]: sentRelease } },
+    metadata: { labels: metadata.labels, annotations: release && { [RELEASE]: release.id } },
     spec: podSpec(web, { volumes, release: release?.id, peers: peers && dnsNameOf(peers) }),
   };
   const annotations = { ...metadata.annotations, ...(claimSize && { [CLAIM_SIZE]: claimSize }) };
-  const dependsOn = withoutUntargeted(cluster.pools).then((pools) => [...pools, ...prerequisites]);
+  const dependsOn = Promise.all([withoutUntargeted(cluster.pools), sent]).then(([pools]) => [
+    ...pools,
+    ...prerequisites,
+  ]);
   const statefulSet = createStatefulSet(web, { ...metadata, annotations }, template, { provider, protect, dependsOn });
-  if (release) {
-    void sentRelease?.then(
-      () => sendAlong(web, release, connection, statefulSet),
-      () => undefined,
-    );
-  }
+  if (release) void dependsOn.then(() => sendAlong(web, release, connection, statefulSet));
   // If this fails, the pods only follow later.
   if (web.loadBalancer) announceEdge(web, connection, edge).catch(() => undefined);
   const claims = sizeClaims(web, metadata, { provider, dependsOn: statefulSet });

@@ -16,15 +16,14 @@ export async function connect(web: WebConfig, kubeconfig: pulumi.Output<string>)
   return text ? new Workload(text, web.namespace, web.name) : undefined;
 }
 
-/** The release's id, once a running pod has been sent the release. The pod template waits for it. */
+/** Sends the release to a pod that runs already. The StatefulSet waits for this. */
 export async function sendAhead(
   web: WebConfig,
   release: Release,
   connection: Promise<Workload | undefined>,
-): Promise<string> {
+): Promise<void> {
   const workload = await connection;
   if (workload) await new Delivery(workload, release, web).beforeRollout();
-  return release.id;
 }
 
 /** For as long as Pulumi waits for the StatefulSet, sends the release to a pod that cannot get it from another. */

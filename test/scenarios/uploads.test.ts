@@ -3,7 +3,19 @@ import { randomBytes } from "node:crypto";
 import { range } from "lodash";
 import { findingsIn } from "../findings";
 import { Stack } from "./stack";
-import { eventually, expectServing, fromPod, kubectl, object, podIds, podNames, rolledOut, writeFiles } from "./world";
+import {
+  api,
+  eventually,
+  expectServing,
+  fromPod,
+  kubectl,
+  liveCluster,
+  object,
+  podIds,
+  podNames,
+  rolledOut,
+  writeFiles,
+} from "./world";
 
 const dev = new Stack("dev");
 const video = randomBytes(60_000_000);
@@ -42,15 +54,19 @@ test("unchanged, it is an empty preview, and is not sent again", async () => {
 
 test("an upload that is cut leaves the old site served, and the next up finishes it", async () => {
   writeFiles("site", { "index.html": "two" });
-  const before = await podIds();
+  const [before, { id }] = [await podIds(), await liveCluster()];
+  const setFirewall = (enabled: boolean) =>
+    api("PUT", `kubernetes/clusters/${id}`, {
+      control_plane_firewall: { enabled, allowed_addresses: ["198.51.100.1"] },
+    });
   const run = dev.start("up", "--yes", "--skip-preview");
   const isUnderWay = `cd /usr/share/nginx/html/.doks-nginx/archives; until [ -s .upload.* ]; do sleep 0.05; done`;
   await kubectl("exec", "web-0", "-c", "nginx", "--", "sh", "-c", isUnderWay);
-  process.kill(-run.pid!, "SIGKILL");
-  await run;
+  await setFirewall(true);
+  expect(findingsIn((await run).all, "error")).toEqual(["upload-failed web.content"]);
   expect([(await fromPod(0)).text, await podIds()]).toEqual(["one", before]);
 
-  await dev.pulumi("cancel", "--yes");
+  await setFirewall(false);
   expect(await up()).toBe(1);
   expect((await fromPod(0)).text).toBe("two");
 });

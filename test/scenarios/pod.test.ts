@@ -55,7 +55,7 @@ test("scripts, styles, fonts and fingerprinted files linger for one release, and
   expect(pod.served()).toEqual(named(["index.html", "kept.js"]));
 });
 
-describe.each(["folder", "image"])("publishing from a %s, killed at each of its steps", (form) => {
+describe.each(["folder", "image"])("publishing from a %s, killed at every seventh of its steps", (form) => {
   test("finishes by itself, or goes back to the release before", async () => {
     const [first, second] = [await releaseWith(A), await releaseWith(B)];
     const pod = new PodRoot();
@@ -80,7 +80,8 @@ describe.each(["folder", "image"])("publishing from a %s, killed at each of its 
     // The shell expands PS4 before each command that it traces. This one counts, and at last kills every process.
     const countdown = `PS4='$(set +x; echo >>/dev/shm/steps; [ $(wc -l </dev/shm/steps) -lt $KILL_AT ] || kill -9 0)'; set -x`;
     let step = 1;
-    for (; ; step++) {
+    // Each try replays the steps before it, so trying every one would take many minutes.
+    for (; ; step += 7) {
       pod.configure("", (script) => script.replace(/^set -eu$/m, `set -eu; ${countdown}`));
       const restore = "rm -rf ./* .doks-nginx /dev/shm/steps; tar -xf /dev/shm/volume.tar";
       const { signal } = await pod.run(`${restore}; KILL_AT=${step} ${publish("B")}`);

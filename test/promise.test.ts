@@ -5,7 +5,8 @@ import semver from "semver";
 import { mebibytes } from "../src/runtime/quantities";
 import type { Json } from "./mocks/account";
 import { deploy } from "./mocks/deploy";
-import { EMPTY_STATE, entryOf, stateAfter, type Step } from "./mocks/engine";
+import { EMPTY_STATE } from "../src/runtime/stack-export";
+import { entryOf, stateAfter, type Step } from "./mocks/engine";
 import { FIRST_CONFIG, histories, type Ending, type Turn } from "./mocks/histories";
 
 // The model finishes an upgrade at once.

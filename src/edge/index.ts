@@ -4,6 +4,7 @@ import type { Provider } from "@pulumi/kubernetes/provider";
 import * as pulumi from "@pulumi/pulumi";
 import { seconds } from "../runtime/quantities";
 import type { Web } from "../web";
+import { ANNOTATION_PREFIX } from "./annotations";
 
 export interface EdgeArgs {
   readonly sizeUnit: number;
@@ -37,7 +38,6 @@ export interface Edge {
   readonly resources: pulumi.CustomResource[];
 }
 
-const ANNOTATION_PREFIX = "service.beta.kubernetes.io/do-loadbalancer-";
 /** On top of web.timeout, for DigitalOcean to make a load balancer. */
 const START_SECONDS = 180;
 

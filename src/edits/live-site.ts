@@ -4,6 +4,7 @@ import { z } from "zod";
 import type { WebConfig } from "../config/schema";
 import { mistypedClass } from "../config/storage-classes";
 import { error, report, warning, type Finding } from "../runtime/findings";
+import { pathOf, STATEFUL_SET, STORAGE_CLASS } from "../runtime/kubernetes-kinds";
 import { messageOf } from "../runtime/values";
 import { FORCE } from "../web/metadata";
 import type { Deployed } from "./deployed";
@@ -18,7 +19,7 @@ const statefulSet = z.object({ spec: counted, status: counted.prefault({}) });
 export async function withLiveReplicas(web: WebConfig, deployed: Deployed, target?: Target): Promise<Deployed> {
   const { site } = deployed;
   if (web.keepVolumes || !site?.settings.name || site.clusterId !== target?.id) return deployed;
-  const path = `/apis/apps/v1/namespaces/${site.settings.namespace}/statefulsets/${site.settings.name}`;
+  const path = `${pathOf(STATEFUL_SET, site.settings.namespace)}/${site.settings.name}`;
   try {
     const live = statefulSet.optional().parse(await askKubernetes(target.ask, path));
     if (!live) return deployed;
@@ -63,7 +64,7 @@ async function isFree(namespace: string, target: Target): Promise<boolean> {
 export async function checkStorageClass(web: WebConfig, deployed: Deployed, target?: Target): Promise<Finding[]> {
   const meant = mistypedClass(web.storageClass);
   if (!meant || web.replicas === 0 || deployed.site?.settings.storageClass) return [];
-  const path = `/apis/storage.k8s.io/v1/storageclasses/${web.storageClass}`;
+  const path = `${pathOf(STORAGE_CLASS)}/${web.storageClass}`;
   const found = target && (await askKubernetes(target.ask, path).catch(() => undefined));
   if (found) return [];
   const ifOwn = "If it is a class of your own, deploy with `replicas: 0`, make the class, and then raise the replicas.";

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Config } from "../config";
 import { error, refusal, report, warning } from "../runtime/findings";
 import { readResourceOutputs } from "../runtime/sdk-internals";
-import { askAboutOwnStack, exportOwnStack } from "../runtime/stack-export";
+import { askAboutOwnStack, EMPTY_STATE, exportOwnStack } from "../runtime/stack-export";
 import { messageOf } from "../runtime/values";
 import type { Deployed } from "./deployed";
 import { deployedIn, TYPES } from "./state";
@@ -20,7 +20,7 @@ export async function readDeployed({ protect }: Config): Promise<Deployed> {
     }
     const text = `${unreadable} This run cannot compare the stack file with what is deployed, so read its plan.`;
     report([warning("state-unreadable", "protect", text)]);
-    return deployedIn({ resources: [], pending_operations: [] });
+    return deployedIn(EMPTY_STATE);
   }
 }
 

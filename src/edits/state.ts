@@ -1,9 +1,11 @@
 // From the stack's state to what is deployed. The engine plans against the state, so the guards must too.
 import get from "lodash/get";
 import { z } from "zod";
+import { ANNOTATION_PREFIX } from "../edge/annotations";
 import { mebibytes } from "../runtime/quantities";
 import type { State, StateResource } from "../runtime/stack-export";
-import { CLAIM, CLAIM_SIZE } from "../web/metadata";
+import { ownerOfClaim } from "../site/names";
+import { CLAIM_SIZE } from "../web/metadata";
 import type { Deployed, DeployedCluster, DeployedPool, DeployedSite, Leftover, Place } from "./deployed";
 import { clusterSettings, poolSettings } from "./provider-outputs";
 
@@ -23,7 +25,7 @@ const NAMESPACE = "kubernetes:core/v1:Namespace::web";
 const STATEFUL_SET = "kubernetes:apps/v1:StatefulSet::web";
 const CERTIFICATE = "digitalocean:index/certificate:Certificate::site";
 const LOAD_BALANCER = "kubernetes:core/v1:Service::public";
-const CERTIFICATE_NAME = ["metadata", "annotations", "service.beta.kubernetes.io/do-loadbalancer-certificate-name"];
+const CERTIFICATE_NAME = ["metadata", "annotations", `${ANNOTATION_PREFIX}certificate-name`];
 const NAMED_BY: Readonly<Record<string, Leftover["key"] | undefined>> = {
   [NAMESPACE]: "namespace",
   "kubernetes:core/v1:Service::headless": "serviceName",
@@ -168,6 +170,6 @@ function fromClaims(claims: Claim[]): Partial<DeployedSite["settings"]> {
   };
 }
 
-const statefulSetOf = ({ metadata }: Claim): string => metadata.name.slice(`${CLAIM}-`.length).replace(/-\d+$/, "");
+const statefulSetOf = ({ metadata }: Claim): string | undefined => ownerOfClaim(metadata.name)?.name;
 const sizeOf = ({ spec }: Claim): string => spec.resources.requests.storage;
 const largest = (sizes: string[]): string => sizes.reduce((a, b) => (mebibytes(b) > mebibytes(a) ? b : a));

@@ -2,6 +2,7 @@
 import { PassThrough } from "node:stream";
 import { promisify } from "node:util";
 import { z } from "zod";
+import type { KubernetesApi } from "./kubernetes-api";
 import loadClient from "./load-client.cjs";
 import { messageOf } from "./values";
 
@@ -28,17 +29,18 @@ const outcome = z.object({ status: z.string(), message: z.string().optional() })
  * must keep both its outputs open, or containerd cuts its input short.
  */
 export async function exec(
-  kubeconfig: string,
+  kubernetes: KubernetesApi,
   { namespace, pod, name }: Container,
   command: string[],
   input?: AsyncIterable<Buffer>,
 ): Promise<string> {
   const { Exec, KubeConfig } = await loadClient();
+  const { server, certificateAuthority: caData, token } = await kubernetes.access();
   const config = new KubeConfig();
-  config.loadFromString(kubeconfig);
+  config.loadFromClusterAndUser({ name: "cluster", server, caData, skipTLSVerify: false }, { name: "user", token });
 
   let output = "";
-  const stdout = new PassThrough().on("data", (chunk: Buffer) => (output += chunk.toString()));
+  const stdout = new PassThrough({ encoding: "utf8" }).on("data", (text: string) => (output += text));
   let end: (failure?: string) => void = () => undefined;
   const ended = new Promise<string | undefined>((resolve) => (end = resolve));
   function onStatus(answer: unknown): void {

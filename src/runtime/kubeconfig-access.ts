@@ -1,7 +1,13 @@
 // Runs the credential helper of one of our kubeconfigs, as Kubernetes' own clients do.
 import execa from "execa";
 import { z } from "zod";
-import type { ClusterAccess } from "./kubernetes-api";
+
+export interface ClusterAccess {
+  readonly server: string;
+  /** In base64, as in a kubeconfig. */
+  readonly certificateAuthority: string;
+  readonly token: string;
+}
 
 const helper = z.object({
   command: z.string(),

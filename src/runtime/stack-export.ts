@@ -31,7 +31,8 @@ const deployment = z.object({
   /** What a killed run was doing. */
   pending_operations: z.array(z.object({ resource })).default([]),
 });
-const exported = z.object({ deployment: deployment.nullish().transform((state) => state ?? deployment.parse({})) });
+export const EMPTY_STATE: State = { resources: [], pending_operations: [] };
+const exported = z.object({ deployment: deployment.nullish().transform((state) => state ?? EMPTY_STATE) });
 
 export type StateResource = z.infer<typeof resource>;
 export type State = z.infer<typeof deployment>;
@@ -63,5 +64,5 @@ export async function askAboutOwnStack<T>(ask: (name: string) => Promise<T>): Pr
 
 export async function exportOwnStack(): Promise<State> {
   // Pulumi's runtime mocks run a program with no engine, and so with no state.
-  return pulumi.runtime.hasEngine() ? askAboutOwnStack(exportStack) : deployment.parse({});
+  return pulumi.runtime.hasEngine() ? askAboutOwnStack(exportStack) : EMPTY_STATE;
 }

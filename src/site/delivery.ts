@@ -6,7 +6,7 @@ import { error, refusal, report, warning } from "../runtime/findings";
 import { formatMebibytes, seconds } from "../runtime/quantities";
 import { messageOf } from "../runtime/values";
 import type { Release } from "./release";
-import { gibibytesFor } from "./room";
+import { roomFor } from "./room";
 import { statusOf, upload, type Status } from "./upload";
 import { RELEASE, type Pod, type Workload } from "./workload";
 
@@ -24,6 +24,7 @@ const MOST_UNANSWERED = 8;
 const PATIENCE_SECONDS = 30;
 
 export class Delivery {
+  private readonly gibibytes: number;
   private failures = 0;
   private unanswered = 0;
   private readonly sentTo: string[] = [];
@@ -34,7 +35,9 @@ export class Delivery {
     private readonly workload: Workload,
     private readonly release: Release,
     private readonly args: DeliveryArgs,
-  ) {}
+  ) {
+    this.gibibytes = roomFor(release.site, args.storageClass).gibibytes;
+  }
 
   /** To a pod that runs already, so that a failed upload leaves the old site served and nothing rolled. */
   async beforeRollout(): Promise<void> {
@@ -78,9 +81,9 @@ export class Delivery {
     if (!first?.container) return true;
     if (!(await this.makeRoom(staying))) return false;
 
-    const { kubeconfig } = this.workload;
-    if ((await statusOf(kubeconfig, first.container, this.release)) !== "has") {
-      await upload(kubeconfig, first.container, this.release);
+    const { kubernetes } = this.workload;
+    if ((await statusOf(kubernetes, first.container, this.release)) !== "has") {
+      await upload(kubernetes, first.container, this.release);
     }
     return true;
   }
@@ -105,7 +108,7 @@ export class Delivery {
     if (this.sentTo.filter((pod) => pod === waiting.pod).length >= 2) {
       throw new Error(`${waiting.pod} keeps throwing it away; see \`kubectl logs ${waiting.pod} -c publish\``);
     }
-    await upload(this.workload.kubeconfig, waiting, this.release);
+    await upload(this.workload.kubernetes, waiting, this.release);
     this.sentTo.push(waiting.pod);
     return true;
   }
@@ -114,7 +117,7 @@ export class Delivery {
   private async statusesOf(containers: Container[]): Promise<Status[] | undefined> {
     try {
       const statuses = await Promise.all(
-        containers.map((one) => statusOf(this.workload.kubeconfig, one, this.release)),
+        containers.map((one) => statusOf(this.workload.kubernetes, one, this.release)),
       );
       this.unanswered = 0;
       return statuses;
@@ -126,10 +129,8 @@ export class Delivery {
 
   /** Pulumi grows the claims only after the rollout, which would be too late for a site that needs the room. */
   private async makeRoom(pods: Pod[]): Promise<boolean> {
-    const { forBytes, forInodes } = gibibytesFor(this.release.site, this.args.storageClass);
-    const gibibytes = Math.max(forBytes, forInodes);
-    if (gibibytes <= 1) return true;
-    const least = formatMebibytes(gibibytes * 1024);
+    if (this.gibibytes <= 1) return true;
+    const least = formatMebibytes(this.gibibytes * 1024);
     const grown = await Promise.all(pods.map((pod) => this.workload.growClaim(pod, least, this.args.storage)));
     return !grown.includes(false);
   }

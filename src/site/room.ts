@@ -14,23 +14,23 @@ const onDisk = (files: readonly SiteFile[]): number =>
 export const unpackedBytes = (site: Site): number => onDisk(site.files) + 2 * site.folders * BLOCK_BYTES;
 
 /** For the old site, the new one and its archive, and for the assets that linger from the release before. */
-export function gibibytesFor(site: Site, storageClass: string): { forBytes: number; forInodes: number } {
+export function roomFor(site: Site, storageClass: string): { gibibytes: number; isForInodes: boolean } {
   const mayLinger = site.files.filter(({ path }) => !path.endsWith(".html"));
   const bytes = 3 * unpackedBytes(site) + onDisk(mayLinger);
   const inodes = 2 * site.files.length + mayLinger.length + 4 * site.folders;
   // XFS makes inodes as it needs them.
   const forInodes = storageClass.includes("xfs") ? 1 : Math.ceil(inodes / PER_GIBIBYTE.inodes);
-  return { forBytes: Math.ceil(bytes / PER_GIBIBYTE.bytes), forInodes };
+  const forBytes = Math.ceil(bytes / PER_GIBIBYTE.bytes);
+  return { gibibytes: Math.max(forBytes, forInodes), isForInodes: forInodes > forBytes };
 }
 
 export function* checkRoom(site: Site, mebibytes: number, storageClass: string): Iterable<Finding> {
-  const { forBytes, forInodes } = gibibytesFor(site, storageClass);
-  const needed = Math.max(forBytes, forInodes) * 1024;
+  const { gibibytes, isForInodes } = roomFor(site, storageClass);
+  const needed = gibibytes * 1024;
   if (needed <= mebibytes) return;
-  const what =
-    forBytes >= forInodes
-      ? `${Math.round(site.bytes / 1e6).toLocaleString("en")} MB`
-      : `${site.files.length.toLocaleString("en")} files, each with an inode,`;
+  const what = isForInodes
+    ? `${site.files.length.toLocaleString("en")} files, each with an inode,`
+    : `${Math.round(site.bytes / 1e6).toLocaleString("en")} MB`;
   const why = "During a release, a volume holds the old site, the new one and its archive.";
   const text = `${what} do not fit on ${formatMebibytes(mebibytes)}. ${why} Set web.storage to ${formatMebibytes(needed)} or more.`;
   yield error("content-does-not-fit", "web.content", text);

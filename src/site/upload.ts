@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
 import { exec, type Container } from "../runtime/exec";
+import type { KubernetesApi } from "../runtime/kubernetes-api";
 import { readShippedFile } from "../runtime/shipped-file";
 import { archiveOf } from "./archive";
 import type { Release } from "./release";
@@ -17,11 +18,11 @@ const status = z.enum(["has", "waits", "busy"]);
 export type Status = z.infer<typeof status>;
 
 /** Whether the pod has the release's archive, has asked its peers for it in vain, or neither. */
-export async function statusOf(kubeconfig: string, container: Container, { id }: Release): Promise<Status> {
-  return status.parse(await exec(kubeconfig, container, [...RECEIVE, "status", id]));
+export async function statusOf(kubernetes: KubernetesApi, container: Container, { id }: Release): Promise<Status> {
+  return status.parse(await exec(kubernetes, container, [...RECEIVE, "status", id]));
 }
 
-export async function upload(kubeconfig: string, container: Container, release: Release): Promise<void> {
+export async function upload(kubernetes: KubernetesApi, container: Container, release: Release): Promise<void> {
   const { id, site } = release;
   const size = `${(site.bytes / 1e6).toFixed(1)} MB in ${site.files.length.toLocaleString("en")} files`;
   void pulumi.log.info(`Sending the site to ${container.pod}: ${size}.`);
@@ -37,7 +38,7 @@ export async function upload(kubeconfig: string, container: Container, release: 
     );
   const progress = setInterval(showProgress, PROGRESS_SECONDS * 1000);
   const command = [...RECEIVE, "receive", id, String(Math.ceil(unpackedBytes(site) / 1024))];
-  const answer = await exec(kubeconfig, container, command, inParts(archive)).finally(() => clearInterval(progress));
+  const answer = await exec(kubernetes, container, command, inParts(archive)).finally(() => clearInterval(progress));
   // The client has been seen to report success for a command that was cut off.
   if (answer !== "received") throw new Error(answer || "the pod did not confirm it");
 }

@@ -9,7 +9,7 @@ import {
   type Directive,
   type Match,
 } from "../config/nginx/parse";
-import { SITE_ROOT } from "../config/nginx/pitfalls";
+import { SITE_ROOT } from "../site/names";
 
 const include = (name: string): string => `include /etc/doks-nginx/${name}.conf; `;
 

@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
 import type { WebConfig } from "../config/schema";
+import { KubernetesApi } from "../runtime/kubernetes-api";
 import { settle } from "../runtime/sdk-internals";
 import { Delivery } from "../site/delivery";
 import type { Release } from "../site/release";
@@ -13,7 +14,7 @@ import { edgeConf } from "./edge-conf";
 export async function connect(web: WebConfig, kubeconfig: pulumi.Output<string>): Promise<Workload | undefined> {
   if (pulumi.runtime.isDryRun() || !pulumi.runtime.hasEngine()) return undefined;
   const text = await settle(kubeconfig).catch(() => undefined);
-  return text ? new Workload(text, web.namespace, web.name) : undefined;
+  return text ? new Workload(new KubernetesApi(text), web.namespace, web.name) : undefined;
 }
 
 /** Sends the release to a pod that runs already. The StatefulSet waits for this. */

@@ -1,7 +1,7 @@
 import type { core } from "@pulumi/kubernetes/types/input";
 import type * as pulumi from "@pulumi/pulumi";
 import type { WebConfig } from "../config/schema";
-import { CLAIM, selectorOf } from "./metadata";
+import { CLAIM, selectorOf, SITE_ROOT } from "../site/names";
 
 export interface PodArgs {
   readonly volumes: core.v1.Volume[];
@@ -16,7 +16,7 @@ const USER = 10001;
 const SETTINGS_FOLDER = "/etc/doks-nginx";
 const HEALTH_PORT = 8081;
 const MOUNTS = [
-  { name: CLAIM, mountPath: "/usr/share/nginx/html" },
+  { name: CLAIM, mountPath: SITE_ROOT },
   { name: "settings", mountPath: SETTINGS_FOLDER, readOnly: true },
   { name: "edge", mountPath: "/etc/doks-nginx-edge", readOnly: true },
 ];

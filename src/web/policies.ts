@@ -4,7 +4,8 @@ import type { Provider } from "@pulumi/kubernetes/provider";
 import type { networking } from "@pulumi/kubernetes/types/input";
 import type * as pulumi from "@pulumi/pulumi";
 import type { WebConfig } from "../config/schema";
-import { PEER_PORT, selectorOf, type Metadata } from "./metadata";
+import { selectorOf } from "../site/names";
+import { PEER_PORT, type Metadata } from "./metadata";
 
 const CLUSTER_DNS = {
   to: [

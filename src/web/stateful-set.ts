@@ -3,7 +3,8 @@ import { PersistentVolumeClaimPatch } from "@pulumi/kubernetes/core/v1";
 import type { core } from "@pulumi/kubernetes/types/input";
 import * as pulumi from "@pulumi/pulumi";
 import type { WebConfig } from "../config/schema";
-import { CLAIM, FORCE, selectorOf, type Metadata } from "./metadata";
+import { CLAIM, claimName, selectorOf } from "../site/names";
+import { claimAnnotations, type Metadata } from "./metadata";
 
 export function createStatefulSet(
   web: WebConfig,
@@ -54,12 +55,10 @@ export function sizeClaims(
   options: pulumi.CustomResourceOptions,
 ): PersistentVolumeClaimPatch[] {
   return Array.from({ length: web.replicas }, (_, ordinal) => {
-    // A new serviceName replaces the StatefulSet, and perhaps the claim. The annotation applies the patch again then.
-    const annotations = { ...FORCE, "doks-nginx/service": web.serviceName };
     return new PersistentVolumeClaimPatch(
       `${CLAIM}-${ordinal}`,
       {
-        metadata: { name: `${CLAIM}-${web.name}-${ordinal}`, namespace, annotations },
+        metadata: { name: claimName(web, ordinal), namespace, annotations: claimAnnotations(web.serviceName) },
         spec: { resources: { requests: { storage: web.storage } } },
       },
       // Undoing the patch would take the size off the claim, which Kubernetes refuses.

@@ -11,8 +11,9 @@ import * as stackExport from "../../src/runtime/stack-export";
 import { findingsIn } from "../findings";
 import { withoutAccount } from "../sandbox/stack-file";
 import { Account, type Json } from "./account";
-import { EMPTY_STATE, entryOf, stateAfter, stepsFrom, type Goal } from "./engine";
+import { entryOf, stateAfter, stepsFrom, type Goal } from "./engine";
 
+const { EMPTY_STATE } = stackExport;
 type State = stackExport.State;
 export type Run = Awaited<ReturnType<typeof deploy>>;
 

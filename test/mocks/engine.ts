@@ -6,8 +6,6 @@ import { nodePool } from "../sandbox/provider/node-pool";
 import { plan } from "../sandbox/provider/plan";
 import type { Json } from "./account";
 
-export const EMPTY_STATE: State = { resources: [], pending_operations: [] };
-
 export interface Step {
   op: "create" | "same" | "update" | "replace" | "delete";
   kind: string;

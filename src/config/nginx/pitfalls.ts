@@ -1,8 +1,7 @@
 // Lines that are fine on a server of one's own, and not in this pod, behind this load balancer.
+import { SITE_ROOT } from "../../site/names";
 import { allIn, isRootLocation, type Directive } from "./parse";
 import type { Problem } from "./problem";
-
-export const SITE_ROOT = "/usr/share/nginx/html";
 
 const PATH_IN_IMAGE = /^\/etc\/nginx\/(mime\.types|fastcgi\.conf|(fastcgi|scgi|uwsgi)_params)$|[*?[]/;
 const ON_A_MOUNT = /^(\/usr\/share\/nginx\/html|\/etc\/doks-nginx|\/dev)(\/|$)/;

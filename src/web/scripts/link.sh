@@ -12,21 +12,20 @@ each() { # FOLDER STEP FIND-ARGUMENT...
   (cd "$1" && step=$2 && shift 2 && find . -mindepth 1 "$@" -exec sh "$0" "$step" {} +)
 }
 
-# Collects paths, for remove_marked to remove in one go. xargs would do, but busybox 1.35's garbles long lists.
+# Paths are marked by printing them, and then removed in one go. xargs would do, but busybox 1.35's garbles long lists.
 newline='
 '
-marked=
 mark() {
   case $1 in
     *"$newline"*) rm -rf "$1" ;;
-    *) marked=$marked$1$newline ;;
+    *) printf '%s\n' "$1" ;;
   esac
 }
-remove_marked() {
+remove() { # MARKED
   IFS=$newline
   set -f
   # shellcheck disable=SC2086 # Split at the newlines, and only there.
-  rm -rf $marked
+  rm -rf $1
 }
 
 is_taken() { [ -e "$root/$1" ] || [ -L "$root/$1" ]; }
@@ -68,13 +67,27 @@ is_fingerprinted() {
 }
 
 # shellcheck disable=SC3013 # Every shell has -ef and -ot, and POSIX has had them since 2024.
+mark_published() {
+  for file; do
+    if [ "$file" -ef "$root/$file" ] && [ "$file" -ot /dev/shm/edits-begin ]; then mark "$root/$file"; fi
+  done
+}
+
+mark_all_but_assets() {
+  for path; do
+    if [ -d "$path" ]; then
+      if is_no_folder "$path"; then mark "$path"; fi
+    elif is_taken "$path" || ! lingers "$path"; then
+      mark "$path"
+    fi
+  done
+}
+
 case ${1:-} in
   withdraw)
     shift
-    for file; do
-      if [ "$file" -ef "$root/$file" ] && [ "$file" -ot /dev/shm/edits-begin ]; then mark "$root/$file"; fi
-    done
-    remove_marked
+    marked=$(mark_published "$@")
+    remove "$marked"
     exit
     ;;
   withdraw-folders)
@@ -96,14 +109,8 @@ case ${1:-} in
     ;;
   keep-assets)
     shift
-    for path; do
-      if [ -d "$path" ]; then
-        if is_no_folder "$path"; then mark "$path"; fi
-      elif is_taken "$path" || ! lingers "$path"; then
-        mark "$path"
-      fi
-    done
-    remove_marked
+    marked=$(mark_all_but_assets "$@")
+    remove "$marked"
     exit
     ;;
 esac

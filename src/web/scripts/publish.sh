@@ -13,6 +13,10 @@ state=$root/.doks-nginx
 # As process 1, the shell would ignore this, and the pod would take half a minute to go.
 trap 'exit 1' TERM
 
+# The other pods must find a new pod before its pages send visitors to them, and cluster DNS caches for 5 seconds.
+# It is listed from the moment that it starts, so that time passes while it publishes.
+sleep "${LEAST_SECONDS:-0}" &
+
 # A published file is dated by 30 bits of its hash, so always before this. An edit gives it a later date.
 touch -d @1073741824 /dev/shm/edits-begin
 
@@ -81,3 +85,4 @@ if [ -d "$state/current" ] && [ ! -f "$state/current/index.html" ]; then
 fi
 [ -e "$root/$sentinel" ] || sentinel=.
 ln -sfn "$root/$sentinel" /dev/shm/sentinel
+wait

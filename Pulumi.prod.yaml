@@ -16,3 +16,4 @@ config:
   doks-nginx:web:
     replicas: 3
     storage: 1Gi
+    backups: true

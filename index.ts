@@ -1,4 +1,6 @@
 import { recordApplied } from "./src/applied";
+import { createBackups } from "./src/backups";
+import { keepLedger } from "./src/backups/live-steps";
 import { createCluster } from "./src/cluster";
 import { createProvider } from "./src/cluster/provider";
 import { readConfig } from "./src/config";
@@ -24,8 +26,10 @@ async function doksNginx(): Promise<ProgramOutputs> {
   const { provider, kubeconfig, sharedKubeconfig } = createProvider(cluster, config);
   const web = createWeb(config, { cluster, provider, kubeconfig, release, claimSize: plan.claimSize });
   const edge = plan.edge && createEdge(plan.edge, web, provider);
+  const backups = createBackups(config.web, web, provider);
+  void keepLedger(config, web);
 
-  const resources = [...cluster.resources, provider, ...web.resources, ...(edge?.resources ?? [])];
+  const resources = [...cluster.resources, provider, ...web.resources, ...(edge?.resources ?? []), ...backups];
   createLock(config, plan, cluster, resources);
   reportDrift(config, plan, cluster, resources);
 

@@ -4,7 +4,7 @@ import type { Catalog, Plan } from "./edits";
 import type { Outputs } from "./outputs";
 
 /** US dollars a month, for what the API gives no price. From DigitalOcean's pricing pages, as known on 2026-12-25. */
-const PRICES = { highAvailability: 40, volumePerGiB: 0.1, loadBalancerPerNode: 12 };
+const PRICES = { highAvailability: 40, volumePerGiB: 0.1, snapshotPerGiB: 0.06, loadBalancerPerNode: 12 };
 
 /** The bill with every pool at its smallest and at its largest. Undefined when a price is not to be had. */
 export function estimateCost({ cluster, web }: Settings, plan: Plan, { sizes }: Catalog): Outputs["monthlyCostUsd"] {
@@ -13,7 +13,10 @@ export function estimateCost({ cluster, web }: Settings, plan: Plan, { sizes }: 
   const pools = cluster.existing ? [] : poolsOf(cluster);
   const isHighlyAvailable = !cluster.existing && (cluster.ha || plan.surviving.cluster?.settings.ha === true);
 
-  let fixed = web.replicas * (mebibytes(web.storage) / 1024) * PRICES.volumePerGiB;
+  const gibibytes = (web.replicas * mebibytes(web.storage)) / 1024;
+  let fixed = gibibytes * PRICES.volumePerGiB;
+  // At their most, since a snapshot is billed by what it holds.
+  if (web.backups) fixed += gibibytes * web.backups.keep * PRICES.snapshotPerGiB;
   if (isHighlyAvailable) fixed += PRICES.highAvailability;
   if (web.loadBalancer) fixed += web.loadBalancer.sizeUnit * PRICES.loadBalancerPerNode;
 

@@ -4,8 +4,8 @@ import os from "node:os";
 import path from "node:path";
 import execa from "execa";
 import YAML from "yaml";
-import { readEvents, type Preview, type Step } from "../src/cli/events";
-import { renderReport } from "../src/cli/markdown";
+import { readEvents, type Preview, type Step } from "../src/cli/report/events";
+import { renderReport } from "../src/cli/report/markdown";
 import type { Json } from "./mocks/account";
 import { serve } from "./mocks/server";
 
@@ -132,7 +132,7 @@ describe("in a workflow", () => {
 
   test("with no secrets yet, the preview says that it is skipped, and why", async () => {
     const env = { GITHUB_ACTIONS: "true", PULUMI_ACCESS_TOKEN: "", PULUMI_BACKEND_URL: "", PATH: "" };
-    const { stdout } = await execa(process.execPath, ["--import", "tsx", "src/cli/preview.ts", "dev"], {
+    const { stdout } = await execa(process.execPath, ["--import", "tsx", "src/cli/main.ts", "preview", "dev"], {
       env,
       extendEnv: false,
     });

@@ -14,6 +14,7 @@ describe.each(["dev", "prod"])("the %s stack", (stack) => {
   test("keeps the types, names and parents that are in stored state", () => {
     expect(
       run.resources
+        .filter(({ name }) => name !== "backup")
         .map(({ type, name, parent, inputs }) =>
           [type, name, parent, inputs.metadata?.name ?? inputs.name].join(" ").replace(/ +/g, " ").trim(),
         )
@@ -46,7 +47,7 @@ describe.each(["dev", "prod"])("the %s stack", (stack) => {
       kubernetesVersion: "1.36.1-do.0",
       serviceDns: "nginx.web.svc.cluster.local",
       podDnsNames: [0, 1, 2].map((ordinal) => `web-${ordinal}.nginx.web.svc.cluster.local`),
-      monthlyCostUsd: stack === "prod" ? { min: 112.3, max: 160.3 } : { min: 12.3, max: 12.3 },
+      monthlyCostUsd: stack === "prod" ? { min: 113.56, max: 161.56 } : { min: 12.3, max: 12.3 },
     });
     for (const [name, output] of Object.entries(run.raw)) {
       expect([name, await pulumi.isSecret(pulumi.output(output))]).toEqual([name, name === "kubeconfig"]);

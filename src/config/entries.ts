@@ -9,12 +9,21 @@ export type Entries = readonly (readonly [key: string, text: string])[];
 const BYTES = { limit: 131_000, warnFrom: 100_000 };
 
 /** Pulumi hands over maps as JSON, and single values as they were typed. */
-export function decode(text: string): unknown {
+function decode(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
     return text;
   }
+}
+
+export const isOurs = (key: string): boolean => key.startsWith(`${PREFIX}:`);
+export const withoutPrefix = (key: string): string => key.slice(PREFIX.length + 1);
+
+/** The values of our keys, by their names without the prefix. */
+export function rawSettingsIn(entries: Entries): Record<string, unknown> {
+  const ours = entries.filter(([key]) => isOurs(key));
+  return Object.fromEntries(ours.map(([key, text]) => [withoutPrefix(key), decode(text)]));
 }
 
 export function* checkSize(entries: Entries): Iterable<Finding> {
@@ -33,7 +42,7 @@ export function* checkSize(entries: Entries): Iterable<Finding> {
 /** One of our keys under another prefix, such as the name of a project that was made from this one. */
 export function* checkPrefixes(entries: Entries): Iterable<Finding> {
   for (const [key, text] of entries) {
-    if (key.startsWith(`${PREFIX}:`)) continue;
+    if (isOurs(key)) continue;
     const name = /^[^:]*:(protect|cluster|web)(\..*)?$/i.exec(key)?.[1];
     const isProviderSetting = key === "kubernetes:cluster" && !isMap(decode(text));
     if (name && !isProviderSetting) {

@@ -72,8 +72,8 @@ export function oneOf<const T extends string>(...choices: T[]): Field<T> {
 const trueOrFalse = z.stringbool();
 export const flag: Field<boolean> = scalar("Use true or false.", (value) => trueOrFalse.safeParse(value).data);
 
-export function wholeNumber(least: number, most: number): Field<number> {
-  return scalar(`Use a whole number from ${least} to ${most}.`, (value) =>
+export function wholeNumber(least: number, most: number, why = ""): Field<number> {
+  return scalar(`Use a whole number from ${least} to ${most}. ${why}`.trim(), (value) =>
     /^\d+$/.test(value) && Number(value) >= least && Number(value) <= most ? Number(value) : undefined,
   );
 }

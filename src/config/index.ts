@@ -7,10 +7,10 @@ import { secretConfigKeys } from "../runtime/sdk-internals";
 import { isMap } from "../runtime/values";
 import { readSite, type Site } from "../site/folder";
 import { checkRoom } from "../site/room";
-import { checkPrefixes, checkSize, decode } from "./entries";
+import { checkPrefixes, checkSize, isOurs, rawSettingsIn, withoutPrefix } from "./entries";
 import { checkFiles } from "./files";
 import { parseSettings, type Parsed } from "./parse";
-import { PREFIX, type Settings } from "./schema";
+import type { Settings } from "./schema";
 
 export interface Config extends Settings {
   readonly clusterName: string;
@@ -26,8 +26,7 @@ export function readConfig(): Config {
   if (tooLarge.some(({ level }) => level === "error")) throw refusal(...tooLarge);
 
   const secrets = secretConfigKeys().filter(isOurs);
-  const readable = entries.filter(([key]) => isOurs(key) && !secrets.includes(key));
-  const raw = Object.fromEntries(readable.map(([key, text]) => [withoutPrefix(key), decode(text)]));
+  const raw = rawSettingsIn(entries.filter(([key]) => !secrets.includes(key)));
   const { settings, findings, read } = parseSettings(raw, secrets.map(withoutPrefix));
 
   const content = readContent(read);
@@ -66,9 +65,6 @@ function readContent(read: Parsed["read"]): { site?: Site; findings: Finding[] }
   }
   return { site, findings };
 }
-
-const isOurs = (key: string): boolean => key.startsWith(`${PREFIX}:`);
-const withoutPrefix = (key: string): string => key.slice(PREFIX.length + 1);
 
 function refuseSecret(key: string): Finding {
   const text = "holds a secret, but these settings show in previews and outputs. Set it without --secret.";

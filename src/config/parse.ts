@@ -2,6 +2,7 @@
 import type { z } from "zod";
 import { error, show, type Finding } from "../runtime/findings";
 import { isMap } from "../runtime/values";
+import { backupRules } from "./backup-rules";
 import { clusterRules, existingRules } from "./cluster-rules";
 import { placementRules } from "./placement-rules";
 import { settingsSchema, type Settings } from "./schema";
@@ -31,7 +32,7 @@ export function parseSettings(raw: Record<string, unknown>, withheld: readonly s
 
   const usesExistingCluster = read(["cluster.existing"])?.cluster.existing !== undefined;
   const rules = usesExistingCluster ? existingRules : [...clusterRules, ...placementRules];
-  const acrossKeys = [...rules, ...webRules].flatMap(({ reads, check }) => {
+  const acrossKeys = [...rules, ...webRules, ...backupRules].flatMap(({ reads, check }) => {
     const readable = read(reads);
     return readable ? [...check(readable)] : [];
   });

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import * as field from "./fields";
 import { flag, list, oneOf, section, text, wholeNumber } from "./fields";
+import { readSchedule } from "./schedule";
 
 /** Of every config key. It is fixed, so that a copy of the project under another name keeps its settings. */
 export const PREFIX = "doks-nginx";
@@ -105,6 +106,17 @@ const loadBalancer = section({
   sizeUnit: wholeNumber(1, 100).default(1),
 });
 
+const backups = section({
+  schedule: field
+    .scalar('Use the five fields of a cron schedule in UTC, such as "0 3 * * *", with 0 for Sunday.', readSchedule)
+    .default("0 3 * * *"),
+  keep: wholeNumber(
+    1,
+    24,
+    "DigitalOcean holds 25 snapshots of a volume, and a new one comes before the oldest goes.",
+  ).default(7),
+});
+
 /** `true` stands for a block with its defaults, and `false` for none. */
 function blockOrSwitch(value: unknown): unknown {
   const isOn = flag.safeParse(value).data;
@@ -160,6 +172,7 @@ const web = section({
     )
     .default(""),
   loadBalancer: z.preprocess(blockOrSwitch, loadBalancer.optional()).optional(),
+  backups: z.preprocess(blockOrSwitch, backups.optional()).optional(),
 });
 
 export const settingsSchema = section({
@@ -171,6 +184,7 @@ export const settingsSchema = section({
 export type Settings = z.output<typeof settingsSchema>;
 export type ClusterConfig = Settings["cluster"];
 export type WebConfig = Settings["web"];
+export type BackupsConfig = z.output<typeof backups>;
 export type PoolConfig = z.output<typeof pool>;
 /** A pool with its name, and the config key that it stands under. */
 export type NamedPool = PoolConfig & { readonly name: string; readonly key: string };

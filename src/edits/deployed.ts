@@ -11,6 +11,8 @@ export interface Deployed {
   readonly certificate?: { readonly name: string; readonly domains: readonly string[]; readonly hasFailed: boolean };
   /** The name of the certificate that the load balancer has. */
   readonly servedCertificate?: string;
+  /** Whether the backups' CronJob is deployed. */
+  readonly hasBackups: boolean;
   /** Of the DNS records that the stack has made. */
   readonly recordIds: readonly string[];
   /** What a rebuild has replaced, but has not got round to deleting. */

@@ -3,6 +3,7 @@ import type { ClusterArgs } from "../cluster";
 import type { Config } from "../config";
 import type { EdgeArgs } from "../edge";
 import { report } from "../runtime/findings";
+import { checkBackups } from "./backups";
 import { checkSizes, type Catalog } from "./catalog";
 import { planCluster } from "./cluster-plan";
 import type { Deployed } from "./deployed";
@@ -33,7 +34,7 @@ export async function planEdit(config: Config, recorded: Deployed, catalog: Cata
   report([...findings, ...checkLeftovers(config, deployed, target?.id), ...checkSizes(config, surviving, catalog)]);
 
   // The edit is allowed. What is left to ask needs the cloud, and a cluster that is rebuilt has nothing to tell.
-  const isRebuilt = deployed.cluster?.isManaged && !surviving.cluster;
+  const isRebuilt = Boolean(deployed.cluster?.isManaged && !surviving.cluster);
   const running = isRebuilt ? undefined : target;
   const [cluster, edge, ...more] = await Promise.all([
     planCluster(config, surviving, catalog, running),
@@ -41,7 +42,7 @@ export async function planEdit(config: Config, recorded: Deployed, catalog: Cata
     checkNamespace(config.web, surviving, running),
     checkStorageClass(config.web, surviving, running),
   ]);
-  report([...cluster.findings, ...edge.findings, ...more.flat()]);
+  report([...cluster.findings, ...edge.findings, ...more.flat(), ...checkBackups(config, deployed, isRebuilt)]);
 
   const claimSize = config.web.replicas === 0 ? surviving.site?.settings.storage : undefined;
   return { cluster: cluster.args, edge: edge.args, claimSize, isProtected, surviving };

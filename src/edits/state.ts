@@ -23,6 +23,7 @@ const LOCK = `${TYPES.lock}::lock`;
 const PROVIDER = "pulumi:providers:kubernetes::cluster";
 const NAMESPACE = "kubernetes:core/v1:Namespace::web";
 const STATEFUL_SET = "kubernetes:apps/v1:StatefulSet::web";
+const BACKUPS = "kubernetes:batch/v1:CronJob::backup";
 const CERTIFICATE = "digitalocean:index/certificate:Certificate::site";
 const LOAD_BALANCER = "kubernetes:core/v1:Service::public";
 const CERTIFICATE_NAME = ["metadata", "annotations", `${ANNOTATION_PREFIX}certificate-name`];
@@ -91,6 +92,7 @@ export function deployedIn({ resources, pending_operations }: State): Deployed {
     site: place && siteAt(place, statefulSet, patches),
     certificate: certificate && certificateIn(certificate),
     servedCertificate: z.string().safeParse(get(find(LOAD_BALANCER)?.inputs, CERTIFICATE_NAME)).data,
+    hasBackups: find(BACKUPS) !== undefined,
     recordIds: resources.filter((resource) => typeOf(resource) === TYPES.record).flatMap(({ id }) => id ?? []),
     leftovers: leftoversIn(resources),
     ownNamespaces: namespaces.map((namespace) => placeOf(namespace, resources)),

@@ -61,6 +61,11 @@ export const CODES = [
   "upgrade-unconfirmed",
   "upload-failed",
   "drift",
+  "no-backups",
+  "backups-off",
+  "backups-deleted",
+  "backup-overdue",
+  "volumes-not-noted",
 
   // The state.
   "state-unreadable",

@@ -79,6 +79,7 @@ const size = z.object({ storage: z.string() });
 export const VOLUME_CLAIM = kind("v1", ["PersistentVolumeClaim", "persistentvolumeclaims"], {
   spec: z.object({
     volumeName: z.string().optional(),
+    dataSource: z.object({ name: z.string() }).optional(),
     storageClassName: z.string().default(""),
     resources: z.object({ requests: size }),
   }),

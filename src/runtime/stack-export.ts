@@ -1,10 +1,8 @@
 // The stack's state, as `pulumi stack export` gives it. That takes no lock, so it works in the middle of a run.
 import * as pulumi from "@pulumi/pulumi";
-import execa from "execa";
 import { z } from "zod";
-import { projectFolder } from "./project";
+import { askPulumi } from "./pulumi-cli";
 
-const LIMIT_SECONDS = 60;
 /** What Pulumi calls the organization on a self-managed backend. */
 const SELF_MANAGED = "organization";
 
@@ -37,21 +35,8 @@ const exported = z.object({ deployment: deployment.nullish().transform((state) =
 export type StateResource = z.infer<typeof resource>;
 export type State = z.infer<typeof deployment>;
 
-/** A failure quotes only what the CLI wrote to its standard error, since its output may hold secrets. */
 export async function exportStack(name: string, ...flags: string[]): Promise<State> {
-  const run = await execa("pulumi", ["stack", "export", `--stack=${name}`, "--non-interactive", ...flags], {
-    // From another folder, the CLI could choose another backend.
-    cwd: projectFolder(),
-    env: { PULUMI_SKIP_UPDATE_CHECK: "true" },
-    stdin: "ignore",
-    timeout: LIMIT_SECONDS * 1000,
-    reject: false,
-  });
-  if (run.timedOut) throw new Error(`\`pulumi stack export\` gave no answer in ${LIMIT_SECONDS} s`);
-  if (run.exitCode === undefined) throw new Error("`pulumi` did not run; it must be on PATH");
-  if (run.failed) throw new Error(`\`pulumi stack export\` failed: ${run.stderr}`);
-  if (!run.stdout.startsWith("{")) throw new Error("`pulumi stack export` printed no state");
-  return exported.parse(JSON.parse(run.stdout)).deployment;
+  return exported.parse(await askPulumi(["stack", "export"], name, ...flags)).deployment;
 }
 
 /** Asks about the stack that this program runs for, under each name that its backend may know it by. */

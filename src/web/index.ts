@@ -7,7 +7,7 @@ import type { Config } from "../config";
 import type { StackOutputs } from "../outputs";
 import { selectorOf } from "../site/names";
 import type { Release } from "../site/release";
-import { RELEASE } from "../site/workload";
+import { RELEASE, type Workload } from "../site/workload";
 import { createFiles } from "./files";
 import { announceEdge, connect, sendAhead, sendAlong } from "./live-steps";
 import { CLAIM_SIZE, FORCE, metadataOf, PEER_PORT, type Metadata } from "./metadata";
@@ -31,6 +31,8 @@ export interface Web {
   readonly name: string;
   readonly metadata: Metadata;
   readonly selector: Record<string, string>;
+  /** The running pods and claims. Undefined in a preview. */
+  readonly connection: Promise<Workload | undefined>;
   readonly resources: pulumi.CustomResource[];
 }
 
@@ -90,6 +92,7 @@ export function createWeb(config: Config, { cluster, provider, kubeconfig, relea
     name: web.name,
     metadata,
     selector,
+    connection,
     resources: [namespace, ...prerequisites, settings, edge, statefulSet, ...claims],
   };
 }

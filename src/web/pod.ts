@@ -2,6 +2,7 @@ import type { core } from "@pulumi/kubernetes/types/input";
 import type * as pulumi from "@pulumi/pulumi";
 import type { WebConfig } from "../config/schema";
 import { CLAIM, selectorOf, SITE_ROOT } from "../site/names";
+import { commonPodSpec, RESTRICTED, UNPRIVILEGED } from "./common-pod";
 
 export interface PodArgs {
   readonly volumes: core.v1.Volume[];
@@ -11,7 +12,6 @@ export interface PodArgs {
   readonly peers?: pulumi.Input<string>;
 }
 
-const USER = 10001;
 // nginx.conf and the scripts name these too.
 const SETTINGS_FOLDER = "/etc/doks-nginx";
 const HEALTH_PORT = 8081;
@@ -24,8 +24,7 @@ const MOUNTS = [
 const PROBES = {
   // Repairing a large site may take long.
   startupProbe: { tcpSocket: { port: "web" }, periodSeconds: 1, failureThreshold: 3600 },
-  // The other pods must find this one before its pages send visitors to them, and cluster DNS caches for 5 seconds.
-  readinessProbe: { httpGet: { path: "/ready", port: HEALTH_PORT }, initialDelaySeconds: 5, periodSeconds: 1 },
+  readinessProbe: { httpGet: { path: "/ready", port: HEALTH_PORT }, periodSeconds: 1 },
   // This fails once the site is gone from the volume, and the restart puts it back.
   livenessProbe: { httpGet: { path: "/alive", port: HEALTH_PORT }, periodSeconds: 3, timeoutSeconds: 3 },
 };
@@ -33,16 +32,12 @@ const PROBES = {
 /** What all containers share. */
 function container(web: WebConfig, name: string, script: string, args: string[]): core.v1.Container {
   return {
+    ...RESTRICTED,
     name,
     command: ["sh", `${SETTINGS_FOLDER}/${script}`, ...args],
     image: web.image,
-    // With Always, a restart would depend on the registry.
-    imagePullPolicy: "IfNotPresent",
     resources: web.resources,
     volumeMounts: MOUNTS,
-    securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } },
-    // Puts nginx's own complaint into the pod's status, where Pulumi finds it.
-    terminationMessagePolicy: "FallbackToLogsOnError",
   };
 }
 
@@ -58,16 +53,17 @@ function containersOf(
     { name: "PEERS", value: peers },
     { name: "FALLBACK", value: web.fallback },
   ].filter(({ value }) => value !== undefined);
-  const common = env.length > 0 ? { env } : {};
 
   // nginx starts only after these, so it never serves a half-copied site.
-  const initContainers = [{ ...container(web, "publish", "publish.sh", source), ...common }];
+  const initContainers: core.v1.Container[] = [
+    { ...container(web, "publish", "publish.sh", source), env: [...env, { name: "LEAST_SECONDS", value: "6" }] },
+  ];
   // Kubernetes would expand $(NAME) in an argument; $$ is a plain $.
   if (path) initContainers.unshift({ ...container(web, "copy", "copy.sh", [path.split("$").join("$$")]), image });
 
   const nginx = {
     ...container(web, "nginx", "start.sh", source),
-    ...common,
+    env: env.length > 0 ? env : undefined,
     ...PROBES,
     ports: [{ name: "web", containerPort: 80 }],
     // Keeps serving while the Service forgets the pod. The image's SIGQUIT then lets open requests finish.
@@ -78,23 +74,11 @@ function containersOf(
 
 export function podSpec(web: WebConfig, args: PodArgs): core.v1.PodSpec {
   return {
+    ...commonPodSpec(web),
     ...containersOf(web, args),
     volumes: args.volumes,
-    imagePullSecrets: web.imagePullSecrets.length > 0 ? web.imagePullSecrets.map((name) => ({ name })) : undefined,
-    automountServiceAccountToken: false,
-    enableServiceLinks: false,
-    securityContext: {
-      runAsNonRoot: true,
-      runAsUser: USER,
-      runAsGroup: USER,
-      fsGroup: USER,
-      fsGroupChangePolicy: "OnRootMismatch",
-      seccompProfile: { type: "RuntimeDefault" },
-      // A headless Service maps no ports, so nginx must really listen on 80.
-      sysctls: [{ name: "net.ipv4.ip_unprivileged_port_start", value: "80" }],
-    },
-    nodeSelector: Object.keys(web.nodeSelector).length > 0 ? web.nodeSelector : undefined,
-    tolerations: web.tolerations.length > 0 ? web.tolerations : undefined,
+    // A headless Service maps no ports, so nginx must really listen on 80.
+    securityContext: { ...UNPRIVILEGED, sysctls: [{ name: "net.ipv4.ip_unprivileged_port_start", value: "80" }] },
     affinity: {
       podAntiAffinity: {
         preferredDuringSchedulingIgnoredDuringExecution: [

@@ -29,6 +29,7 @@ export interface Options {
   after?: { state: State | Error };
   /** The stack's name, if it is not that of the stack file. */
   name?: string;
+  isPreview?: boolean;
   account?: Partial<Account>;
   /** A released program, in place of today's. */
   program?: () => Promise<unknown>;
@@ -82,7 +83,7 @@ export async function deploy(options: Options = {}) {
   const before = state instanceof Error ? EMPTY_STATE : state;
   const recorded = entryOf(before, "KubernetesCluster")?.outputs;
   const account = Object.assign(new Account(), { recorded }, options.account);
-  await pulumi.runtime.setMocks(account, "doks-nginx", name, false, "acme");
+  await pulumi.runtime.setMocks(account, "doks-nginx", name, options.isPreview ?? false, "acme");
   setConfig(options);
 
   // The two seams: the program would run the CLI for the first, and call the cluster for the second.

@@ -4,6 +4,7 @@ import execa from "execa";
 import { z } from "zod";
 import { deployedIn } from "../../src/edits/state";
 import { outputsSchema } from "../../src/outputs";
+import { DigitalOceanApi } from "../../src/runtime/digitalocean-api";
 import { exportStack } from "../../src/runtime/stack-export";
 
 const LIMIT_MINUTES = 5;
@@ -39,11 +40,13 @@ async function main(): Promise<void> {
   }
   await change("destroy");
 
-  const bill = z.object({ volumes: z.array(z.object({ id: z.string() })) });
-  for (const { id } of bill.parse(await json("cloud", "bill")).volumes) {
-    console.log(`The stack kept the volume ${id}, as its storage class asks. Deleting it by hand.`);
-    const headers = { authorization: `Bearer ${process.env.DIGITALOCEAN_TOKEN}` };
-    await fetch(`${process.env.DIGITALOCEAN_API_URL}/v2/volumes/${id}`, { method: "DELETE", headers });
+  const kept = z.array(z.object({ id: z.string() }));
+  const bill = z.object({ volumes: kept, snapshots: kept }).parse(await json("cloud", "bill"));
+  for (const [kind, items] of Object.entries(bill)) {
+    for (const { id } of items) {
+      console.log(`The stack kept ${kind}/${id}, as its stack file asks. Deleting it by hand.`);
+      await new DigitalOceanApi({}).call("DELETE", `${kind}/${id}`);
+    }
   }
   await show("cloud", "bill");
   const left = Object.values(z.record(z.string(), z.array(z.unknown())).parse(await json("cloud", "bill"))).flat();

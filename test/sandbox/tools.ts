@@ -11,6 +11,8 @@ export interface Tools {
   folders: string[];
   runtime: string;
   kubectl: string;
+  /** The folder of the snapshot API's definitions. */
+  snapshotCrds: string;
   /** The folders of the real providers. */
   providers: { kubernetes: string; digitalocean?: string };
   hasLanguageHost: boolean;
@@ -19,6 +21,7 @@ export interface Tools {
 
 const CACHE = path.join(process.env.XDG_CACHE_HOME || path.join(os.homedir(), ".cache"), "doks-nginx");
 const KUBERNETES = "1.34.3";
+const SNAPSHOT_API = "v8.4.0";
 const FALLBACK_CLI = "3.125.0";
 
 type Run = (program: string, args: string[], env?: NodeJS.ProcessEnv) => Promise<unknown>;
@@ -41,7 +44,7 @@ export async function collectTools(interrupted: AbortSignal): Promise<Tools> {
     ]);
     return { cli: fs.realpathSync(cli), digitalocean, kubernetes };
   };
-  const [{ cli, digitalocean, kubernetes }, cluster, runtime] = await Promise.all([
+  const [{ cli, digitalocean, kubernetes }, cluster, runtime, snapshotCrds] = await Promise.all([
     pulumiTools(),
     conda(`kubernetes-${KUBERNETES}`, [
       `kubernetes-server=${KUBERNETES}`,
@@ -53,6 +56,9 @@ export async function collectTools(interrupted: AbortSignal): Promise<Tools> {
       requirePrograms("apt-get");
       return run(path.join(__dirname, "shell/collect-runtime.sh"), []);
     }),
+    Promise.resolve(onPath("go") ?? conda("go", ["go-nocgo"]).then((bin) => `${bin}/go`)).then((go) =>
+      downloadSnapshotCrds(go, stop),
+    ),
   ]).catch((error: unknown) => {
     failed.abort();
     throw error;
@@ -65,6 +71,7 @@ export async function collectTools(interrupted: AbortSignal): Promise<Tools> {
     folders: [path.dirname(cli), cluster, `${runtime}/usr/bin`, `${runtime}/usr/sbin`],
     runtime,
     kubectl: path.join(cluster, "kubectl"),
+    snapshotCrds,
     providers: { kubernetes, digitalocean },
     hasLanguageHost: languageHost,
     summary: [
@@ -72,7 +79,7 @@ export async function collectTools(interrupted: AbortSignal): Promise<Tools> {
       `real      Pulumi CLI ${cliVersion} and Kubernetes provider`,
       `${real(languageHost).padEnd(10)}Node.js language host`,
       `${real(digitalocean).padEnd(10)}DigitalOcean provider`,
-      `fake      DigitalOcean API, block storage and load balancers`,
+      `fake      DigitalOcean API, block storage, snapshots and load balancers`,
     ]
       .map((line) => `sandbox: ${line}`)
       .join("\n"),
@@ -102,6 +109,20 @@ function buildKubernetesProvider(stop: AbortSignal): Promise<string> {
     // Without optimisation and debug data, it compiles about a quarter sooner.
     const flags = ["-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w"];
     await run("go", ["build", ...flags, "-o", "pulumi-resource-kubernetes"], { GOGC: "400" });
+  });
+}
+
+/** They are published in a Go module. */
+function downloadSnapshotCrds(go: string, stop: AbortSignal): Promise<string> {
+  return cached(`snapshot-api-${SNAPSHOT_API}`, "downloading the snapshot API", stop, async (run, folder) => {
+    const module = `github.com/kubernetes-csi/external-snapshotter/client/v8@${SNAPSHOT_API}`;
+    const modules = path.join(folder, "modules");
+    await run(go, ["mod", "download", "-modcacherw", module], { GOMODCACHE: modules });
+    const crds = path.join(modules, module, "config/crd");
+    for (const name of fs.readdirSync(crds).filter((name) => name.startsWith("snapshot."))) {
+      fs.copyFileSync(path.join(crds, name), path.join(folder, name));
+    }
+    fs.rmSync(modules, { recursive: true });
   });
 }
 

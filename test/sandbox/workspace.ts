@@ -16,7 +16,7 @@ const NO_KUBECONFIG = "/dev/null";
 const OUTSIDE_ONLY = /^(DIGITALOCEAN_|SPACES_|PULUMI_|KUBE|GITHUB_)|_PROXY$/i;
 
 export async function prepareWorkspace(home: string, tools: Tools): Promise<NodeJS.ProcessEnv> {
-  for (const folder of ["backend", "tmp"]) fs.mkdirSync(path.join(home, folder));
+  for (const folder of ["backend", "tmp", "images"]) fs.mkdirSync(path.join(home, folder));
   copyProject(path.join(home, "project"));
   fs.symlinkSync(path.join(CHECKOUT, "node_modules"), path.join(home, "packages"));
   writeCredentials(home);
@@ -24,7 +24,7 @@ export async function prepareWorkspace(home: string, tools: Tools): Promise<Node
   const authority = ["-subj", "/CN=Sandbox authority", "-keyout", "authority.key", "-out", "authority.crt"];
   await Promise.all([
     installPrograms(home, tools),
-    writeImageArchive(path.join(home, "images.tar"), [
+    writeImageArchive(path.join(home, "images/nginx.tar"), [
       { names: NGINX_NAMES, command: ["nginx", "-g", "daemon off;"], layers },
       { names: ["localhost/pause:1"], command: ["sleep", "2147483647"], layers },
     ]),
@@ -37,6 +37,7 @@ export async function prepareWorkspace(home: string, tools: Tools): Promise<Node
     TMPDIR: path.join(home, "tmp"),
     SANDBOX: home,
     SANDBOX_RUNTIME: tools.runtime,
+    SANDBOX_SNAPSHOT_CRDS: tools.snapshotCrds,
     KUBECONFIG: NO_KUBECONFIG,
     KUBECACHEDIR: path.join(home, "tmp/kubectl"),
     DIGITALOCEAN_API_URL: API_URL,

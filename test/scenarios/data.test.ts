@@ -1,7 +1,6 @@
 // The prod stack keeps its data through everything, its own teardown included.
-import fs from "node:fs";
-import execa from "execa";
 import { findingsIn } from "../findings";
+import { listed, succeeds } from "./commands";
 import { changesIn, Stack } from "./stack";
 import {
   askService,
@@ -141,12 +140,9 @@ test("Move to bigger nodes, then shrink the default pool", async () => {
   await prod.plansNothing("--refresh");
 });
 
-let claims: { metadata: { name: string }; spec: { volumeName: string } }[];
-
 test("Tear prod down: refused with the site up; once unprotected, the volumes stay", async () => {
   expect(await prod.fails("destroy", "--yes")).toContain("protect");
   await expectData();
-  claims = (await object("pvc")).items;
   prod.edit({ protect: false });
   expect(changesIn(await prod.up())).toEqual({});
   await prod.destroy();
@@ -156,15 +152,9 @@ test("Tear prod down: refused with the site up; once unprotected, the volumes st
 test("Put retained volumes back, under a new cluster", async () => {
   prod.edit({ protect: true, "web.replicas": 0 });
   await prod.up();
-  const [, manifest] = /```yaml\n(apiVersion: v1\nkind: PersistentVolume\n[^`]+)```/.exec(
-    fs.readFileSync("docs/operations.md", "utf8"),
-  )!;
-  const { volumes } = await cloud("bill");
-  for (const { metadata, spec } of claims) {
-    const { id } = volumes.find(({ name }: { name: string }) => name === spec.volumeName);
-    const input = manifest.replaceAll("CLAIM", metadata.name).replace("VOLUME_ID", id).replace("SIZE", "5Gi");
-    await execa("kubectl", ["apply", "--filename=-"], { input });
-  }
+  const retained = (await listed("prod")).filter(({ kind }) => kind === "volume");
+  expect(retained).toMatchObject([0, 1, 2, 3].map((pod) => ({ pod, sizeGiB: 5 })));
+  for (const { id } of retained.slice(0, 3)) await succeeds("restore", "prod", "--from", id, "--yes");
   prod.edit({ "web.replicas": 3 });
   await prod.up();
   await expectData();

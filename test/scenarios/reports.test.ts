@@ -35,7 +35,7 @@ test("a first deployment is safe, and costs more than nothing", async () => {
   prod.edit({ "cluster.kubeconfigExpireSeconds": 1 });
   expect(await report()).toMatchObject({
     verdict: "safe",
-    text: expect.stringContaining("0.00 before, 112.30 to 160.30 after"),
+    text: expect.stringContaining("0.00 before, 113.56 to 161.56 after"),
   });
   await prod.up();
 });
@@ -82,7 +82,7 @@ test("a token that may not read sizes costs only the estimate", async () => {
   await cloud("fail", "403", "99", "sizes");
   const { verdict, text } = await report({ "web.storage": "2Gi" });
   expect(verdict).toBe("safe");
-  expect(text).toMatch(/112\.30 to 160\.30 before, unknown after[^]*sizes:read/);
+  expect(text).toMatch(/113\.56 to 161\.56 before, unknown after[^]*sizes:read/);
 });
 
 test("the drift check passes what DigitalOcean does by itself, fails on a hand edit, and writes no state", async () => {

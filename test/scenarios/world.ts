@@ -8,7 +8,7 @@ import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import execa from "execa";
 
-export const EMPTY_BILL = { clusters: [], volumes: [], loadBalancers: [] };
+export const EMPTY_BILL = { clusters: [], volumes: [], snapshots: [], loadBalancers: [] };
 export const SERVICE = "nginx.web.svc.cluster.local";
 export const HTML = "/usr/share/nginx/html";
 
@@ -30,9 +30,14 @@ export async function api(method: string, route: string, body?: object) {
 
 export const kubectl = async (...args: string[]) =>
   (await execa("kubectl", ["--namespace=web", ...args], { timeout: 150_000 })).stdout;
+export const apply = (manifest: object) =>
+  execa("kubectl", ["--namespace=web", "apply", "--filename=-"], { input: JSON.stringify(manifest) });
 export const object = async (name: string) => JSON.parse(await kubectl("get", name, "--output=json"));
 export const pods = async () =>
-  (await object("pods")).items as { metadata: { uid: string }; spec: { nodeName: string } }[];
+  JSON.parse(await kubectl("get", "pods", "--selector=app.kubernetes.io/name=nginx", "--output=json")).items as {
+    metadata: { uid: string };
+    spec: { nodeName: string };
+  }[];
 export const podIds = async () => (await pods()).map(({ metadata }) => metadata.uid);
 export const inPod = (ordinal: number, script: string) =>
   kubectl("exec", `web-${ordinal}`, "-c", "nginx", "--", "sh", "-ec", `cd ${HTML}; ${script}`);

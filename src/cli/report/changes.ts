@@ -5,7 +5,7 @@ import type { Preview, Step } from "./events";
 /** From the gravest down. */
 const RISKS = ["destroys data", "restarts pods", "safe"] as const;
 export type Risk = (typeof RISKS)[number];
-export type Verdict = Risk | "no changes" | "not checked against the cluster" | "failed";
+export type Verdict = Risk | "no changes" | "backups overdue" | "not checked against the cluster" | "failed";
 
 export interface Change {
   kind: string;
@@ -93,8 +93,8 @@ function riskToNodes(fields: string[], step: Step): Risk {
   return replacesNodes || removesNodes || evictsPods ? "restarts pods" : "safe";
 }
 
-export function verdictOf({ failed, unreachable }: Preview, changes: Change[]): Verdict {
-  const gravest = changes[0]?.risk ?? "no changes";
+export function verdictOf({ failed, unreachable, overdue = [] }: Preview, changes: Change[]): Verdict {
+  const gravest = changes[0]?.risk ?? (overdue.length > 0 ? "backups overdue" : "no changes");
   if (failed) return "failed";
   return unreachable && gravest !== "destroys data" ? "not checked against the cluster" : gravest;
 }

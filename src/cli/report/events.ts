@@ -33,6 +33,8 @@ export interface Preview {
   cost: { before?: Cost; after?: Cost };
   /** Why the cluster could not be reached, if it could not. */
   unreachable?: string;
+  /** For the drift check: a line for each pod whose backup is overdue. */
+  overdue?: string[];
 }
 
 type Event = z.infer<typeof event>;

@@ -1,46 +1,60 @@
+// `preview` and `drift`: each prints a report, and adds it to the job's summary on GitHub.
 import fs from "node:fs";
-import execa from "execa";
-import { changesOf, verdictOf, type Verdict } from "./changes";
-import { readEvents, type Preview } from "./events";
+import { error, format, hasCode } from "../../runtime/findings";
+import { messageOf } from "../../runtime/values";
+import { overdueBackups } from "../backups/overdue";
+import { EXIT } from "../exit";
+import { fullNameOf, openStack, type Stack } from "../stack";
+import { changesOf, verdictOf } from "./changes";
+import type { Preview } from "./events";
 import { renderReport } from "./markdown";
 import { whyUnreachable } from "./reachability";
+import { runPreview } from "./run-preview";
 
-const LIMIT_MINUTES = 10;
-
-/** Previews the stack named on the command line. Prints the report, and adds it to the job's summary on GitHub. */
-export async function report(flags: string[]): Promise<{ verdict: Verdict | "skipped"; warnings: string[] }> {
-  const [stack = "", ...extra] = process.argv.slice(2);
-  if (!/^\w[\w./-]*$/.test(stack) || extra.length > 0) {
-    console.error("Name one stack, as in: npm run preview -- prod");
-    process.exit(2);
-  }
-  const { env } = process;
-  // GitHub passes a secret that is not set as an empty text, which Pulumi would take for a value.
-  for (const [name, value] of Object.entries(env)) if (env.GITHUB_ACTIONS && value === "") delete env[name];
-  if (env.GITHUB_ACTIONS && !env.PULUMI_ACCESS_TOKEN && !env.PULUMI_BACKEND_URL) {
-    const why =
-      "This job's environment has neither PULUMI_ACCESS_TOKEN nor PULUMI_BACKEND_URL. See docs/pull-requests.md.";
-    publish(`### \`${stack}\`: skipped\n\n${why}`);
-    return { verdict: "skipped", warnings: [] };
-  }
-  const preview = await runPreview(env.PULUMI_ORGANIZATION ? `${env.PULUMI_ORGANIZATION}/${stack}` : stack, flags);
-  publish(renderReport(stack, preview, env));
-  return { verdict: verdictOf(preview, changesOf(preview.steps)), warnings: preview.warnings };
+export async function preview(name: string): Promise<void> {
+  if (skips(name)) return;
+  const { report } = await look(name);
+  publish(renderReport(name, report, process.env));
+  if (report.failed) process.exitCode = EXIT.failed;
 }
 
-async function runPreview(stack: string, flags: string[]): Promise<Preview> {
-  const run = await execa(
-    "pulumi",
-    ["preview", "--json", "--non-interactive", "--color=never", `--stack=${stack}`, ...flags],
-    { env: { PULUMI_ENABLE_STREAMING_JSON_PREVIEW: "true" }, timeout: LIMIT_MINUTES * 60_000, reject: false },
-  );
-  const cause = run.timedOut
-    ? `Pulumi did not finish in ${LIMIT_MINUTES} minutes.`
-    : run.stderr || "Pulumi did not run. Is it on PATH?";
-  return {
-    ...readEvents(run.stdout ?? "", cause, run.failed),
-    unreachable: run.failed ? undefined : await whyUnreachable(stack),
-  };
+export async function drift(name: string): Promise<void> {
+  if (skips(name)) return;
+  const { report, stack } = await look(name, "--refresh");
+  const overdue = stack && !report.unreachable ? await checkBackups(stack) : [];
+  const checked = { ...report, overdue };
+  publish(renderReport(name, checked, process.env));
+
+  const hasHandEdits = report.warnings.some((text) => hasCode(text, "drift"));
+  if (verdictOf(checked, changesOf(report.steps)) !== "no changes" || hasHandEdits) process.exitCode = EXIT.failed;
+}
+
+/** A repository that has no secrets yet has nothing to preview, and its jobs must not fail for that. */
+function skips(name: string): boolean {
+  const { env } = process;
+  if (!env.GITHUB_ACTIONS) return false;
+  // GitHub passes a secret that is not set as an empty text, which Pulumi would take for a value.
+  for (const [variable, value] of Object.entries(env)) if (value === "") delete env[variable];
+  if (env.PULUMI_ACCESS_TOKEN || env.PULUMI_BACKEND_URL) return false;
+  const why =
+    "This job's environment has neither PULUMI_ACCESS_TOKEN nor PULUMI_BACKEND_URL. See docs/pull-requests.md.";
+  publish(`### \`${name}\`: skipped\n\n${why}`);
+  return true;
+}
+
+async function look(name: string, ...flags: string[]): Promise<{ report: Preview; stack?: Stack }> {
+  const report = await runPreview(fullNameOf(name), ...flags);
+  if (report.failed) return { report };
+  const stack = await openStack(name).catch(() => undefined);
+  return { report: { ...report, unreachable: await whyUnreachable(stack) }, stack };
+}
+
+async function checkBackups({ deployed, workload, cloud }: Stack): Promise<string[]> {
+  if (!deployed.hasBackups || !workload) return [];
+  const findings = await overdueBackups(workload, cloud).catch((failure: unknown) => [
+    error("backup-overdue", "web.backups", `cannot tell how old the backups are. ${messageOf(failure)}`),
+  ]);
+  return findings.map(format);
 }
 
 function publish(markdown: string): void {

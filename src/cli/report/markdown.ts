@@ -11,7 +11,7 @@ type Mask = (text: string) => string;
 export function renderReport(stack: string, preview: Preview, env: NodeJS.ProcessEnv): string {
   const mask = maskFor(env);
   const changes = changesOf(preview.steps);
-  const { errors, warnings, unreachable, cost } = preview;
+  const { errors, warnings, unreachable, overdue = [], cost } = preview;
 
   const parts = [`### ${code(stack, mask)}: ${alarming(verdictOf(preview, changes))}`];
   if (errors.length > 0) parts.push("The preview stopped with:", block(errors, mask));
@@ -19,6 +19,7 @@ export function renderReport(stack: string, preview: Preview, env: NodeJS.Proces
   if (unreachable) {
     parts.push("The cluster did not answer, so this compares with Pulumi's state only:", block([unreachable], mask));
   }
+  if (overdue.length > 0) parts.push("**Backups are overdue:**", block(overdue, mask));
   if (changes.some(dropsProtection)) {
     parts.push("This drops `protect`: from then on, an edit or a `destroy` can delete the data.");
   }

@@ -83,4 +83,9 @@ export const WEB_ROWS: Rows<WebConfig> = {
   "loadBalancer.aliases": { ...IN_PLACE, note: "The load balancer moves to a new certificate." },
   "loadBalancer.certificateName": IN_PLACE,
   "loadBalancer.sizeUnit": IN_PLACE,
+  "backups.schedule": {
+    ...IN_PLACE,
+    note: "Removing all of `backups` keeps those that exist, and ends their pruning.",
+  },
+  "backups.keep": { ...IN_PLACE, note: "A lower number counts from the next backup that succeeds." },
 };

@@ -1,4 +1,4 @@
-# DigitalOcean's four storage classes.
+# DigitalOcean's four storage classes, and its snapshot class.
 apiVersion: v1
 kind: List
 items:
@@ -8,11 +8,16 @@ items:
     metadata: { name: do-block-storage, annotations: { storageclass.kubernetes.io/is-default-class: "true" } }
     provisioner: dobs.csi.digitalocean.com
     allowVolumeExpansion: true
-  - { <<: *class, metadata: { name: do-block-storage-xfs } }
+  - { <<: *class, metadata: { name: do-block-storage-xfs }, parameters: { fstype: xfs } }
   - { <<: *class, metadata: { name: do-block-storage-retain }, reclaimPolicy: Retain }
-  - { <<: *class, metadata: { name: do-block-storage-xfs-retain }, reclaimPolicy: Retain }
+  - { <<: *class, metadata: { name: do-block-storage-xfs-retain }, parameters: { fstype: xfs }, reclaimPolicy: Retain }
+  - apiVersion: snapshot.storage.k8s.io/v1
+    kind: VolumeSnapshotClass
+    metadata: { name: do-block-storage, annotations: { snapshot.storage.kubernetes.io/is-default-class: "true" } }
+    driver: dobs.csi.digitalocean.com
+    deletionPolicy: Delete
 ---
-# The nodes have no CSI driver, so a volume of DigitalOcean's driver becomes the folder named after its id.
+# The nodes have no CSI driver, so a volume of DigitalOcean's driver becomes the folder named after its id and file system.
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicy
 metadata: { name: block-storage }
@@ -28,7 +33,9 @@ spec:
       jsonPatch:
         expression: >
           [
-            JSONPatch{op: "add", path: "/spec/local", value: {"path": "VOLUMES/" + object.spec.csi.volumeHandle}},
+            JSONPatch{op: "add", path: "/spec/local", value: {
+              "path": "VOLUMES/" + object.spec.csi.volumeHandle + "/" + object.spec.csi.?fsType.orValue("ext4")
+            }},
             JSONPatch{op: "add", path: "/spec/nodeAffinity", value: {"required": {"nodeSelectorTerms": [
               {"matchExpressions": [{"key": "kubernetes.io/os", "operator": "Exists"}]}
             ]}}},

@@ -9,6 +9,7 @@ import { clusterChanges, newCluster, newPool, poolChanges, type Cluster, type Po
 import { openEndpoint } from "./endpoint";
 import { certificateAuthority } from "./kubernetes";
 import { found, page, refuseIf, type ApiRequest, type Routes } from "./routes";
+import { deleteSnapshot } from "./snapshots";
 import { deleteVolume } from "./volumes";
 import { world } from "./world";
 
@@ -128,8 +129,8 @@ function setRegistry({ body }: ApiRequest, enabled: boolean): [number] {
   return [204];
 }
 
-const owned = <T extends { cluster_id: string }>(items: T[], { id }: Cluster) =>
-  items.filter((item) => item.cluster_id === id);
+const tagged = <T extends { tags: string[] }>(items: T[], { id }: Cluster) =>
+  items.filter(({ tags }) => tags.includes(`k8s:${id}`));
 
 export const clusterRoutes: Routes = {
   [`GET ${CLUSTERS}`]: () => page("kubernetes_clusters", world.cluster ? [world.cluster] : []),
@@ -146,15 +147,16 @@ export const clusterRoutes: Routes = {
     return [
       200,
       {
-        volumes: owned(world.volumes, cluster),
-        load_balancers: owned(world.loadBalancers, cluster),
-        volume_snapshots: [],
+        volumes: tagged(world.volumes, cluster),
+        load_balancers: world.loadBalancers.filter(({ cluster_id }) => cluster_id === cluster.id),
+        volume_snapshots: tagged(world.snapshots, cluster),
       },
     ];
   },
   [`DELETE ${CLUSTERS}/*/destroy_with_associated_resources/dangerous`]: (request) => {
     const cluster = clusterOf(request);
-    owned(world.volumes, cluster).forEach(deleteVolume);
+    tagged(world.volumes, cluster).forEach(deleteVolume);
+    tagged(world.snapshots, cluster).forEach(deleteSnapshot);
     world.loadBalancers = world.loadBalancers.filter(({ cluster_id }) => cluster_id !== cluster.id);
     world.cluster = undefined;
     return [204];

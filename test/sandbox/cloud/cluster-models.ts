@@ -1,7 +1,8 @@
 // The cluster API's request bodies, and what it stores. Unknown fields are refused.
 import { z } from "zod";
 
-const tags = z.array(z.string().regex(/^[\w:-]{1,255}$/));
+export const tag = z.string().regex(/^[\w:-]{1,255}$/);
+const tags = z.array(tag);
 const count = z.number().int().min(0).max(512);
 const block = <Shape extends z.ZodRawShape>(shape: Shape) => z.strictObject(shape).partial();
 const toggle = block({ enabled: z.boolean() });
@@ -69,7 +70,7 @@ export const newCluster = clusterChanges.extend({
 export type Pool = z.infer<typeof newPool> & {
   id: string;
   count: number;
-  nodes: { id: string; name: string; status: { state: "provisioning" | "running" } }[];
+  nodes: { id: string; name: string; status: { state: "provisioning" | "running" | "draining" } }[];
 };
 
 export type Cluster = Omit<z.infer<typeof newCluster>, "node_pools"> & {

@@ -1,12 +1,9 @@
 // What the `cloud` command can make happen.
-import fs from "node:fs";
-import execa from "execa";
 import ms from "ms";
 import { z } from "zod";
-import { writeImageArchive } from "../images";
 import { resize, upgrade } from "./cluster-api";
 import { issue } from "./edge-api";
-import { inSandbox } from "./kubernetes";
+import { pushFolder } from "./registry";
 import { world } from "./world";
 
 const slug = z.string().regex(/^\d+\.\d+\.\d+-do\.\d+$/);
@@ -23,7 +20,11 @@ function control<Args>(usage: string, schema: z.ZodType<Args>, run: (args: Args)
 
 export const controls: Record<string, (args: string[]) => Promise<unknown>> = {
   advance: control("advance 8d", z.tuple([z.string().regex(/^\d+[smhd]$/)]), ([time]) => {
-    for (const token of world.tokens.values()) token.expires -= ms(time as ms.StringValue);
+    const passed = ms(time as ms.StringValue);
+    for (const token of world.tokens.values()) token.expires -= passed;
+    for (const item of [...world.volumes, ...world.snapshots]) {
+      item.created_at = new Date(Date.parse(item.created_at) - passed).toISOString();
+    }
   }),
   offer: control("offer SLUG...", z.array(slug).min(1), (slugs) => void (world.versions = slugs)),
   upgrade: control("upgrade SLUG", z.tuple([slug]), ([version]) => world.cluster && upgrade(world.cluster, version, 2)),
@@ -36,6 +37,7 @@ export const controls: Record<string, (args: string[]) => Promise<unknown>> = {
   bill: control("bill", none, () => ({
     clusters: world.cluster ? [world.cluster] : [],
     volumes: world.volumes,
+    snapshots: world.snapshots,
     loadBalancers: world.loadBalancers,
   })),
   fail: control(
@@ -43,22 +45,16 @@ export const controls: Record<string, (args: string[]) => Promise<unknown>> = {
     z.tuple([z.union([z.literal("hang"), z.coerce.number().min(400).max(599)]), count]).rest(z.string()),
     ([status, times, ...words]) => void (world.fault = { status, times, match: words.join(" ") }),
   ),
-  heal: control("heal", none, () => void (world.fault = undefined)),
+  snapshots: control(
+    "snapshots fail|slow",
+    z.tuple([z.enum(["fail", "slow"])]),
+    ([trouble]) => void (world.snapshotTrouble = trouble),
+  ),
+  heal: control("heal", none, () => void (world.fault = world.snapshotTrouble = undefined)),
   calls: control("calls", none, () => world.calls.splice(0)),
   renew: control("renew", none, async () => void (await Promise.all(world.certificates.map(issue)))),
   refuse: control("refuse COUNT", z.tuple([count]), ([times]) => void (world.certificatesToRefuse = times)),
-  image: control(
-    "image NAME ABSOLUTE-FOLDER",
-    z.tuple([z.string(), z.string().startsWith("/")]),
-    async ([name, folder]) => {
-      const [layer, archive] = [inSandbox("tmp/layer.tar"), inSandbox("tmp/image.tar")];
-      await execa("tar", ["-C", folder, "-cf", layer, ...fs.readdirSync(folder).map((entry) => `./${entry}`)]);
-      const layers = [`${process.env.SANDBOX_RUNTIME}/nginx-layer.tar`, layer];
-      await writeImageArchive(archive, [{ names: [name], command: ["sh"], layers }]);
-      for (const node of ["node1", "node2", "node3"]) {
-        const address = inSandbox("memory", node, "containerd.sock");
-        await execa("ctr", ["--address", address, "--namespace", "k8s.io", "images", "import", "--no-unpack", archive]);
-      }
-    },
+  image: control("image NAME ABSOLUTE-FOLDER", z.tuple([z.string(), z.string().startsWith("/")]), ([name, folder]) =>
+    pushFolder(name, folder),
   ),
 };

@@ -1,4 +1,4 @@
-// A cluster's public address: a port of its own in front of the one real API server.
+// A cluster's addresses, in front of the one real API server. Each cluster has a public port of its own.
 import { once } from "node:events";
 import net from "node:net";
 import ipaddr from "ipaddr.js";
@@ -16,15 +16,23 @@ function isReachable(cluster: Cluster): boolean {
   );
 }
 
-export async function openEndpoint(cluster: Cluster): Promise<string> {
-  const port = nextPort++;
-  const server = net.createServer({ noDelay: true }, (client) => {
+function relay(isOpen: () => boolean): net.Server {
+  return net.createServer({ noDelay: true }, (client) => {
     const apiServer = net.connect({ port: 6443, host: "127.0.0.1", noDelay: true });
     const hangUp = () => [client, apiServer].forEach((socket) => socket.destroy());
     for (const socket of [client, apiServer]) socket.on("error", hangUp).on("close", hangUp);
-    client.on("data", (data) => (isReachable(cluster) ? apiServer.write(data) : hangUp()));
+    client.on("data", (data) => (isOpen() ? apiServer.write(data) : hangUp()));
     apiServer.pipe(client);
   });
-  await once(server.listen(port, "127.0.0.1"), "listening");
+}
+
+export async function openEndpoint(cluster: Cluster): Promise<string> {
+  const port = nextPort++;
+  await once(relay(() => isReachable(cluster)).listen(port, "127.0.0.1"), "listening");
   return `https://localhost:${port}`;
+}
+
+/** Where pods find the API server. There is no kube-proxy to take them there. */
+export function openServiceAddress(): void {
+  relay(() => world.cluster?.status.state === "running").listen(443, "10.245.0.1");
 }

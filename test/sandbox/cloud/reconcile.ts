@@ -6,6 +6,9 @@ import type { Cluster } from "./cluster-models";
 import { list, routeOf, send } from "./kubernetes";
 import { closeDeletedBalancers, syncLoadBalancers } from "./load-balancers";
 import { syncNodes } from "./nodes";
+import { pushNodeImage } from "./registry";
+import { syncSnapshots } from "./snapshot-controller";
+import { routeTo, SNAPSHOT_API, type Content } from "./snapshot-objects";
 import { syncVolumes } from "./volumes";
 import { world } from "./world";
 
@@ -20,7 +23,10 @@ export async function reconcileForever(): Promise<never> {
       await syncNodes(cluster);
       if (!cluster) continue;
       if (cluster.status.state === "provisioning") cluster.status.state = "running";
-      await syncVolumes(cluster);
+      const claims = await list<core.v1.PersistentVolumeClaim>("/api/v1/persistentvolumeclaims");
+      await syncVolumes(cluster, claims);
+      await syncSnapshots(claims);
+      if ((await list("/apis/batch/v1/cronjobs")).length > 0) pushNodeImage().catch(console.error);
       await syncLoadBalancers(cluster);
     } catch (error) {
       console.error(error);
@@ -28,15 +34,24 @@ export async function reconcileForever(): Promise<never> {
   }
 }
 
-/** The objects go, but no controller sees them go: their volumes and load balancers stay on the bill. */
+/** The objects go, but no controller sees them go: their volumes, snapshots and load balancers stay on the bill. */
 async function emptyCluster(): Promise<void> {
   const remove = (...args: string[]) => execa("kubectl", ["delete", "--timeout=60s", "--ignore-not-found", ...args]);
   for (const { metadata } of await list<core.v1.Service>("/api/v1/services")) {
     await send("PATCH", routeOf("services", metadata), { metadata: { finalizers: null } });
   }
+  for (const kind of ["volumesnapshots", "volumesnapshotcontents"]) {
+    for (const object of await list<Content>(`${SNAPSHOT_API}/${kind}`)) {
+      await send("PATCH", routeTo(object), { metadata: { finalizers: null } });
+      await send("DELETE", routeTo(object));
+    }
+  }
+  await syncSnapshots(await list<core.v1.PersistentVolumeClaim>("/api/v1/persistentvolumeclaims"));
   await remove("statefulsets,deployments,daemonsets,cronjobs,jobs,pods", "--all", "--all-namespaces", "--now");
   await remove("services,configmaps,secrets,persistentvolumeclaims", "--field-selector=metadata.name!=kubernetes");
   const builtIn = ["default", "kube-system", "kube-public", "kube-node-lease"];
   await remove("namespaces", `--field-selector=${builtIn.map((name) => `metadata.name!=${name}`).join()}`);
-  await remove("persistentvolumes,customresourcedefinitions", "--all");
+  await remove("persistentvolumes", "--all");
+  await remove("volumesnapshotclasses", "--field-selector=metadata.name!=do-block-storage");
+  await remove("customresourcedefinitions", "--selector=!sandbox");
 }

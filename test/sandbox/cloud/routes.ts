@@ -26,7 +26,14 @@ export function found<T>(value: T | undefined | false): T {
   return value;
 }
 
-/** Every list here fits the first page. */
+/** The page that the request asks for. */
+export function pageOf({ query }: ApiRequest, name: string, items: unknown[]): [number, object] {
+  const [size, number] = [Math.min(Number(query.get("per_page") ?? 20), 200), Number(query.get("page") ?? 1)];
+  const links = items.length > size * number ? { pages: { next: `?page=${number + 1}&per_page=${size}` } } : {};
+  return [200, { [name]: items.slice(size * (number - 1), size * number), links, meta: { total: items.length } }];
+}
+
+/** For a list that fits the first page. */
 export const page = (name: string, items: unknown[]): [number, object] => [
   200,
   { [name]: items, links: {}, meta: { total: items.length } },

@@ -7,8 +7,11 @@ import { catalogRoutes } from "./catalog";
 import { clusterRoutes } from "./cluster-api";
 import { controls } from "./controls";
 import { edgeRoutes } from "./edge-api";
+import { openServiceAddress } from "./endpoint";
 import { reconcileForever } from "./reconcile";
 import { ApiError, found, type Routes } from "./routes";
+import { snapshotRoutes } from "./snapshots";
+import { tagRoutes } from "./tags";
 import { volumeRoutes } from "./volumes";
 import { API_URL, world } from "./world";
 
@@ -17,6 +20,8 @@ const routes: Routes = {
   ...clusterRoutes,
   ...edgeRoutes,
   ...volumeRoutes,
+  ...snapshotRoutes,
+  ...tagRoutes,
   "POST /sandbox/control": async ({ body }) => {
     const [name = "", ...args] = z.array(z.string()).parse(body);
     if (!Object.hasOwn(controls, name)) throw new Error(`usage: cloud ${Object.keys(controls).join("|")}`);
@@ -69,4 +74,5 @@ http
       );
   })
   .listen(Number(port), hostname);
+openServiceAddress();
 void reconcileForever();

@@ -10,7 +10,22 @@ export interface Volume {
   id: string;
   name: string;
   size_gigabytes: number;
-  cluster_id: string;
+  region: { slug: string };
+  created_at: string;
+  /** The driver adds `k8s:<id>` for each cluster that has used it. */
+  tags: string[];
+}
+
+export interface Snapshot {
+  id: string;
+  name: string;
+  /** The volume's id. */
+  resource_id: string;
+  resource_type: string;
+  regions: string[];
+  created_at: string;
+  min_disk_size: number;
+  tags: string[];
 }
 
 export interface LoadBalancer {
@@ -55,6 +70,10 @@ interface World {
   tokens: Map<string, { clusterId: string; expires: number }>;
   cluster?: Cluster;
   volumes: Volume[];
+  snapshots: Snapshot[];
+  /** New snapshots fail, or are taken and do not become ready. */
+  snapshotTrouble?: "fail" | "slow";
+  tags: Set<string>;
   loadBalancers: LoadBalancer[];
   certificates: Certificate[];
   /** How many of the next certificates Let's Encrypt refuses. */
@@ -70,6 +89,8 @@ export const world: World = {
   versions: ["1.36.1-do.0", "1.35.5-do.1", "1.34.8-do.2"],
   tokens: new Map(),
   volumes: [],
+  snapshots: [],
+  tags: new Set(),
   loadBalancers: [],
   certificates: [],
   certificatesToRefuse: 0,

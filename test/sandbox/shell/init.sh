@@ -9,10 +9,11 @@ source "$shell/wait.sh"
 ip link set lo up
 ip link add pods type bridge
 ip address add 10.244.0.1/16 dev pods
+ip address add 10.245.0.1/32 dev pods
 ip link set pods up
 
 mask() { printf '%b\n' "$2" > "masks/${1##*/}" && mount --bind "masks/${1##*/}" "$1"; }
-mkdir masks memory logs volumes
+mkdir masks memory logs volumes snapshots
 mask /etc/resolv.conf 'nameserver 10.244.0.1'
 mask /etc/hosts '127.0.0.1 localhost'
 # A kubelet wants these values, and would otherwise write them to the host's kernel.
@@ -46,6 +47,9 @@ start controllers kube-controller-manager "${client[@]}" \
 start scheduler kube-scheduler "${client[@]}"
 printf 'cluster.local {\nbind 10.244.0.1\nkubernetes {\nkubeconfig administrator.json sandbox\n}\n}\n' > Corefile
 start coredns coredns
+kubectl create --filename "$SANDBOX_SNAPSHOT_CRDS" >/dev/null
+kubectl label customresourcedefinitions --all sandbox=true >/dev/null
+wait_until kubectl get volumesnapshotclasses,volumesnapshots,volumesnapshotcontents
 sed "s|VOLUMES|$SANDBOX/volumes|" "$shell/../cloud/block-storage.yaml" | kubectl apply -f - >/dev/null
 wait_until kubectl wait --for condition=Ready --timeout 0 node/node{1,2,3}
 start cloud node bin/cloud-server

@@ -13,7 +13,8 @@ mount --make-rshared /
 
 cat > cni/pods.conflist <<END
 { "cniVersion": "0.4.0", "name": "pods", "plugins": [{ "type": "bridge", "bridge": "pods", "ipam": {
-  "type": "host-local", "subnet": "10.244.0.0/16", "rangeStart": "$network.2", "rangeEnd": "$network.254" } }] }
+  "type": "host-local", "subnet": "10.244.0.0/16", "rangeStart": "$network.2", "rangeEnd": "$network.254",
+  "routes": [{ "dst": "10.245.0.1/32", "gw": "10.244.0.1" }] } }] }
 END
 
 cat > containerd.toml <<END
@@ -53,6 +54,8 @@ END
 
 containerd --config containerd.toml &>"$SANDBOX/logs/$name-containerd.log" &
 wait_until test -S containerd.sock
-wait_until ctr --address containerd.sock --namespace k8s.io images import "$SANDBOX/images.tar"
+for archive in "$SANDBOX"/images/*.tar; do
+  wait_until ctr --address containerd.sock --namespace k8s.io images import "$archive"
+done
 wait_until kubectl get --raw /readyz
 exec kubelet --config kubelet.yaml --kubeconfig "$SANDBOX/administrator.json" --node-ip "$network.1"

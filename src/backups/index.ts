@@ -1,0 +1,101 @@
+import { CustomResource } from "@pulumi/kubernetes/apiextensions/customResource";
+import { CronJob } from "@pulumi/kubernetes/batch/v1";
+import { ConfigMap } from "@pulumi/kubernetes/core/v1";
+import { NetworkPolicy } from "@pulumi/kubernetes/networking/v1";
+import type { Provider } from "@pulumi/kubernetes/provider";
+import type { batch } from "@pulumi/kubernetes/types/input";
+import * as pulumi from "@pulumi/pulumi";
+import type { BackupsConfig, WebConfig } from "../config/schema";
+import { readShippedFile } from "../runtime/shipped-file";
+import { CLAIM } from "../site/names";
+import type { Web } from "../web";
+import { commonPodSpec, RESTRICTED } from "../web/common-pod";
+import { BACKUP, clusterWideName, DRIVER, JOB_IMAGE, JOB_MINUTES } from "./names";
+import { createRights } from "./rights";
+
+const SCRIPT = "take-backups.mjs";
+const SELECTOR = { "app.kubernetes.io/name": BACKUP };
+
+/** A CronJob that takes a snapshot of each claim, with the class, the rights and the way out that it needs. */
+export function createBackups(config: WebConfig, web: Web, provider: Provider): pulumi.CustomResource[] {
+  const { backups } = config;
+  if (!backups) return [];
+  const metadata = { ...web.metadata, name: BACKUP, labels: { ...config.labels, ...SELECTOR } };
+  // Named after the namespace, these are deleted with it when the cluster is rebuilt.
+  const clusterWide = { ...metadata, namespace: undefined, name: web.outputs.namespace.apply(clusterWideName) };
+
+  const snapshotClass = new CustomResource(
+    "backup",
+    {
+      apiVersion: "snapshot.storage.k8s.io/v1",
+      kind: "VolumeSnapshotClass",
+      metadata: clusterWide,
+      driver: DRIVER,
+      // Under DigitalOcean's own class, the snapshots would go with the namespace.
+      deletionPolicy: "Retain",
+    },
+    { provider },
+  );
+  const data = { [SCRIPT]: readShippedFile(__dirname, SCRIPT) };
+  const script = new ConfigMap("backup", { metadata, data }, { provider });
+  // To the API server. Cilium matches it by no address range, so the rule can only name its ports.
+  const egress = [{ ports: [443, 6443].map((port) => ({ protocol: "TCP", port })) }];
+  const policy = new NetworkPolicy(
+    "backup",
+    { metadata, spec: { podSelector: { matchLabels: SELECTOR }, policyTypes: ["Ingress", "Egress"], egress } },
+    { provider },
+  );
+  const prerequisites = [snapshotClass, script, policy, ...createRights(metadata, clusterWide, provider)];
+
+  const spec = {
+    schedule: backups.schedule,
+    timeZone: "Etc/UTC",
+    concurrencyPolicy: "Forbid",
+    successfulJobsHistoryLimit: 1,
+    failedJobsHistoryLimit: 1,
+    jobTemplate: { metadata: { labels: metadata.labels }, spec: jobSpec(config, backups, metadata.labels) },
+  };
+  return [...prerequisites, new CronJob("backup", { metadata, spec }, { provider, dependsOn: prerequisites })];
+}
+
+function jobSpec(web: WebConfig, { keep }: BackupsConfig, labels: Record<string, string>): batch.v1.JobSpec {
+  const variables = {
+    CLAIM_PREFIX: `${CLAIM}-${web.name}-`,
+    KEEP: String(keep),
+    SNAPSHOT_CLASS: clusterWideName(web.namespace),
+    // The script gives up first, so that it can say why.
+    WAIT_MINUTES: String(JOB_MINUTES - 5),
+    NODE_EXTRA_CA_CERTS: "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt",
+  };
+  const container = {
+    ...RESTRICTED,
+    name: "backup",
+    image: JOB_IMAGE,
+    command: ["node", `/etc/doks-nginx/${SCRIPT}`],
+    env: Object.entries(variables).map(([name, value]) => ({ name, value })),
+    volumeMounts: [{ name: "script", mountPath: "/etc/doks-nginx", readOnly: true }],
+    resources: {
+      requests: { cpu: "10m", memory: "64Mi", "ephemeral-storage": "16Mi" },
+      limits: { memory: "256Mi", "ephemeral-storage": "64Mi" },
+    },
+  };
+  return {
+    activeDeadlineSeconds: JOB_MINUTES * 60,
+    // The script does its own retrying. Only a pod that a drain has evicted is run again.
+    backoffLimit: 0,
+    podFailurePolicy: {
+      rules: [{ action: "Ignore", onPodConditions: [{ type: "DisruptionTarget", status: "True" }] }],
+    },
+    template: {
+      metadata: { labels },
+      spec: {
+        ...commonPodSpec(web),
+        serviceAccountName: BACKUP,
+        automountServiceAccountToken: true,
+        restartPolicy: "Never",
+        containers: [container],
+        volumes: [{ name: "script", configMap: { name: BACKUP } }],
+      },
+    },
+  };
+}

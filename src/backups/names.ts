@@ -1,0 +1,21 @@
+// What the backups' objects are called. The stack owns its namespace, so the names in it can be fixed.
+
+/** Of the CronJob, and of all else in the namespace that belongs to it. */
+export const BACKUP = "doks-nginx-backup";
+
+/** Of a restore's own objects. take-backups.mjs names it too. */
+export const RESTORE = "doks-nginx-restore";
+
+/** On each VolumeSnapshot of ours: the claim that it was taken of. take-backups.mjs names it too. */
+export const BACKUP_OF = "doks-nginx/backup-of";
+
+/** The job must read JSON, and send PATCH and DELETE. No nginx or kubectl image can do both. */
+export const JOB_IMAGE = "docker.io/library/node:24.19.0-alpine";
+
+/** Enough to wait out DigitalOcean's ten minutes between snapshots, and the driver's longest pause between tries. */
+export const JOB_MINUTES = 30;
+
+export const DRIVER = "dobs.csi.digitalocean.com";
+
+/** Of the snapshot class, and of the other objects that the whole cluster shares. */
+export const clusterWideName = (namespace: string): string => `${BACKUP}-${namespace}`;

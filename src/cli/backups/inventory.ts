@@ -1,0 +1,140 @@
+// All that a restore can start from: the region's snapshots and volumes, each with the pod that it was for.
+import orderBy from "lodash/orderBy";
+import { z } from "zod";
+import { readLedger, type Entry } from "../../backups/ledger";
+import { BACKUP } from "../../backups/names";
+import { isBehind, listVolumes, type Volume } from "../../backups/volumes";
+import { PERSISTENT_VOLUME, type ItemOf } from "../../runtime/kubernetes-kinds";
+import { ownerOfClaim } from "../../site/names";
+import type { Workload } from "../../site/workload";
+import { settingsFor, type Stack } from "../stack";
+import { listSnapshots, readBackupObjects, type BackupObject, type OtherContent, type Snapshot } from "./snapshots";
+
+export interface Source {
+  /** DigitalOcean's id. For a backup that it has not taken yet, the name of the VolumeSnapshot. */
+  readonly id: string;
+  readonly kind: "backup" | "volume";
+  /** A stray was left by a cluster that is gone, and no stack has a record of it. */
+  readonly whose: "ours" | "stray" | "someone else's";
+  /** The pod that it was for, if that is known. */
+  readonly ordinal?: number;
+  readonly createdAt: Date;
+  readonly gibibytes?: number;
+  readonly fileSystem?: string;
+  /** Why it cannot be restored, if it cannot. */
+  readonly problem?: string;
+  /** Its VolumeSnapshot. The job prunes no backup that has none. */
+  readonly objectName?: string;
+  /** For a volume that is not retained: what uses it. */
+  readonly usedBy?: string;
+}
+
+export interface ClusterView {
+  readonly namespace: string;
+  readonly objects: readonly BackupObject[];
+  readonly others: readonly OtherContent[];
+  readonly persistentVolumes: readonly ItemOf<typeof PERSISTENT_VOLUME>[];
+}
+
+export interface AccountView {
+  readonly owner: string;
+  readonly snapshots: readonly Snapshot[];
+  readonly volumes: readonly Volume[];
+  readonly ledger: readonly Entry[];
+  /** The driver tags each volume and snapshot with its cluster. These are the tags of those that still run. */
+  readonly clusterTags: readonly string[];
+}
+
+export async function viewCluster(workload: Workload): Promise<ClusterView> {
+  const [backups, persistentVolumes] = await Promise.all([
+    readBackupObjects(workload),
+    workload.kubernetes.objects(PERSISTENT_VOLUME).list(),
+  ]);
+  return { namespace: workload.namespace, ...backups, persistentVolumes };
+}
+
+export async function viewAccount(stack: Stack): Promise<AccountView> {
+  const { cloud, owner, deployed } = stack;
+  const region = deployed.cluster?.settings.region ?? settingsFor(stack, "cluster.region").cluster.region;
+  const [snapshots, volumes, ledger, clusters] = await Promise.all([
+    listSnapshots(cloud),
+    listVolumes(cloud),
+    readLedger(cloud),
+    cloud.list("kubernetes/clusters", "kubernetes_clusters", z.object({ id: z.string() })),
+  ]);
+  return {
+    owner,
+    snapshots: snapshots.filter(({ regions }) => regions.includes(region)),
+    volumes: volumes.filter((volume) => volume.region.slug === region),
+    ledger,
+    clusterTags: clusters.map(({ id }) => `k8s:${id}`),
+  };
+}
+
+/** By pod, and the newest first. Without a view of the cluster, as after its loss, the ledger alone tells whose is what. */
+export function sourcesIn(account: AccountView, cluster: ClusterView | undefined): Source[] {
+  const notAtDigitalOcean = (cluster?.objects ?? []).filter(
+    ({ id }) => !account.snapshots.some((one) => one.id === id),
+  );
+  const sources = [
+    ...account.snapshots.map((snapshot) => backupFrom(snapshot, account, cluster)),
+    ...notAtDigitalOcean.map(missingBackup),
+    ...account.volumes.map((volume) => volumeFrom(volume, account, cluster)),
+  ];
+  return orderBy(sources, ["ordinal", "kind", "createdAt"], ["asc", "asc", "desc"]);
+}
+
+/** What the ledger and the driver's own marks say about a volume, or about a snapshot of it. */
+function originOf(
+  volumeId: string,
+  { name, tags }: Snapshot | Volume,
+  { ledger, owner, clusterTags }: AccountView,
+): Pick<Source, "whose" | "ordinal" | "fileSystem"> {
+  const entries = ledger.filter((entry) => entry.volumeId === volumeId);
+  const own = entries.find((entry) => entry.owner === owner);
+  const fileSystem = entries.at(0)?.fileSystem;
+  const isFromTheDriver = /^(pvc|snapshot)-[0-9a-f-]{36}$/.test(name);
+  if (own && isFromTheDriver) return { whose: "ours", ordinal: own.ordinal, fileSystem };
+  const isStray = isFromTheDriver && entries.length === 0 && !tags.some((tag) => clusterTags.includes(tag));
+  return { whose: isStray ? "stray" : "someone else's", fileSystem };
+}
+
+function backupFrom(snapshot: Snapshot, account: AccountView, cluster: ClusterView | undefined): Source {
+  const { id, resource_id: volumeId, created_at: createdAt, min_disk_size: gibibytes } = snapshot;
+  const source: Source = { id, kind: "backup", createdAt, gibibytes, ...originOf(volumeId, snapshot, account) };
+
+  const object = cluster?.objects.find((candidate) => candidate.id === id);
+  if (object) {
+    const problem = object.isReady ? undefined : (object.error ?? "it is not ready yet");
+    return { ...source, whose: "ours", ordinal: object.ordinal, objectName: object.name, problem };
+  }
+  const content = cluster?.others.find((candidate) => candidate.id === id);
+  if (content && !content.className?.startsWith(BACKUP))
+    return { ...source, whose: "someone else's", ordinal: undefined };
+  const isInLedger = source.fileSystem !== undefined;
+  return content?.ordinal === undefined || isInLedger ? source : { ...source, whose: "ours", ordinal: content.ordinal };
+}
+
+function missingBackup({ name, id, ordinal, createdAt, isReady, error }: BackupObject): Source {
+  const problem = isReady ? "it has been deleted at DigitalOcean" : (error ?? "it is not ready yet");
+  return { id: id ?? name, kind: "backup", whose: "ours", ordinal, createdAt, objectName: name, problem };
+}
+
+function volumeFrom(volume: Volume, account: AccountView, cluster: ClusterView | undefined): Source {
+  const { id, created_at: createdAt, size_gigabytes: gibibytes, droplet_ids, tags } = volume;
+  const source: Source = { id, kind: "volume", createdAt, gibibytes, ...originOf(id, volume, account) };
+
+  const inCluster = cluster?.persistentVolumes.find((candidate) => isBehind(volume, candidate));
+  const claim = inCluster?.spec.claimRef;
+  if (claim && inCluster.status.phase === "Bound")
+    return { ...source, usedBy: `the claim ${claim.namespace}/${claim.name}` };
+  if (droplet_ids?.length) return { ...source, usedBy: "a Droplet" };
+  if (!cluster && tags.some((tag) => account.clusterTags.includes(tag)))
+    return { ...source, usedBy: "a running cluster" };
+
+  const ordinal = claim && claim.namespace === cluster?.namespace ? ownerOfClaim(claim.name)?.ordinal : undefined;
+  return ordinal === undefined ? source : { ...source, whose: "ours", ordinal };
+}
+
+/** Those that `backups` shows. */
+export const isListed = ({ whose, usedBy }: Source): boolean => whose !== "someone else's" && !usedBy;

@@ -1,0 +1,71 @@
+// For `drift`: the pods whose newest ready backup is older than the schedule allows, and why.
+import maxBy from "lodash/maxBy";
+import { BACKUP, JOB_MINUTES } from "../../backups/names";
+import { claimsOf } from "../../backups/volumes";
+import { lastRunBefore } from "../../config/schedule";
+import type { DigitalOceanApi } from "../../runtime/digitalocean-api";
+import { error, type Finding } from "../../runtime/findings";
+import { hasCondition, type ItemOf } from "../../runtime/kubernetes-kinds";
+import { statusIn } from "../../runtime/look-up";
+import { podName } from "../../site/names";
+import type { Workload } from "../../site/workload";
+import { complaintAbout, CRON_JOB, JOB } from "../kinds";
+import { ageOf, inUtc } from "../terminal";
+import { listSnapshots, readBackupObjects, type BackupObject } from "./snapshots";
+import { podsOf } from "./take";
+
+export async function overdueBackups(workload: Workload, cloud: DigitalOceanApi): Promise<Finding[]> {
+  const cronJob = await workload.kubernetes.objects(CRON_JOB, workload.namespace).get(BACKUP);
+  // The preview shows that it is missing.
+  if (!cronJob) return [];
+  const [claims, { objects }] = await Promise.all([claimsOf(workload), readBackupObjects(workload)]);
+  const ids = await idsAtDigitalOcean(cloud);
+  const isGood = ({ isReady, id = "" }: BackupObject): boolean => isReady && (ids?.includes(id) ?? true);
+  // The last run that has had its time.
+  const due = lastRunBefore(cronJob.spec.schedule, new Date(Date.now() - JOB_MINUTES * 60_000));
+
+  const findings: Finding[] = [];
+  for (const { metadata, ordinal } of claims.filter(({ status }) => status.phase === "Bound")) {
+    const backups = objects.filter(({ claim }) => claim === metadata.name);
+    const newestGood = maxBy(backups.filter(isGood), "createdAt");
+    const isTooNew = metadata.creationTimestamp > due || cronJob.metadata.creationTimestamp > due;
+    if (newestGood ? newestGood.createdAt >= due : isTooNew && !backups.some(({ createdAt }) => createdAt < due))
+      continue;
+
+    const newest = maxBy(backups, "createdAt");
+    const why = newest && newest !== newestGood ? whatIsWrongWith(newest) : await whyNoneWasTaken(workload, cronJob);
+    const has = newestGood ? `its newest ready backup is ${ageOf(newestGood.createdAt)} old` : "it has no ready backup";
+    findings.push(
+      error("backup-overdue", podName(workload, ordinal), `${has}, but one was due at ${inUtc(due)}. ${why}`),
+    );
+  }
+  return findings;
+}
+
+/** The cluster does not notice a snapshot that someone deletes there. Undefined for a token that may not list them. */
+async function idsAtDigitalOcean(cloud: DigitalOceanApi): Promise<string[] | undefined> {
+  try {
+    return (await listSnapshots(cloud)).map(({ id }) => id);
+  } catch (failure) {
+    if (statusIn(failure) === "403") return undefined;
+    throw failure;
+  }
+}
+
+function whatIsWrongWith({ name, isReady, error }: BackupObject): string {
+  if (isReady) return `${name} has been deleted at DigitalOcean.`;
+  return error ? `${name} has failed: ${error.replace(/\s+/g, " ")}` : `${name} has not become ready.`;
+}
+
+async function whyNoneWasTaken(workload: Workload, cronJob: ItemOf<typeof CRON_JOB>): Promise<string> {
+  if (cronJob.spec.suspend) return `Someone has suspended the CronJob ${BACKUP}.`;
+  const { kubernetes, namespace } = workload;
+  const jobs = await kubernetes.objects(JOB, namespace).list({ "app.kubernetes.io/name": BACKUP });
+  const job = maxBy(jobs, ({ metadata }) => metadata.creationTimestamp);
+  if (!job || hasCondition(job, "Complete")) return `The CronJob ${BACKUP} has not run since.`;
+
+  const pod = (await podsOf(job, workload)).at(-1);
+  const lastWords = pod?.status.containerStatuses.at(0)?.state.terminated?.message?.trim().split("\n").at(-1);
+  const details = lastWords ? ` (${lastWords})` : await complaintAbout(kubernetes, pod ?? job);
+  return `The job ${job.metadata.name} ${hasCondition(job, "Failed") ? "has failed" : "has not ended"}${details}.`;
+}

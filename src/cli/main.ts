@@ -1,0 +1,61 @@
+#!/usr/bin/env node
+// The commands. `npx doks-nginx` runs them in a project that installs the package, and the npm scripts in a checkout.
+import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { messageOf } from "../runtime/values";
+import { listBackups } from "./backups/list";
+import { takeBackup } from "./backups/take";
+import { EXIT, Stop } from "./exit";
+import { drift, preview } from "./report";
+import { restore } from "./restore";
+
+const EXIT_CODES = `
+Exit codes:
+  ${EXIT.done}  It is done, or there was nothing to do.
+  ${EXIT.failed}  It failed or was refused, or drift found a difference.
+  ${EXIT.usage}  The command line is wrong, or it needs --yes since there is no terminal.
+  ${EXIT.declined}  You answered no, and nothing has changed.`;
+
+function stackName(name: string): string {
+  if (/^\w[\w./-]*$/.test(name)) return name;
+  throw new InvalidArgumentError("Name one stack, such as prod.");
+}
+
+function podChoice(text: string): number | "all" {
+  if (text.toLowerCase() === "all") return "all";
+  const ordinal = /^(?:[a-z][a-z0-9-]*-)?(\d{1,3})$/.exec(text)?.[1];
+  if (!ordinal) throw new InvalidArgumentError("Give the pod's number, such as 0, or all.");
+  return Number(ordinal);
+}
+
+const program = new Command("doks-nginx")
+  .description("Commands for a doks-nginx stack. Run them in the folder of Pulumi.yaml.")
+  .showHelpAfterError("Add --help to see the usage.")
+  .addHelpText("afterAll", EXIT_CODES)
+  .exitOverride();
+
+const command = (name: string, description: string): Command =>
+  program.command(name).description(description).argument("<stack>", "the stack's name, such as prod", stackName);
+
+const YES = ["-y, --yes", "go ahead without asking"] as const;
+
+command("preview", "Report what `pulumi up` would do to the site, and what it would cost.").action(preview);
+command("drift", "Fail if the cloud differs from the code, or if a backup is overdue.").action(drift);
+command("backup", "Take a backup of each volume now, and wait until it is ready.").action(takeBackup);
+command("backups", "List the backups and the retained volumes that can be restored.")
+  .option("--json", "print a list of { id, pod, createdAt, ready } and more")
+  .action(listBackups);
+command("restore", "Put a backup, or a retained volume, under one pod or all.")
+  .option("--pod <number>", "only this pod, or all (default: all, or the one that --from was of)", podChoice)
+  .option("--from <id>", "an id from `backups` (default: each pod's newest ready backup)")
+  .option(...YES)
+  .action(restore);
+
+program.parseAsync().catch((failure: unknown) => {
+  if (failure instanceof CommanderError) {
+    // It has printed the help, or the mistake.
+    process.exitCode = failure.exitCode === 0 ? EXIT.done : EXIT.usage;
+    return;
+  }
+  console.error(messageOf(failure));
+  process.exitCode = failure instanceof Stop ? failure.exitCode : EXIT.failed;
+});

@@ -1,0 +1,57 @@
+// How far a restore has got. It is kept in the cluster, so that a restore which was cut short can go on from any machine,
+// with the backups that it began with. The backup job reads it too, and spares those.
+import { z } from "zod";
+import { RESTORE } from "../../backups/names";
+import type { Objects } from "../../runtime/kubernetes-api";
+import type { ItemOf } from "../../runtime/kubernetes-kinds";
+import type { Workload } from "../../site/workload";
+import { CONFIG_MAP } from "../kinds";
+
+const request = z.object({ pod: z.union([z.number(), z.literal("all")]).optional(), from: z.string().optional() });
+
+/** One pod's way from the volume that it has to another. */
+const move = z.object({
+  ordinal: z.number(),
+  source: z.object({
+    id: z.string(),
+    kind: z.enum(["backup", "volume"]),
+    createdAt: z.coerce.date(),
+    objectName: z.string().optional(),
+  }),
+  /** Of the new volume. */
+  gibibytes: z.number(),
+  /** DigitalOcean's id for the volume that the pod had. */
+  oldVolumeId: z.string().optional(),
+  /** The PersistentVolume that is to take its place. Once that is set, the move can only be finished. */
+  replacement: z.string().optional(),
+  isDone: z.boolean().optional(),
+});
+const restore = z.object({ request, moves: z.array(move) });
+
+export type Request = z.infer<typeof request>;
+export type Move = z.infer<typeof move>;
+export type Restore = z.infer<typeof restore>;
+
+export class Journal {
+  private readonly configMaps: Objects<ItemOf<typeof CONFIG_MAP>>;
+
+  constructor({ kubernetes, namespace }: Workload) {
+    this.configMaps = kubernetes.objects(CONFIG_MAP, namespace);
+  }
+
+  async read(): Promise<Restore | undefined> {
+    const found = await this.configMaps.get(RESTORE);
+    return found && restore.parse(JSON.parse(found.data.restore));
+  }
+
+  async write(current: Restore): Promise<void> {
+    const snapshots = current.moves.flatMap(({ source }) => source.objectName ?? []).join();
+    const data = { restore: JSON.stringify(current), snapshots };
+    await this.configMaps.create({ metadata: { name: RESTORE }, data });
+    await this.configMaps.patch(RESTORE, { data });
+  }
+
+  close(): Promise<void> {
+    return this.configMaps.delete(RESTORE);
+  }
+}

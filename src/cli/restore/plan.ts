@@ -1,0 +1,129 @@
+// Chooses what goes under which pod, and refuses what cannot work, before anything changes.
+import range from "lodash/range";
+import sortBy from "lodash/sortBy";
+import uniq from "lodash/uniq";
+import { claimsOf, isBehind, type Claim } from "../../backups/volumes";
+import { show } from "../../runtime/findings";
+import { mebibytes } from "../../runtime/quantities";
+import { claimName, podName } from "../../site/names";
+import { sourcesIn, viewAccount, viewCluster, type Source } from "../backups/inventory";
+import { ageOf, commandLine, inUtc } from "../terminal";
+import type { Move, Request } from "./journal";
+import type { Site } from "./site";
+
+export async function planMoves(site: Site, request: Request): Promise<{ moves: Move[]; skipped: string[] }> {
+  const { stack, workload } = site;
+  const [cluster, claims, pods] = await Promise.all([viewCluster(workload), claimsOf(workload), workload.pods()]);
+  const account = await viewAccount(stack);
+  const sources = sourcesIn(account, cluster);
+  const chosen = request.from === undefined ? undefined : findSource(site, sources, request.from.trim().toLowerCase());
+
+  const moves: Move[] = [];
+  const skipped: string[] = [];
+  for (const ordinal of ordinalsFor(site, request, chosen, { claims, sources })) {
+    const pod = podName(workload, ordinal);
+    const source = chosen ?? sources.find((candidate) => isBackupOf(ordinal, candidate));
+    if (!source) {
+      skipped.push(`${pod} has no ready backup, and stays as it is.`);
+      continue;
+    }
+    if (source.usedBy === `the claim ${workload.namespace}/${claimName(workload, ordinal)}`) {
+      skipped.push(`${pod} has that volume already.`);
+      continue;
+    }
+    checkSource(site, source);
+
+    const claim = claims.find((candidate) => candidate.ordinal === ordinal);
+    const bound = cluster.persistentVolumes.find(({ metadata }) => metadata.name === claim?.spec.volumeName);
+    const sizes = [site.storage, claim?.spec.resources.requests.storage].map(
+      (size = "") => mebibytes(size) / 1024 || 0,
+    );
+    moves.push({
+      ordinal,
+      source: { id: source.id, kind: source.kind, createdAt: source.createdAt, objectName: source.objectName },
+      gibibytes: Math.max(...sizes, source.gibibytes ?? 0),
+      oldVolumeId: bound && account.volumes.find((volume) => isBehind(volume, bound))?.id,
+    });
+  }
+  if (moves.length === 0 && !chosen) throw nothingToRestore(site, request, sources);
+
+  // A pod that is down goes first, so that it can answer while the others have their turn.
+  const isReady = ({ ordinal }: Move): boolean => pods.some((pod) => pod.ordinal === ordinal && pod.isReady);
+  return { moves: sortBy(moves, isReady), skipped };
+}
+
+const isBackupOf = (ordinal: number, source: Source): boolean =>
+  source.kind === "backup" && source.whose === "ours" && source.ordinal === ordinal && !source.problem;
+
+function findSource({ stack }: Site, sources: Source[], id: string): Source {
+  const source = sources.find((candidate) => candidate.id === id || candidate.objectName === id);
+  if (source) return source;
+  const list = commandLine("backups", stack.name);
+  throw new Error(`The cluster's region has no backup or volume ${show(id)}. To see those that it has: ${list}`);
+}
+
+function ordinalsFor(
+  { statefulSet, workload }: Site,
+  { pod }: Request,
+  chosen: Source | undefined,
+  { claims, sources }: { claims: Claim[]; sources: Source[] },
+): number[] {
+  const present = uniq([...range(statefulSet.spec.replicas), ...claims.map(({ ordinal }) => ordinal)]);
+  const known = uniq([...present, ...sources.flatMap(({ ordinal }) => ordinal ?? [])]);
+  if (typeof pod === "number") {
+    if (known.includes(pod) || present.length === 0) return [pod];
+    throw new Error(
+      `There is no pod ${podName(workload, pod)}, nor was there. Use one of ${sortBy(known).join(", ")}.`,
+    );
+  }
+  if (chosen && pod === undefined) {
+    if (chosen.ordinal !== undefined) return [chosen.ordinal];
+    throw new Error(`This stack has no record of the pod that ${chosen.id} was for. Name one with --pod.`);
+  }
+  const all = sortBy(present.length > 0 ? present : known);
+  if (chosen?.kind === "volume" && all.length > 1)
+    throw new Error("A volume can go under only one pod. Name it with --pod.");
+  return all;
+}
+
+function checkSource({ storageClass }: Site, { id, problem, usedBy, fileSystem }: Source): void {
+  if (problem) throw new Error(`${id} cannot be restored: ${problem}.`);
+  if (usedBy) throw new Error(`${id} cannot be restored while ${usedBy} uses it.`);
+  if (fileSystem && fileSystem !== storageClass.fileSystem) {
+    const wanted = `${storageClass.name} makes ${storageClass.fileSystem}`;
+    throw new Error(
+      `${id} holds ${fileSystem}, and ${wanted}. Deploy the site with a web.storageClass of ${fileSystem}.`,
+    );
+  }
+}
+
+function nothingToRestore({ stack, workload }: Site, { pod }: Request, sources: Source[]): Error {
+  const whom = typeof pod === "number" ? podName(workload, pod) : stack.name;
+  const retained = sources.filter(({ kind, whose, usedBy }) => kind === "volume" && whose === "ours" && !usedBy);
+  const ways = retained.map(
+    ({ id, ordinal = 0 }) => `\n  ${commandLine("restore", stack.name, "--pod", ordinal, "--from", id)}`,
+  );
+  return new Error(
+    `${whom} has no ready backup.${ways.length > 0 ? ` A retained volume can go back:${ways.join("")}` : ""}`,
+  );
+}
+
+export function* describePlan({ workload, statefulSet, storage }: Site, moves: Move[]): Iterable<string> {
+  for (const { ordinal, source, gibibytes, oldVolumeId, isDone } of moves) {
+    const pod = podName(workload, ordinal);
+    if (isDone) {
+      yield `  ${pod} is done.`;
+      continue;
+    }
+    const backup = `the backup of ${inUtc(source.createdAt)}, which is ${ageOf(source.createdAt)} old`;
+    yield `  ${pod} gets ${source.kind === "backup" ? backup : "the retained volume"} (${source.id}), on ${gibibytes}Gi.`;
+    if (oldVolumeId)
+      yield `    It keeps none of the files that it has now. They stay on a retained volume (${oldVolumeId}).`;
+    if (gibibytes * 1024 > mebibytes(storage)) yield `    That is more than web.storage, which is ${storage}.`;
+  }
+  const { replicas } = statefulSet.spec;
+  if (moves.every(({ ordinal }) => ordinal >= replicas))
+    yield "No pod restarts. A pod has its volume once web.replicas includes it.";
+  else if (replicas === 1) yield "The site is down while its only pod restarts.";
+  else yield "The pods restart one at a time, while the others answer.";
+}

@@ -1,0 +1,34 @@
+// What every pod of the stack has in common: it passes the `restricted` level, and runs on the nodes that the site may use.
+import type { core } from "@pulumi/kubernetes/types/input";
+import type { WebConfig } from "../config/schema";
+
+const USER = 10001;
+
+export const UNPRIVILEGED = {
+  runAsNonRoot: true,
+  runAsUser: USER,
+  runAsGroup: USER,
+  fsGroup: USER,
+  fsGroupChangePolicy: "OnRootMismatch",
+  seccompProfile: { type: "RuntimeDefault" },
+};
+
+/** For each container. */
+export const RESTRICTED = {
+  // With Always, a restart would depend on the registry.
+  imagePullPolicy: "IfNotPresent",
+  securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } },
+  // Puts the container's own complaint into the pod's status, where Pulumi finds it.
+  terminationMessagePolicy: "FallbackToLogsOnError",
+};
+
+export function commonPodSpec(web: WebConfig): Omit<core.v1.PodSpec, "containers"> {
+  return {
+    imagePullSecrets: web.imagePullSecrets.length > 0 ? web.imagePullSecrets.map((name) => ({ name })) : undefined,
+    automountServiceAccountToken: false,
+    enableServiceLinks: false,
+    securityContext: UNPRIVILEGED,
+    nodeSelector: Object.keys(web.nodeSelector).length > 0 ? web.nodeSelector : undefined,
+    tolerations: web.tolerations.length > 0 ? web.tolerations : undefined,
+  };
+}

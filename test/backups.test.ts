@@ -1,0 +1,182 @@
+// The backups' config, resources and messages. The scenarios of the same name run the job and the commands.
+import { ownerOf, readLedger, writeToLedger } from "../src/backups/ledger";
+import { isListed, sourcesIn, type AccountView, type ClusterView } from "../src/cli/backups/inventory";
+import { parseSettings } from "../src/config/parse";
+import { lastRunBefore } from "../src/config/schedule";
+import { DigitalOceanApi } from "../src/runtime/digitalocean-api";
+import * as http from "../src/runtime/http";
+import type { Json } from "./mocks/account";
+import { deploy } from "./mocks/deploy";
+
+const parse = (backups: unknown) => parseSettings({ web: { backups } });
+const NIGHTLY = { schedule: "0 3 * * *", keep: 7 };
+
+test.each([
+  [true, NIGHTLY],
+  [" True ", NIGHTLY],
+  [{}, NIGHTLY],
+  [{ schedule: "", keep: "7" }, NIGHTLY],
+  ["false", undefined],
+  [
+    { schedule: " 0  3 * * MON-Fri\r", keep: 24 },
+    { schedule: "0 3 * * mon-fri", keep: 24 },
+  ],
+  [{ schedule: "0 3 * * 7" }, { schedule: "0 3 * * 0", keep: 7 }],
+  [{ schedule: "@Hourly" }, { schedule: "@hourly", keep: 7 }],
+  [{ schedule: "*/10 * * * *" }, { schedule: "*/10 * * * *", keep: 7 }],
+  [{ schedule: "0,55 3 * * *" }, { schedule: "0,55 3 * * *", keep: 7 }],
+])("backups: %j", (given, meant) => {
+  const { settings, findings } = parse(given);
+  expect([settings?.web.backups, findings]).toEqual([meant, []]);
+});
+
+test.each([
+  ["* * * * *", "1 min apart"],
+  ["*/11 * * * *", "5 min apart"],
+  ["0,55 0,23 * * *", "5 min apart"],
+  ["0,55 0,23 1,31 * *", "5 min apart"],
+  ...[
+    "0 0 3 * * *",
+    "0 3 * *",
+    "60 3 * * *",
+    "0 0 30 2 *",
+    "0 0 L * *",
+    "0 0 * * 1#2",
+    "0 0 * * 5-7",
+    "0 0 * * fri-sun",
+  ]
+    .concat("@every 1h", "@reboot", "TZ=UTC 0 3 * * *", "daily", "*/0 * * * *", "2027-01-01T03:00:00")
+    .map((schedule) => [schedule, "five fields"]),
+])("the schedule %s is refused", (schedule, reason) => {
+  expect(parse({ schedule }).findings).toMatchObject([
+    { key: "web.backups.schedule", text: expect.stringContaining(reason) },
+  ]);
+});
+
+test.each([0, 25, 1.5])("keep: %d is refused", (keep) => {
+  expect(parse({ keep }).findings).toMatchObject([
+    { key: "web.backups.keep", text: expect.stringContaining("25 snapshots") },
+  ]);
+});
+
+test("the run that is due is found in UTC", () => {
+  expect(lastRunBefore("0 3 * * mon", new Date("2026-12-26T00:00Z"))).toEqual(new Date("2026-12-21T03:00Z"));
+});
+
+test("the job is restricted, runs where the site may, and holds no token of the account", async () => {
+  const web = { backups: { keep: 3 }, tolerations: [{ operator: "Exists" }] };
+  const rawConfig = { "digitalocean:token": "dop_v1_mine" };
+  const { one, resources, outputs } = await deploy({ config: { web }, rawConfig });
+  const { jobTemplate, ...cronJob } = one("CronJob").inputs.spec;
+  const { metadata, spec } = jobTemplate.spec.template;
+  expect(cronJob).toMatchObject({ schedule: "0 3 * * *", timeZone: "Etc/UTC", concurrencyPolicy: "Forbid" });
+  expect(spec).toMatchObject({
+    tolerations: web.tolerations,
+    securityContext: { runAsNonRoot: true, seccompProfile: { type: "RuntimeDefault" } },
+    containers: [{ securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ["ALL"] } } }],
+  });
+  expect(JSON.stringify(resources.filter(({ name }) => name === "backup"))).not.toContain("dop_v1_mine");
+  expect(one("StatefulSet").inputs.spec.template.spec.automountServiceAccountToken).toBe(false);
+  expect(one("VolumeSnapshotClass").inputs.deletionPolicy).toBe("Retain");
+
+  expect(metadata.labels).not.toMatchObject(one("Service", "headless").inputs.spec.selector);
+  expect(one("NetworkPolicy", "backup").inputs.spec).toEqual({
+    podSelector: { matchLabels: metadata.labels },
+    policyTypes: ["Ingress", "Egress"],
+    egress: [{ ports: [443, 6443].map((port) => ({ protocol: "TCP", port })) }],
+  });
+  expect(outputs.monthlyCostUsd.min).toBeCloseTo(36 + 0.3 + 0.54);
+});
+
+test("switching backups on or off rolls no pod, and off says what stays", async () => {
+  const on = await deploy({ stack: "prod" });
+  const off = await deploy({ stack: "prod", after: on, config: { web: { backups: false } } });
+  expect(off.warned).toEqual(["backups-off web.backups"]);
+  expect(new Set(off.steps.filter(({ op }) => op !== "same").map(({ name }) => name))).toEqual(new Set(["backup"]));
+});
+
+test.each([
+  [{ protect: true }, true, ["no-backups web.backups"]],
+  [{ protect: true }, false, []],
+  [{ protect: false }, true, []],
+  [{ protect: true, web: { backups: true } }, true, []],
+])("%j in a preview (%s) warns of %j", async (config, isPreview, warnings) => {
+  expect((await deploy({ config, isPreview })).warned).toEqual(warnings);
+});
+
+test("a protected stack hears that its cluster would take the backups along", async () => {
+  const { warned } = await deploy({ stack: "prod", config: { cluster: { destroyAllAssociatedResources: true } } });
+  expect(warned).toEqual(["backups-deleted cluster.destroyAllAssociatedResources"]);
+});
+
+describe("whose a snapshot or a volume is", () => {
+  const uuid = (digit: number) => "00000000-0000-4000-8000-00000000000" + digit;
+  const common = { created_at: new Date(0), tags: ["k8s:gone"] };
+  const snapshot = (id: string, volume: number, more = {}) => ({
+    ...{ ...common, id, name: `snapshot-${uuid(9)}`, resource_id: uuid(volume), regions: [], min_disk_size: 1 },
+    ...more,
+  });
+  const volume = (digit: number, more = {}) => ({
+    ...{ ...common, id: uuid(digit), name: `pvc-${uuid(digit)}`, size_gigabytes: 1, region: { slug: "nyc3" } },
+    ...more,
+  });
+  const ledger = [
+    { owner: "site:prod", ordinal: 2, fileSystem: "ext4", volumeId: uuid(1) },
+    { owner: "site:dev", ordinal: 0, fileSystem: "ext4", volumeId: uuid(2) },
+  ];
+  function listedOf(account: Partial<AccountView>, cluster?: Partial<ClusterView>) {
+    const sources = sourcesIn(
+      { owner: "site:prod", snapshots: [], volumes: [], ledger, clusterTags: ["k8s:running"], ...account },
+      cluster && { namespace: "web", objects: [], others: [], persistentVolumes: [], ...cluster },
+    );
+    return sources.filter(isListed).map(({ id, ordinal }) => [id, ordinal]);
+  }
+
+  test("with no cluster, the ledger tells, and what a running cluster or a person has made is left out", () => {
+    const snapshots = [
+      snapshot("ours", 1),
+      snapshot("of dev", 2),
+      snapshot("by hand", 1, { name: "before-the-move" }),
+      snapshot("stray", 3),
+      snapshot("of another cluster", 4, { tags: ["k8s:running"] }),
+    ];
+    expect(listedOf({ snapshots })).toEqual([
+      ["ours", 2],
+      ["stray", undefined],
+    ]);
+    expect(listedOf({ volumes: [volume(1), volume(2), volume(3, { droplet_ids: [7] })] })).toEqual([[uuid(1), 2]]);
+    expect(listedOf({ volumes: [volume(1, { tags: ["k8s:running"] })] })).toEqual([]);
+  });
+
+  test("a content that has outlived its namespace tells too, unless the ledger gives it to another stack", () => {
+    const className = "doks-nginx-backup-web";
+    const others = [
+      { id: "unnoted", className, ordinal: 1 },
+      { id: "of dev", className, ordinal: 0 },
+      { id: "by kubectl", className: "do-block-storage" },
+    ];
+    const snapshots = [snapshot("unnoted", 3), snapshot("of dev", 2), snapshot("by kubectl", 1)];
+    expect(listedOf({ snapshots }, { others })).toEqual([["unnoted", 1]]);
+  });
+
+  test("the ledger is read past its first page, and holds one pod for each volume", async () => {
+    const tags = Array.from({ length: 250 }, (_, index) => `tag-${index}`);
+    function answer(url: string, method?: string, body?: Json) {
+      if (method === "POST") return { count: tags.push(JSON.parse(body).name) };
+      if (method === "DELETE") return { removed: tags.splice(tags.indexOf(url.split("/v2/tags/")[1]), 1) };
+      const isFirst = url.endsWith("page=1");
+      const names = isFirst ? tags.slice(0, 200) : tags.slice(200);
+      return { tags: names.map((name) => ({ name })), links: isFirst ? { pages: { next: "2" } } : {} };
+    }
+    const requests = jest
+      .spyOn(http, "request")
+      .mockImplementation((url, { method, body }) =>
+        Promise.resolve({ status: 200, text: JSON.stringify(answer(url, method, body)) }),
+      );
+    const cloud = new DigitalOceanApi({ token: "token", apiEndpoint: "http://127.0.0.1" });
+    const entry = { owner: ownerOf("My.Site", "eu.prod"), ordinal: 0, fileSystem: "xfs", volumeId: uuid(1) };
+    for (const ordinal of [0, 0, 1]) await writeToLedger(cloud, [{ ...entry, ordinal }]);
+    expect(await readLedger(cloud)).toEqual([{ ...entry, owner: "my_site:eu_prod", ordinal: 1 }]);
+    expect(requests.mock.calls.filter(([, { method }]) => method === "POST")).toHaveLength(2);
+  });
+});

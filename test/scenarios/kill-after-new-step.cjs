@@ -1,0 +1,21 @@
+// Kills the process once an API has answered a change that is not yet in the file STEPS_SEEN.
+const fs = require("node:fs");
+
+for (const client of [require("node:http"), require("node:https")]) {
+  const { request } = client;
+  client.request = (...args) => {
+    const outgoing = request(...args);
+    let step = `${outgoing.method} ${outgoing.path} `;
+    const { write } = outgoing;
+    outgoing.write = (chunk, ...rest) => {
+      step += chunk;
+      return write.call(outgoing, chunk, ...rest);
+    };
+    return outgoing.on("response", ({ statusCode }) => {
+      const isChange = outgoing.method !== "GET" && statusCode < 300;
+      if (!isChange || fs.readFileSync(process.env.STEPS_SEEN, "utf8").includes(`${step}\n`)) return;
+      fs.appendFileSync(process.env.STEPS_SEEN, `${step}\n`);
+      process.kill(process.pid, "SIGKILL");
+    });
+  };
+}

@@ -1,30 +1,30 @@
 import { recordApplied } from "./src/applied";
-import { createBackups } from "./src/backups";
-import { keepLedger } from "./src/backups/live-steps";
+import { createBackups, keepLedger } from "./src/backups";
 import { createCluster } from "./src/cluster";
 import { createProvider } from "./src/cluster/provider";
 import { readConfig } from "./src/config";
 import { estimateCost } from "./src/cost";
 import { createEdge } from "./src/edge";
-import { createLock, planEdit, readCatalog, readDeployed, reportDrift } from "./src/edits";
+import { checkAdditions, createLock, planEdit, readCatalog, readDeployed, reportDrift } from "./src/edits";
 import type { ProgramOutputs } from "./src/outputs";
 import { releaseOf } from "./src/site/release";
-import { createWeb } from "./src/web";
+import { createNamespace, createWeb } from "./src/web";
+import type * as extension from "./src/web/additions";
 
 /** Declares the whole stack from the `doks-nginx:` config keys, and returns its outputs. */
-async function doksNginx(): Promise<ProgramOutputs> {
-  // Whatever can be refused is refused here, before the first resource.
-  const config = readConfig();
-  const [deployed, catalog, release] = await Promise.all([
-    readDeployed(config),
-    readCatalog(config),
-    releaseOf(config.site),
-  ]);
+async function doksNginx({ extend }: doksNginx.Options = {}): Promise<ProgramOutputs> {
+  // Whatever the stack file can be refused for is refused here, before the first resource.
+  const config = readConfig({ isExtended: extend !== undefined });
+  const reading = Promise.all([readDeployed(config), readCatalog(config), releaseOf(config.site)]);
+  const [deployed, catalog, release] = await reading;
   const plan = await planEdit(config, deployed, catalog);
 
   const cluster = createCluster(plan.cluster);
   const { provider, kubeconfig, sharedKubeconfig } = createProvider(cluster, config);
-  const web = createWeb(config, { cluster, provider, kubeconfig, release, claimSize: plan.claimSize });
+  const namespace = createNamespace(config, cluster, provider);
+  const handles = { cluster: cluster.resource, provider, namespace };
+  const additions = extend ? checkAdditions(config, await extend(handles)) : {};
+  const web = createWeb(config, { cluster, provider, kubeconfig, namespace, release, additions, claims: plan.claims });
   const edge = plan.edge && createEdge(plan.edge, web, provider);
   const backups = createBackups(config.web, web, provider);
   void keepLedger(config, web);
@@ -33,10 +33,15 @@ async function doksNginx(): Promise<ProgramOutputs> {
   createLock(config, plan, cluster, resources);
   reportDrift(config, plan, cluster, resources);
 
-  const monthlyCostUsd = estimateCost(config, plan, catalog);
+  const monthlyCostUsd = estimateCost(config, plan.surviving, catalog.sizes);
   const applied = recordApplied(config, plan, cluster, web);
   const optional = { ...(edge && { url: edge.url }), ...(monthlyCostUsd && { monthlyCostUsd }) };
   return { ...cluster.outputs, kubeconfig: sharedKubeconfig, ...web.outputs, ...optional, applied };
 }
 
+declare namespace doksNginx {
+  export type Options = extension.Options;
+  export type Handles = extension.Handles;
+  export type Additions = extension.Additions;
+}
 export = doksNginx;

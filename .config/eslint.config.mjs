@@ -23,6 +23,8 @@ export default defineConfig(
       parserOptions: { project: ["tsconfig.json", "test/tsconfig.json"], tsconfigRootDir: `${import.meta.dirname}/..` },
     },
     rules: {
+      // The only way for a module with `export =` to export types too.
+      "@typescript-eslint/no-namespace": ["error", { allowDeclarations: true }],
       curly: ["error", "multi-line"],
       "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true }],
     },

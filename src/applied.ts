@@ -27,7 +27,7 @@ export function recordApplied(config: Settings, plan: Plan, cluster: Cluster, we
     .apply(async () => ({
       protect: config.protect,
       cluster: sumUpCluster(config.cluster, await settleAll(cluster.resource)),
-      web: { name, serviceName, namespace, replicas, storage: plan.claimSize ?? storage, storageClass },
+      web: { name, serviceName, namespace, replicas, storage: plan.claims.idleSize ?? storage, storageClass },
     }));
 }
 

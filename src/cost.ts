@@ -1,17 +1,21 @@
 import { mebibytes } from "./runtime/quantities";
 import { nodeRange, poolsOf, type Settings } from "./config/schema";
-import type { Catalog, Plan } from "./edits";
+import type { Catalog, Deployed } from "./edits";
 import type { Outputs } from "./outputs";
 
 /** US dollars a month, for what the API gives no price. From DigitalOcean's pricing pages, as known on 2026-12-25. */
 const PRICES = { highAvailability: 40, volumePerGiB: 0.1, snapshotPerGiB: 0.06, loadBalancerPerNode: 12 };
 
 /** The bill with every pool at its smallest and at its largest. Undefined when a price is not to be had. */
-export function estimateCost({ cluster, web }: Settings, plan: Plan, { sizes }: Catalog): Outputs["monthlyCostUsd"] {
+export function estimateCost(
+  { cluster, web }: Settings,
+  deployed: Deployed,
+  sizes: Catalog["sizes"],
+): Outputs["monthlyCostUsd"] {
   if (!sizes) return undefined;
   // A cluster that the stack only uses is on its owner's bill.
   const pools = cluster.existing ? [] : poolsOf(cluster);
-  const isHighlyAvailable = !cluster.existing && (cluster.ha || plan.surviving.cluster?.settings.ha === true);
+  const isHighlyAvailable = !cluster.existing && (cluster.ha || deployed.cluster?.settings.ha === true);
 
   const gibibytes = (web.replicas * mebibytes(web.storage)) / 1024;
   let fixed = gibibytes * PRICES.volumePerGiB;

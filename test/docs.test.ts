@@ -1,12 +1,12 @@
 import fs from "node:fs";
 import path from "node:path";
-import { get } from "lodash";
+import { get, set } from "lodash";
 import YAML from "yaml";
 import { knownKeys } from "../src/config/keys";
 import { parseSettings } from "../src/config/parse";
 import { outputsSchema } from "../src/outputs";
 import { CODES } from "../src/runtime/codes";
-import { columnsOf } from "./reference";
+import { whatAChangeDoes } from "./reference";
 
 const read = (file: string) => fs.readFileSync(file, "utf8");
 const pages = [
@@ -35,7 +35,23 @@ describe("the config reference", () => {
   });
 
   test("says what a change and a removal do as the rows have it; `npm run reference` writes that", () => {
-    for (const { name, cells } of rows) expect([name, ...cells.slice(2)]).toEqual([name, ...columnsOf(name)]);
+    for (const { name, cells } of rows) expect([name, cells[4]]).toEqual([name, whatAChangeDoes(name)]);
+  });
+
+  test("gives each key an example that is valid, and of the type that it names", () => {
+    const NEEDED_BESIDE: Record<string, object> = {
+      taints: { key: "a", effect: "NoSchedule" },
+      ssos: { enabled: true },
+    };
+    for (const { name, cells } of rows) {
+      const [list] = name.replace("<name>", "extra").split("[]");
+      const at = name.replace("<name>", "extra").replace("[]", "[0]");
+      const raw = { cluster: { controlPlaneFirewall: { enabled: true } } };
+      if (name.includes("[]")) set(raw, list, [{ ...NEEDED_BESIDE[list.split(".").at(-1)!] }]);
+      const value: unknown = get(parseSettings(set(raw, at, YAML.parse(cells[2].slice(1, -1)))).settings, at);
+      const type = Array.isArray(value) ? "list" : (typeof value).replace("string", "text").replace("object", "map");
+      expect([name, type]).toEqual([name, cells[0]]);
+    }
   });
 
   test("gives the code's defaults", () => {
@@ -43,7 +59,7 @@ describe("the config reference", () => {
     for (const { name, cells } of rows) {
       const value = get(settings, name.replace("<name>", "extra"));
       if ((value && typeof value !== "object") || value === false) {
-        expect([name, cells[0]]).toEqual([name, `\`${value}\``]);
+        expect([name, cells[1]]).toEqual([name, `\`${value}\``]);
       }
     }
   });

@@ -1,4 +1,4 @@
-// The last two columns of docs/configuration.md, from the rows. `npm run reference` writes them.
+// The last column of docs/configuration.md, from the rows. `npm run reference` writes it.
 import fs from "node:fs";
 import { mapKeys } from "lodash";
 import { isEnabled } from "../src/edits/provider-outputs";
@@ -27,7 +27,7 @@ function onChange(change: Change): string {
     case "roll the pods":
       return "The pods roll.";
     case "upgrade":
-      return "A higher version replaces every node. A lower one applies only to a new cluster.";
+      return "A higher version upgrades the cluster, which replaces every node. A lower one applies only to a new cluster.";
     case "switch on only":
       return "`true` applies in place, and `false` only to a new cluster.";
     case "rebuild":
@@ -37,35 +37,33 @@ function onChange(change: Change): string {
   }
 }
 
-function onRemoval(key: string, { change, removal }: Row): string {
+function onRemoval(key: string, { removal }: Row): string | undefined {
   const block = blockOf(key.replace(/^cluster\./, ""));
   switch (removal.does) {
     case "change to the default":
-      if (change.does === "rebuild") return `If that changes the value, it rebuilds ${change.deletes}.`;
-      if (change.does === "refuse") return "If that changes the value, it is refused.";
-      return "That is a change to the default.";
+      return undefined;
     case "nothing":
-      return "The running cluster keeps its value.";
+      return "If you remove it, the running cluster keeps its value.";
     case "switch off":
       if (isEnabled(removal.value("1.36.1-do.0"))) return `Removing \`${block}\` puts it back to the default.`;
       return `Removing \`${block}\` switches it off.`;
     case "reset":
       return "Removing the whole list sets the values that are named above.";
     case "leave a placeholder":
-      return "The placeholder `doks-nginx` takes the place of the last one.";
+      return "If you remove the last one, `doks-nginx` takes its place.";
   }
 }
 
-export function columnsOf(key: string): [changed: string, removed: string] {
+export function whatAChangeDoes(key: string): string {
   const row = ALL_ROWS[key];
-  return [[onChange(row.change), row.note].filter(Boolean).join(" "), onRemoval(key, row)];
+  return [onChange(row.change), row.note, onRemoval(key, row)].filter(Boolean).join(" ");
 }
 
 if (require.main === module) {
-  const keyDefaultAndMeaning = /^(\| `([^`]+)` +\|[^|]*\|[^|]*\|).*$/gm;
+  const allButTheLastCell = /^(\| `([^`]+)` +\|([^|]*\|){4}).*$/gm;
   const page = fs.readFileSync(PAGE, "utf8");
   fs.writeFileSync(
     PAGE,
-    page.replace(keyDefaultAndMeaning, (_, start: string, key: string) => `${start} ${columnsOf(key).join(" | ")} |`),
+    page.replace(allButTheLastCell, (_, start: string, key: string) => `${start} ${whatAChangeDoes(key)} |`),
   );
 }

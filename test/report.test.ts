@@ -42,8 +42,77 @@ test.each([
   ),
 ])("verdict %#: %s", (expected, steps) => expect(verdict({ steps })).toBe(expected));
 
-test("deleting the load balancer is spelled out", () => {
-  expect(render({ steps: [step("delete", "Service", {}, "public")] })).toContain("gives up the public address");
+const kept = (kind: string, name: string, inputs: Json = {}) =>
+  step("same", kind, { old: { inputs }, new: { inputs } }, name);
+const site = (replicas: number) => kept("StatefulSet", "web", { spec: { replicas } });
+const balancer = kept("Service", "public");
+const aliases = (...names: string[][]) => {
+  const [old, next] = names.map((list) => ({ inputs: { data: { "edge.conf": `server_name ${list.join(" ")};` } } }));
+  return step("update", "ConfigMap", { old, new: next }, "edge");
+};
+const upgrade = step("update", "KubernetesCluster", { diffs: ["version"] });
+
+test.each<[string, string, Partial<Preview>]>([
+  ["**takes the site down**", "only pod moves", { steps: [site(1), upgrade] }],
+  ["restarts pods", "replaces every node", { steps: [site(2), upgrade] }],
+  [
+    "**takes the site down**",
+    "gives up the public address",
+    { steps: [step("delete", "Service", { old: { inputs: {} } }, "public")] },
+  ],
+  [
+    "**changes the address, and takes the old one down**",
+    "no longer reach it as `a.test`",
+    { steps: [balancer], url: { before: "https://a.test", after: "https://b.test" } },
+  ],
+  [
+    "**changes the address, and takes the old one down**",
+    "bare IP address",
+    { steps: [balancer], url: { before: "http://192.0.2.1", after: "https://b.test" } },
+  ],
+  [
+    "changes the address",
+    "no longer reach it as `b.test`",
+    { steps: [balancer, aliases(["a.test", "b.test"], ["a.test"])] },
+  ],
+  ["safe", "`b.test` are redirected", { steps: [balancer, aliases(["a.test"], ["a.test", "b.test"])] }],
+])("the verdict is %s, and the report says: %s", (expected, words, preview) => {
+  expect([verdict(preview), render(preview)]).toEqual([expected, expect.stringContaining(words)]);
+});
+
+test("values are shown, but none that is a secret or may be one", () => {
+  const secret = { "4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270", ciphertext: "ours" };
+  const update = (type: string, inputsWith: (value: string) => Json, diffs: string[] = []) => ({
+    ...step(
+      "update",
+      "",
+      { old: { inputs: inputsWith("old-one") }, new: { inputs: inputsWith("new-one") }, diffs },
+      type,
+    ),
+    type,
+  });
+  const text = render({
+    steps: [
+      step("update", "KubernetesNodePool", {
+        old: { outputs: { nodeCount: 2 } },
+        new: { inputs: { nodeCount: 3 } },
+        diffs: ["nodeCount"],
+      }),
+      update("kubernetes:core/v1:Secret", (value) => ({ metadata: { annotations: { note: value } } })),
+      update("kubernetes:core/v1:ConfigMap", (value) => ({ data: { a: value } })),
+      update("kubernetes:apps/v1:Deployment", (value) => ({
+        containers: [{ name: "a", env: [{ name: "KEY", value }] }],
+      })),
+      update("kubernetes:batch/v1:Job", (value) => ({ marked: value === "old-one" ? value : secret })),
+      update("digitalocean:index:DatabaseUser", (value) => ({ password: value, settings: { apiToken: value } }), [
+        "password",
+        "settings",
+      ]),
+      update("pulumi:providers:kubernetes", (value) => ({ context: value }), ["context"]),
+    ],
+  });
+  expect(text).toMatch(/`containers.a.env.KEY.value changes`[^]*`nodeCount 2 → 3`/);
+  expect(text).not.toMatch(/-one|ours/);
 });
 
 test("a program that is too large to start is explained", () => {
@@ -55,10 +124,26 @@ test("an unreachable cluster hides no alarm", () => {
   expect(verdict({ unreachable: "why", steps: [step("delete", "Namespace")] })).toBe("**destroys data**");
 });
 
+const newFolder = step(
+  "update",
+  "StatefulSet",
+  { new: { inputs: { spec: { template: { metadata: { annotations: { "doks-nginx/release": "new" } } } } } } },
+  "web",
+);
+
 test("users' text stays inside code, and secrets stay out", () => {
   const hostile = "`@everyone`\n```\r</details> | <img> hunter22 dop_v1_abc";
   const text = render(
-    { warnings: [hostile], steps: [step("update", "Service", { diffs: [hostile] }, hostile)] },
+    {
+      warnings: [hostile],
+      steps: [
+        step("update", "Service", { diffs: [hostile], old: {}, new: { inputs: { [hostile]: hostile } } }, hostile),
+        newFolder,
+        balancer,
+      ],
+      content: { files: { added: [hostile], changed: [], removed: [] } },
+      url: { before: "https://a.test", after: `https://${hostile}` },
+    },
     { MY_TOKEN: "hunter22" },
   );
   expect(text).not.toMatch(/hunter22|dop_v1/);
@@ -67,11 +152,18 @@ test("users' text stays inside code, and secrets stay out", () => {
 
 test("a huge plan is cut to fit, with the alarm kept", () => {
   const steps = Array.from({ length: 5000 }, (_, index) =>
-    step("update", "ConfigMap", { diffs: Array(50).fill("f".repeat(500)) }, `c${index}`),
+    step(
+      "update",
+      "ConfigMap",
+      { old: {}, new: { inputs: { field: "f".repeat(500) } }, diffs: Array(50).fill("field") },
+      `c${index}`,
+    ),
   );
+  const names = Array(100_000).fill("n".repeat(500));
   const long = ["\n".repeat(100_000) + "x"];
   const text = render({
-    steps: [...steps, step("delete", "Namespace")],
+    steps: [...steps, newFolder, step("delete", "Namespace")],
+    content: { files: { added: names, changed: names, removed: names } },
     errors: long,
     warnings: long,
     unreachable: long[0],

@@ -13,6 +13,8 @@ import { commonPodSpec, RESTRICTED } from "../web/common-pod";
 import { BACKUP, clusterWideName, DRIVER, JOB_IMAGE, JOB_MINUTES } from "./names";
 import { createRights } from "./rights";
 
+export { keepLedger } from "./live-steps";
+
 const SCRIPT = "take-backups.mjs";
 const SELECTOR = { "app.kubernetes.io/name": BACKUP };
 

@@ -6,6 +6,7 @@ import { listBackups } from "./backups/list";
 import { takeBackup } from "./backups/take";
 import { EXIT, Stop } from "./exit";
 import { drift, preview } from "./report";
+import { resize } from "./resize";
 import { restore } from "./restore";
 
 const EXIT_CODES = `
@@ -49,8 +50,12 @@ command("restore", "Put a backup, or a retained volume, under one pod or all.")
   .option("--from <id>", "an id from `backups` (default: each pod's newest ready backup)")
   .option(...YES)
   .action(restore);
+command("resize", "Give the default pool a new size, on the same cluster.")
+  .argument("<size>", "a Droplet size, such as s-4vcpu-8gb")
+  .option(...YES)
+  .action(resize);
 
-program.parseAsync().catch((failure: unknown) => {
+function reportFailure(failure: unknown): void {
   if (failure instanceof CommanderError) {
     // It has printed the help, or the mistake.
     process.exitCode = failure.exitCode === 0 ? EXIT.done : EXIT.usage;
@@ -58,4 +63,10 @@ program.parseAsync().catch((failure: unknown) => {
   }
   console.error(messageOf(failure));
   process.exitCode = failure instanceof Stop ? failure.exitCode : EXIT.failed;
-});
+}
+
+void program
+  .parseAsync()
+  .catch(reportFailure)
+  // Once all is written. Node would otherwise sit out the time limit of a program that it could not start.
+  .then(() => process.stdout.write("", () => process.exit()));

@@ -3,6 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { withCounts, type ClusterConfig } from "../config/schema";
 import type { StackOutputs } from "../outputs";
 import { settle } from "../runtime/sdk-internals";
+import { unlessEmpty } from "../runtime/values";
 import { readById } from "./look-ups";
 import { waitForUpgrade } from "./upgrade";
 
@@ -60,9 +61,6 @@ export function createCluster(args: ClusterArgs): Cluster {
   );
   return describe(cluster, clusterId, pools);
 }
-
-/** To the provider, an empty list of blocks is an edit, and a missing one is none. */
-const unlessEmpty = <Block>(blocks: Block[]): Block[] | undefined => (blocks.length > 0 ? blocks : undefined);
 
 function describe(resource: Cluster["resource"], clusterId: pulumi.Output<string>, pools: Cluster["pools"]): Cluster {
   const { name: clusterName, clusterUrn, endpoint, region, version: kubernetesVersion, vpcUuid } = resource;

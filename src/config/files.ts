@@ -13,7 +13,7 @@ const LOOKS_LIKE_OURS = /^doks-nginx\b|^(protect|cluster|web|configs)$/i;
 export function* checkFiles(projectFile: string, stack: string): Iterable<Finding> {
   const projectDocuments = readDocuments(projectFile);
   const [project] = projectDocuments;
-  const stackFile = stackFileOf(projectFile, project, stack);
+  const stackFile = stackFileOf(projectFile, stack, project);
   const stackDocuments = readDocuments(stackFile);
   const [projectName, stackName] = [path.basename(projectFile), path.basename(stackFile)];
 
@@ -36,7 +36,7 @@ function readDocuments(file: string): Document[] {
 }
 
 /** A stack file has the project file's ending, and is beside it unless `stackConfigDir` says otherwise. */
-function stackFileOf(projectFile: string, project: Document | undefined, stack: string): string {
+export function stackFileOf(projectFile: string, stack: string, project = readDocuments(projectFile).at(0)): string {
   // In older projects, `config` is that folder's name.
   const folder = [project?.get("stackConfigDir"), project?.get("config")].find((value) => typeof value === "string");
   return path.join(path.dirname(projectFile), folder ?? "", `Pulumi.${stack}${path.extname(projectFile)}`);

@@ -9,6 +9,7 @@ import { readSite, type Site } from "../site/folder";
 import { checkRoom } from "../site/room";
 import { checkPrefixes, checkSize, isOurs, rawSettingsIn, withoutPrefix } from "./entries";
 import { checkFiles } from "./files";
+import { ANY_ADDITIONS, NO_ADDITIONS } from "./nginx";
 import { parseSettings, type Parsed } from "./parse";
 import type { Settings } from "./schema";
 
@@ -20,14 +21,16 @@ export interface Config extends Settings {
   readonly account: { readonly token?: pulumi.Output<string>; readonly apiEndpoint?: string };
 }
 
-export function readConfig(): Config {
+/** A project that extends the stack may give the pods files that web.nginx names, so those are checked later. */
+export function readConfig({ isExtended = false } = {}): Config {
   const entries = Object.entries(pulumi.runtime.allConfig());
   const tooLarge = [...checkSize(entries)];
   if (tooLarge.some(({ level }) => level === "error")) throw refusal(...tooLarge);
 
   const secrets = secretConfigKeys().filter(isOurs);
   const raw = rawSettingsIn(entries.filter(([key]) => !secrets.includes(key)));
-  const { settings, findings, read } = parseSettings(raw, secrets.map(withoutPrefix));
+  const surroundings = isExtended ? ANY_ADDITIONS : NO_ADDITIONS;
+  const { settings, findings, read } = parseSettings(raw, secrets.map(withoutPrefix), surroundings);
 
   const content = readContent(read);
   const digitalocean = new pulumi.Config("digitalocean");

@@ -4,6 +4,7 @@ import { error, show, type Finding } from "../runtime/findings";
 import { isMap } from "../runtime/values";
 import { backupRules } from "./backup-rules";
 import { clusterRules, existingRules } from "./cluster-rules";
+import { nginxRule, NO_ADDITIONS, type Surroundings } from "./nginx";
 import { placementRules } from "./placement-rules";
 import { settingsSchema, type Settings } from "./schema";
 import { describeUnknownKeys } from "./unknown-keys";
@@ -18,7 +19,11 @@ export interface Parsed {
 }
 
 /** `withheld` names keys that are set, but whose values the caller has refused. */
-export function parseSettings(raw: Record<string, unknown>, withheld: readonly string[] = []): Parsed {
+export function parseSettings(
+  raw: Record<string, unknown>,
+  withheld: readonly string[] = [],
+  surroundings: Surroundings = NO_ADDITIONS,
+): Parsed {
   const { data: settings, error: failure } = settingsSchema.safeParse(raw, { reportInput: true });
   const mistakes = (failure?.issues ?? []).flatMap(describe);
   // A misspelt key is at its default, which says nothing about what the user wants.
@@ -32,7 +37,7 @@ export function parseSettings(raw: Record<string, unknown>, withheld: readonly s
 
   const usesExistingCluster = read(["cluster.existing"])?.cluster.existing !== undefined;
   const rules = usesExistingCluster ? existingRules : [...clusterRules, ...placementRules];
-  const acrossKeys = [...rules, ...webRules, ...backupRules].flatMap(({ reads, check }) => {
+  const acrossKeys = [...rules, ...webRules, nginxRule(surroundings), ...backupRules].flatMap(({ reads, check }) => {
     const readable = read(reads);
     return readable ? [...check(readable)] : [];
   });

@@ -6,9 +6,10 @@ import { nodeRange, poolsOf, type NamedPool, type Settings, type WebConfig } fro
 
 type Taint = NamedPool["taints"][number];
 
-const VOLUMES_PER_NODE = { documented: 15, olderDriver: 7 };
+export const VOLUMES_PER_NODE = { documented: 15, olderDriver: 7 };
 /** GiB of a node's memory that are left for pods, by the GiB that it has. */
 const ALLOCATABLE: Readonly<Record<number, number>> = { 2: 1, 3: 1.66, 4: 2.5, 8: 6, 16: 13, 32: 28, 48: 43, 64: 58 };
+export const allocatableMebibytes = (gigabytes: number): number => (ALLOCATABLE[gigabytes] ?? gigabytes) * 1024;
 const POOL_LABEL = "doks.digitalocean.com/node-pool";
 
 function isSelected(pool: NamedPool, { nodeSelector }: WebConfig): boolean {
@@ -37,7 +38,7 @@ function blockingTaints({ taints }: NamedPool, tolerations: WebConfig["toleratio
 /** Read from the size's slug. What the slug does not tell counts as no limit. */
 function podsPerNode({ size }: NamedPool, { requests }: WebConfig["resources"]): number {
   const [, cores = Infinity, gigabytes = Infinity] = /(\d+)vcpu-(\d+)gb/.exec(size)?.map(Number) ?? [];
-  const byMemory = ((ALLOCATABLE[gigabytes] ?? gigabytes) * 1024) / mebibytes(requests.memory);
+  const byMemory = allocatableMebibytes(gigabytes) / mebibytes(requests.memory);
   return Math.floor(Math.min(byMemory, (cores * 1000) / millicores(requests.cpu)));
 }
 

@@ -1,7 +1,6 @@
 // Rules across the workload's keys.
 import { error, show, warning, type Finding } from "../runtime/findings";
 import { LARGEST_DOCUMENTED_VOLUME, mebibytes, millicores } from "../runtime/quantities";
-import { nginxRule } from "./nginx";
 import type { Rule } from "./rule";
 import type { Settings } from "./schema";
 import { STORAGE_CLASSES } from "./storage-classes";
@@ -160,6 +159,5 @@ export const webRules: readonly Rule[] = [
       "cluster.registryIntegration",
     ],
   },
-  nginxRule,
   { check: serviceName, reads: ["web.name", "web.serviceName", "web.loadBalancer"] },
 ];

@@ -5,7 +5,10 @@ import { error, report, warning, type Finding } from "../runtime/findings";
 import { causeOf, inTime, lookUp, statusIn } from "../runtime/look-up";
 import type { Deployed } from "./deployed";
 
-type Size = digitalocean.types.output.GetSizesSize;
+export type Size = Pick<
+  digitalocean.types.output.GetSizesSize,
+  "slug" | "vcpus" | "memory" | "priceMonthly" | "available" | "regions"
+>;
 
 export interface Catalog {
   readonly versions: readonly string[];

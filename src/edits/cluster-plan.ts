@@ -40,10 +40,13 @@ export async function planCluster(
   const removals = spellOutRemovals(config.cluster, deployed);
   const cluster = target ? await withLiveCounts(removals.cluster, deployed, target) : removals.cluster;
   const kubeconfigExpireSeconds = tokenSecondsToSend(cluster.kubeconfigExpireSeconds, deployed.cluster);
+  const ignoreChanges = ignoredKeys(cluster, version.upgrade ? "upgrade" : "update");
+  // Only the guards may decide on a rebuild. A refresh that finds a resized pool would otherwise replace the cluster.
+  if (target) ignoreChanges.push("nodePool.size");
   return {
     args: {
       settings: { ...cluster, name: config.clusterName, version: version.slug, kubeconfigExpireSeconds },
-      options: { protect: config.protect, ignoreChanges: ignoredKeys(cluster, version.upgrade ? "upgrade" : "update") },
+      options: { protect: config.protect, ignoreChanges },
       upgrades: version.upgrade,
     },
     findings: [...failedUpdates(deployed), ...version.findings, ...removals.findings],

@@ -26,7 +26,11 @@ export function reportDrift(config: Settings, plan: Plan, cluster: Cluster, reso
     const { upgrades, settings } = plan.cluster;
     cluster.resource.id.apply(async () => {
       const live = await settleAll(cluster.resource);
-      report([...stillOn(config.cluster, live), ...switchedOnByHand(config.cluster, live)]);
+      report([
+        ...stillOn(config.cluster, live),
+        ...switchedOnByHand(config.cluster, live),
+        ...otherSize(config.cluster, live),
+      ]);
       const isUpgrading = upgrades && live.version === settings.version;
       if (!isUpgrading) report(upgradeDue(config.cluster, live));
     });
@@ -60,6 +64,14 @@ function* switchedOnByHand(config: ClusterConfig, live: Live): Iterable<Finding>
       yield warning("drift", `cluster.${name}`, text);
     }
   }
+}
+
+function* otherSize({ nodePool }: ClusterConfig, live: Live): Iterable<Finding> {
+  const size: unknown = get(live, "nodePool.size");
+  if (typeof size !== "string" || size === nodePool.size) return;
+  const fix = "If a resize is under way, let it finish, or run it again. Otherwise get the newest stack file.";
+  const text = `differs from the config: Pulumi has the pool as ${size}, and this run leaves that as it is. ${fix}`;
+  yield warning("drift", "cluster.nodePool.size", text);
 }
 
 /** After an import, or in a run that left the cluster out or could not read the state. */

@@ -9,7 +9,7 @@ import { FORGET_THE_SITE } from "./target";
 
 interface Rebuild extends Difference {
   readonly deletes: Loss;
-  readonly instead: string;
+  readonly instead?: string;
 }
 
 /** `targetId` is the cluster that the stack file leads to, if that runs already. */
@@ -66,13 +66,18 @@ function describe({ key, from, to, deletes, instead }: Rebuild, isProtected: boo
   const ifGone = isMove ? ` If that cluster is gone, ${FORGET_THE_SITE}` : "";
   if (isProtected) {
     const anyway = "To go ahead anyway, first deploy `protect: false` on its own.";
-    return error("rebuild", key, `${going} would delete ${what}. ${instead} ${anyway}${ifGone}`);
+    const secondStack = "Put the old value back, and make a second stack with the new one.";
+    return error("rebuild", key, `${going} would delete ${what}. ${instead ?? secondStack} ${anyway}${ifGone}`);
   }
   const meanwhile =
     deletes === "the pool's nodes"
       ? "Its pods are down meanwhile."
       : "The site is down meanwhile, and may come back on empty volumes.";
-  return warning("rebuild", key, `${going} deletes ${what}, to build it anew. ${meanwhile}${ifGone}`);
+  return warning(
+    "rebuild",
+    key,
+    `${going} deletes ${what}, to build it anew. ${meanwhile}${instead ? ` ${instead}` : ""}${ifGone}`,
+  );
 }
 
 function plain(value: unknown): string {

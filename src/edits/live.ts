@@ -2,10 +2,13 @@
 import * as digitalocean from "@pulumi/digitalocean";
 import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
+import { cloudOf } from "../cluster/account";
+import { listDefaultPools, type LivePool } from "../cluster/default-pools";
 import { findByName, readById } from "../cluster/look-ups";
+import type { Config } from "../config";
 import type { ClusterAccess } from "../runtime/kubeconfig-access";
 import { readObject } from "../runtime/kubernetes-api";
-import { lookUp } from "../runtime/look-up";
+import { lookUp, statusIn } from "../runtime/look-up";
 import { settleAll } from "../runtime/sdk-internals";
 import { clusterSettings, poolSettings, type ClusterSettings } from "./provider-outputs";
 
@@ -48,6 +51,16 @@ export async function countNodes(clusterId: string, name: string, poolId: string
   const pool = digitalocean.KubernetesNodePool.get(`running ${name}`, poolId, { clusterId });
   const answer = await lookUp(`cluster.nodePools.${name}`, "the pool's nodes", settleAll(pool));
   return poolSettings.parse(answer).actualNodeCount;
+}
+
+/** With all their tags, some of which the provider hides. A cluster that is gone has none. */
+export async function askForDefaultPools(config: Config, clusterId: string): Promise<LivePool[]> {
+  if (!pulumi.runtime.hasEngine()) return [];
+  const pools = listDefaultPools(await cloudOf(config), clusterId).catch((failure: unknown) => {
+    if (statusIn(failure) === "404") return [];
+    throw failure;
+  });
+  return lookUp("cluster.nodePool.size", "the cluster's pools", pools);
 }
 
 /** The Kubernetes object at this path, or undefined if there is none. */

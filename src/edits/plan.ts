@@ -3,6 +3,7 @@ import type { ClusterArgs } from "../cluster";
 import type { Config } from "../config";
 import type { EdgeArgs } from "../edge";
 import { report } from "../runtime/findings";
+import type { ClaimArgs } from "../web/stateful-set";
 import { checkBackups } from "./backups";
 import { checkSizes, type Catalog } from "./catalog";
 import { planCluster } from "./cluster-plan";
@@ -11,13 +12,13 @@ import { checkEdits } from "./guards";
 import { planEdge } from "./hostname";
 import { checkLeftovers } from "./leftovers";
 import { checkNamespace, checkStorageClass, withLiveReplicas } from "./live-site";
+import { withLiveSize } from "./resized";
 import { findTarget } from "./target";
 
 export interface Plan {
   readonly cluster: ClusterArgs;
   readonly edge?: EdgeArgs;
-  /** With no replicas, the size of the claims that are left. */
-  readonly claimSize?: string;
+  readonly claims: ClaimArgs;
   /** Whether the stack is protected before or after this run. */
   readonly isProtected: boolean;
   /** What is deployed, less what this run makes anew. */
@@ -28,7 +29,8 @@ export async function planEdit(config: Config, recorded: Deployed, catalog: Cata
   // Pulumi's own protection lets a replacement through when the same edit adds or drops it.
   const isProtected = config.protect || recorded.isProtected;
   const target = await findTarget(config.cluster, recorded);
-  const deployed = isProtected ? await withLiveReplicas(config.web, recorded, target) : recorded;
+  const resized = await withLiveSize(config, recorded);
+  const deployed = isProtected ? await withLiveReplicas(config.web, resized, target) : resized;
 
   const { surviving, findings } = checkEdits(config, deployed, target?.id, isProtected);
   report([...findings, ...checkLeftovers(config, deployed, target?.id), ...checkSizes(config, surviving, catalog)]);
@@ -44,6 +46,9 @@ export async function planEdit(config: Config, recorded: Deployed, catalog: Cata
   ]);
   report([...cluster.findings, ...edge.findings, ...more.flat(), ...checkBackups(config, deployed, isRebuilt)]);
 
-  const claimSize = config.web.replicas === 0 ? surviving.site?.settings.storage : undefined;
-  return { cluster: cluster.args, edge: edge.args, claimSize, isProtected, surviving };
+  const claims = {
+    areNew: deployed.site !== undefined && surviving.site === undefined,
+    idleSize: config.web.replicas === 0 ? surviving.site?.settings.storage : undefined,
+  };
+  return { cluster: cluster.args, edge: edge.args, claims, isProtected, surviving };
 }

@@ -82,7 +82,8 @@ export function deployedIn({ resources, pending_operations }: State): Deployed {
   // Halfway through a move, the namespace is the new one, but the data is still with the StatefulSet.
   const site = statefulSet ?? find(NAMESPACE);
   const place = site && placeOf(site, resources);
-  const patches = allOf(TYPES.claim).filter((patch) => placeOf(patch, resources).clusterId === place?.clusterId);
+  const ownPatches = allOf(TYPES.claim).filter((patch) => /^www-\d+$/.test(nameOf(patch)));
+  const patches = ownPatches.filter((patch) => placeOf(patch, resources).clusterId === place?.clusterId);
   const certificate = find(CERTIFICATE);
   const namespaces = [...current, ...pending].filter((resource) => endOfUrn(resource) === NAMESPACE);
   return {

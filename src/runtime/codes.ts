@@ -25,6 +25,7 @@ export const CODES = [
   "nginx-refused",
   "nginx-doubtful",
   "registry-access",
+  "addition-refused",
 
   // The stack file against the account.
   "look-up-failed",
@@ -57,6 +58,7 @@ export const CODES = [
   "labels-stay",
   "two-steps",
   "cluster-managed",
+  "pool-resized",
   "upgrade-step",
   "upgrade-unconfirmed",
   "upload-failed",

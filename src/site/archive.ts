@@ -45,7 +45,7 @@ function* entriesOf(tar: Tar, { id, site }: Release, onProgress: (bytes: number)
 }
 
 /** nginx makes the ETag of date and size, so the date is 30 bits of the file's hash. link.sh knows an edit by a later one. */
-function dateOf(site: Site, file: SiteFile, buffer: Buffer): Date {
+export function dateOf(site: Site, file: SiteFile, buffer: Buffer): Date {
   const hash = createHash("sha256");
   for (const chunk of chunksOf(site, file, buffer)) hash.update(chunk);
   return new Date(Math.floor(hash.digest().readUInt32BE() / 4) * 1000);

@@ -1,6 +1,7 @@
 // What every pod of the stack has in common: it passes the `restricted` level, and runs on the nodes that the site may use.
 import type { core } from "@pulumi/kubernetes/types/input";
 import type { WebConfig } from "../config/schema";
+import { unlessEmpty } from "../runtime/values";
 
 const USER = 10001;
 
@@ -24,11 +25,11 @@ export const RESTRICTED = {
 
 export function commonPodSpec(web: WebConfig): Omit<core.v1.PodSpec, "containers"> {
   return {
-    imagePullSecrets: web.imagePullSecrets.length > 0 ? web.imagePullSecrets.map((name) => ({ name })) : undefined,
+    imagePullSecrets: unlessEmpty(web.imagePullSecrets.map((name) => ({ name }))),
     automountServiceAccountToken: false,
     enableServiceLinks: false,
     securityContext: UNPRIVILEGED,
-    nodeSelector: Object.keys(web.nodeSelector).length > 0 ? web.nodeSelector : undefined,
-    tolerations: web.tolerations.length > 0 ? web.tolerations : undefined,
+    nodeSelector: unlessEmpty(web.nodeSelector),
+    tolerations: unlessEmpty(web.tolerations),
   };
 }

@@ -1,29 +1,33 @@
-import { Namespace, Service } from "@pulumi/kubernetes/core/v1";
+import { Service, type Namespace } from "@pulumi/kubernetes/core/v1";
 import type { Provider } from "@pulumi/kubernetes/provider";
 import * as pulumi from "@pulumi/pulumi";
 import type { Cluster } from "../cluster";
-import { tracedTo, withoutUntargeted } from "../cluster/order";
+import { withoutUntargeted } from "../cluster/order";
 import type { Config } from "../config";
 import type { StackOutputs } from "../outputs";
 import { selectorOf } from "../site/names";
 import type { Release } from "../site/release";
-import { RELEASE, type Workload } from "../site/workload";
+import type { Workload } from "../site/workload";
+import type { Additions } from "./additions";
 import { createFiles } from "./files";
 import { announceEdge, connect, sendAhead, sendAlong } from "./live-steps";
-import { CLAIM_SIZE, FORCE, metadataOf, PEER_PORT, type Metadata } from "./metadata";
-import { podSpec } from "./pod";
+import { metadataOf, PEER_PORT, type Metadata } from "./metadata";
+import { podTemplate } from "./pod";
 import { createPolicies } from "./policies";
-import { createStatefulSet, sizeClaims } from "./stateful-set";
+import { createStatefulSet, sizeClaims, type ClaimArgs } from "./stateful-set";
+
+export { createNamespace } from "./namespace";
 
 export interface WebArgs {
   readonly cluster: Cluster;
   readonly provider: Provider;
   /** The provider's own, for what an `up` does to the pods directly. */
   readonly kubeconfig: pulumi.Output<string>;
+  readonly namespace: Namespace;
   /** The content, if it is a folder. */
   readonly release?: Release;
-  /** With no replicas, the size of the claims that are left. */
-  readonly claimSize?: string;
+  readonly additions: Additions;
+  readonly claims: ClaimArgs;
 }
 
 export interface Web {
@@ -36,19 +40,8 @@ export interface Web {
   readonly resources: pulumi.CustomResource[];
 }
 
-export function createWeb(config: Config, { cluster, provider, kubeconfig, release, claimSize }: WebArgs): Web {
-  const { web, protect } = config;
-  const namespace = new Namespace(
-    "web",
-    {
-      metadata: {
-        name: tracedTo(cluster.resource, web.namespace),
-        labels: { "pod-security.kubernetes.io/enforce": "restricted" },
-        annotations: FORCE,
-      },
-    },
-    { provider, protect },
-  );
+export function createWeb({ web, protect }: Config, args: WebArgs): Web {
+  const { cluster, provider, kubeconfig, namespace, release, additions } = args;
   const metadata = metadataOf(web, namespace.metadata.name);
   const selector = selectorOf(web);
 
@@ -62,20 +55,22 @@ export function createWeb(config: Config, { cluster, provider, kubeconfig, relea
   );
   const peers = web.content && createPeersService(metadata, selector, provider);
   const { settings, edge, volumes } = createFiles(web, metadata, provider);
-  const prerequisites = [service, ...(peers ? [peers] : []), ...createPolicies(web, metadata, provider)];
+  const prerequisites = [service, ...(peers ? [peers] : []), ...createPolicies(web, additions, metadata, provider)];
 
   const connection = connect(web, kubeconfig);
   const sent = release && sendAhead(web, release, connection);
-  const template = {
-    metadata: { labels: metadata.labels, annotations: release && { [RELEASE]: release.id } },
-    spec: podSpec(web, { volumes, release: release?.id, peers: peers && dnsNameOf(peers) }),
-  };
-  const annotations = { ...metadata.annotations, ...(claimSize && { [CLAIM_SIZE]: claimSize }) };
+  const pod = { labels: metadata.labels, volumes, release: release?.id, peers: peers && dnsNameOf(peers), additions };
+  const template = podTemplate(web, pod);
   const dependsOn = Promise.all([withoutUntargeted(cluster.pools), sent]).then(([pools]) => [
     ...pools,
     ...prerequisites,
+    ...(additions.resources ?? []),
   ]);
-  const statefulSet = createStatefulSet(web, { ...metadata, annotations }, template, { provider, protect, dependsOn });
+  const statefulSet = createStatefulSet(
+    web,
+    { metadata, template, claims: args.claims },
+    { provider, protect, dependsOn },
+  );
   if (release) void dependsOn.then(() => sendAlong(web, release, connection, statefulSet));
   // If this fails, the pods only follow later.
   if (web.loadBalancer) announceEdge(web, connection, edge).catch(() => undefined);

@@ -1,15 +1,21 @@
 import type { core } from "@pulumi/kubernetes/types/input";
-import type * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "@pulumi/pulumi";
 import type { WebConfig } from "../config/schema";
+import { unlessEmpty } from "../runtime/values";
 import { CLAIM, selectorOf, SITE_ROOT } from "../site/names";
+import { RELEASE } from "../site/workload";
+import type { Additions } from "./additions";
 import { commonPodSpec, RESTRICTED, UNPRIVILEGED } from "./common-pod";
+import { PEER_PORT } from "./metadata";
 
 export interface PodArgs {
+  readonly labels: Record<string, string>;
   readonly volumes: core.v1.Volume[];
   /** The id of the folder to serve, if the content is one. */
   readonly release?: string;
   /** The name under which the pods find each other, if there is content to share. */
   readonly peers?: pulumi.Input<string>;
+  readonly additions: Additions;
 }
 
 // nginx.conf and the scripts name these too.
@@ -20,6 +26,17 @@ const MOUNTS = [
   { name: "settings", mountPath: SETTINGS_FOLDER, readOnly: true },
   { name: "edge", mountPath: "/etc/doks-nginx-edge", readOnly: true },
 ];
+
+/** What the pod has of its own, and no addition may take. */
+export const OWN = {
+  containers: ["nginx", "publish", "copy"],
+  variables: ["PEERS", "FALLBACK", "LEAST_SECONDS"],
+  volumes: MOUNTS.map(({ name }) => name),
+  folders: [...MOUNTS.map(({ mountPath }) => mountPath), "/dev/shm"],
+  ports: ["web", 80, HEALTH_PORT, PEER_PORT],
+};
+
+const SIDECAR_RESOURCES = { requests: { cpu: "10m", memory: "16Mi" }, limits: { memory: "64Mi" } };
 
 const PROBES = {
   // Repairing a large site may take long.
@@ -43,7 +60,7 @@ function container(web: WebConfig, name: string, script: string, args: string[])
 
 function containersOf(
   web: WebConfig,
-  { release, peers }: PodArgs,
+  { release, peers, additions }: PodArgs,
 ): Pick<core.v1.PodSpec, "initContainers" | "containers"> {
   const { image, path } = web.content ?? {};
   let source = ["starter"];
@@ -54,29 +71,46 @@ function containersOf(
     { name: "FALLBACK", value: web.fallback },
   ].filter(({ value }) => value !== undefined);
 
+  // publish.sh says why a pod with peers takes its time.
+  const untilKnown = peers ? [{ name: "LEAST_SECONDS", value: "6" }] : [];
+
   // nginx starts only after these, so it never serves a half-copied site.
   const initContainers: core.v1.Container[] = [
-    { ...container(web, "publish", "publish.sh", source), env: [...env, { name: "LEAST_SECONDS", value: "6" }] },
+    { ...container(web, "publish", "publish.sh", source), env: unlessEmpty([...env, ...untilKnown]) },
   ];
   // Kubernetes would expand $(NAME) in an argument; $$ is a plain $.
   if (path) initContainers.unshift({ ...container(web, "copy", "copy.sh", [path.split("$").join("$$")]), image });
 
   const nginx = {
     ...container(web, "nginx", "start.sh", source),
-    env: env.length > 0 ? env : undefined,
+    env: unlessEmpty([...env, ...(additions.env ?? [])]),
+    volumeMounts: [...MOUNTS, ...(additions.mounts ?? [])],
     ...PROBES,
     ports: [{ name: "web", containerPort: 80 }],
     // Keeps serving while the Service forgets the pod. The image's SIGQUIT then lets open requests finish.
     lifecycle: { preStop: { exec: { command: ["sleep", "5"] } } },
   };
-  return { initContainers, containers: [nginx] };
+  return { initContainers, containers: [nginx, ...(additions.sidecars ?? []).map(asSidecar)] };
 }
 
-export function podSpec(web: WebConfig, args: PodArgs): core.v1.PodSpec {
+function asSidecar(own: core.v1.Container): core.v1.Container {
+  const securityContext = pulumi
+    .output(own.securityContext)
+    .apply((given) => ({ ...RESTRICTED.securityContext, ...given }));
+  return { ...RESTRICTED, resources: SIDECAR_RESOURCES, ...own, securityContext };
+}
+
+export function podTemplate(web: WebConfig, args: PodArgs): core.v1.PodTemplateSpec {
+  const { labels, release, additions } = args;
+  const annotations = unlessEmpty({ ...additions.annotations, ...(release && { [RELEASE]: release }) });
+  return { metadata: { labels, annotations }, spec: podSpec(web, args) };
+}
+
+function podSpec(web: WebConfig, args: PodArgs): core.v1.PodSpec {
   return {
     ...commonPodSpec(web),
     ...containersOf(web, args),
-    volumes: args.volumes,
+    volumes: [...args.volumes, ...(args.additions.volumes ?? [])],
     // A headless Service maps no ports, so nginx must really listen on 80.
     securityContext: { ...UNPRIVILEGED, sysctls: [{ name: "net.ipv4.ip_unprivileged_port_start", value: "80" }] },
     affinity: {

@@ -5,6 +5,7 @@ import type { networking } from "@pulumi/kubernetes/types/input";
 import type * as pulumi from "@pulumi/pulumi";
 import type { WebConfig } from "../config/schema";
 import { selectorOf } from "../site/names";
+import type { Additions } from "./additions";
 import { PEER_PORT, type Metadata } from "./metadata";
 
 const CLUSTER_DNS = {
@@ -20,7 +21,12 @@ const CLUSTER_DNS = {
   ],
 };
 
-export function createPolicies(web: WebConfig, shared: Metadata, provider: Provider): pulumi.CustomResource[] {
+export function createPolicies(
+  web: WebConfig,
+  additions: Additions,
+  shared: Metadata,
+  provider: Provider,
+): pulumi.CustomResource[] {
   const metadata = { ...shared, name: web.name };
   const selector = { matchLabels: selectorOf(web) };
   const budget = new PodDisruptionBudget(
@@ -29,17 +35,23 @@ export function createPolicies(web: WebConfig, shared: Metadata, provider: Provi
     { metadata, spec: { selector, maxUnavailable: 1, unhealthyPodEvictionPolicy: "AlwaysAllow" } },
     { provider },
   );
-  const spec = { podSelector: selector, policyTypes: ["Ingress", "Egress"], ...trafficOf(web) };
+  const spec = { podSelector: selector, policyTypes: ["Ingress", "Egress"], ...trafficOf(web, additions) };
   return [budget, new NetworkPolicy("web", { metadata, spec }, { provider })];
 }
 
-function trafficOf(web: WebConfig): Pick<networking.v1.NetworkPolicySpec, "ingress" | "egress"> {
+function trafficOf(web: WebConfig, additions: Additions): Pick<networking.v1.NetworkPolicySpec, "ingress" | "egress"> {
   // From anywhere, which covers other namespaces and the load balancer.
-  const visitors = { ports: [{ protocol: "TCP", port: 80 }] };
-  if (!web.content) return { ingress: [visitors] };
-
-  // With a site to share, the pods find each other, and ask each other. Nothing else goes out.
-  const peers = [{ podSelector: { matchLabels: selectorOf(web) } }];
-  const ports = [{ protocol: "TCP", port: PEER_PORT }];
-  return { ingress: [visitors, { from: peers, ports }], egress: [CLUSTER_DNS, { to: peers, ports }] };
+  const ingress: networking.v1.NetworkPolicyIngressRule[] = [{ ports: [{ protocol: "TCP", port: 80 }] }];
+  const egress: networking.v1.NetworkPolicyEgressRule[] = [];
+  if (web.content) {
+    // With a site to share, the pods ask each other.
+    const peers = [{ podSelector: { matchLabels: selectorOf(web) } }];
+    const ports = [{ protocol: "TCP", port: PEER_PORT }];
+    ingress.push({ from: peers, ports });
+    egress.push({ to: peers, ports });
+  }
+  ingress.push(...(additions.ingress ?? []));
+  egress.push(...(additions.egress ?? []));
+  // Nothing else goes out.
+  return { ingress, egress: egress.length > 0 ? [CLUSTER_DNS, ...egress] : undefined };
 }

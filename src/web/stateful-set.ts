@@ -4,20 +4,33 @@ import type { core } from "@pulumi/kubernetes/types/input";
 import * as pulumi from "@pulumi/pulumi";
 import type { WebConfig } from "../config/schema";
 import { CLAIM, claimName, selectorOf } from "../site/names";
-import { claimAnnotations, type Metadata } from "./metadata";
+import { CLAIM_SIZE, claimAnnotations, type Metadata } from "./metadata";
+
+export interface ClaimArgs {
+  /** Whether this run rebuilds the site under another name, in another namespace or on another cluster. */
+  readonly areNew: boolean;
+  /** With no replicas, the size of the claims that are left. */
+  readonly idleSize?: string;
+}
+
+interface StatefulSetArgs {
+  readonly metadata: Metadata;
+  readonly template: core.v1.PodTemplateSpec;
+  readonly claims: ClaimArgs;
+}
 
 export function createStatefulSet(
   web: WebConfig,
-  metadata: Metadata,
-  template: core.v1.PodTemplateSpec,
+  { metadata, template, claims }: StatefulSetArgs,
   options: pulumi.CustomResourceOptions,
 ): StatefulSet {
   const retention = web.keepVolumes ? "Retain" : "Delete";
+  const annotations = { ...metadata.annotations, ...(claims.idleSize && { [CLAIM_SIZE]: claims.idleSize }) };
   return new StatefulSet(
     "web",
     {
       // Claims are named after the StatefulSet: an auto-named one would come back on empty volumes.
-      metadata: { ...metadata, name: web.name },
+      metadata: { ...metadata, name: web.name, annotations },
       spec: {
         serviceName: web.serviceName,
         replicas: web.replicas,
@@ -42,7 +55,8 @@ export function createStatefulSet(
     {
       ...options,
       // A change here would replace the StatefulSet and grow nothing. sizeClaims does the growing.
-      ignoreChanges: ["spec.volumeClaimTemplates"],
+      // A rebuild must not ignore it, or the new claims would get the old class and size.
+      ignoreChanges: claims.areNew ? [] : ["spec.volumeClaimTemplates"],
       customTimeouts: { create: web.timeout, update: web.timeout },
     },
   );

@@ -3,17 +3,21 @@ import os from "node:os";
 import { RELEASES } from "../releases";
 import { onPath } from "../sandbox/prerequisites";
 import { ratio, run } from "./measure";
-import { comparePreviews, deploy, deployEmptyProgram, deployLarge, deployRelease, type Subject } from "./previews";
+import { comparePreviews, deploy, deployBeside, deployLarge, deployMinimalProgram, deployRelease } from "./previews";
 import { compareRequests } from "./requests";
 import { comparePublishing, countLostVisits } from "./sites";
 
-async function previews(dev: Subject): Promise<void> {
-  const others = [await deployEmptyProgram("empty", {}), await deployLarge()];
-  for (const release of RELEASES) others.push(await deployRelease(release));
-  const [ours, empty, large, ...released] = await comparePreviews([dev, ...others]);
-  ratio("Preview time, dev to empty", ours.seconds, empty.seconds, "s", { most: 1.15 });
-  ratio("Peak memory, dev to empty", ours.megabytes, empty.megabytes, "MB", { most: 1.25 });
-  ratio("Preview time, 30 replicas and 10 pools to dev", large.seconds, ours.seconds, "s", { most: 1.5 });
+const EVERYTHING = { content: "docs/consumer", loadBalancer: { hostname: "www.example.com" }, backups: true };
+
+async function previews(): Promise<void> {
+  // It makes the sandbox's one cluster.
+  const subjects = [await deployMinimalProgram(), await deployBeside("dev", process.cwd(), {})];
+  subjects.push(await deployBeside("everything", process.cwd(), { web: EVERYTHING }));
+  for (const release of RELEASES) subjects.push(await deployRelease(release));
+  const [minimal, ours, everything, ...released] = await comparePreviews(subjects);
+  ratio("Preview time, dev to a minimal program", ours.seconds, minimal.seconds, "s", { most: 1.1 });
+  ratio("Peak memory, dev to a minimal program", ours.megabytes, minimal.megabytes, "MB", { most: 1.25 });
+  ratio("Preview time, with a site, HTTPS and backups to a minimal program", everything.seconds, minimal.seconds, "s");
   for (const [index, release] of RELEASES.entries()) {
     ratio(`Preview time, dev to that of release ${release}`, ours.seconds, released[index].seconds, "s", { most: 1.1 });
   }
@@ -28,8 +32,11 @@ async function previews(dev: Subject): Promise<void> {
   console.log(
     `API calls in a preview: ${calls.length}, tokens of ${lifetimes.join(", ")} s; goal 4 and 3600 s: ${isMet ? "met" : "MISSED"}`,
   );
+
+  const [small, large] = await comparePreviews([subjects[1], await deployLarge()]);
+  ratio("Preview time, 30 replicas and 10 pools to dev", large.seconds, small.seconds, "s", { most: 1.5 });
   // Thirty idle pods would slow all that follows.
-  await run("kubectl", "delete", "namespace/large");
+  await run("kubectl", "delete", "namespace/large", "namespace/everything");
 }
 
 async function serving(): Promise<void> {
@@ -46,10 +53,9 @@ async function main(wanted: string[]): Promise<void> {
   console.log(
     `${os.availableParallelism()} cores of ${os.cpus()[0].model}, Node ${process.version}, Pulumi ${await run("pulumi", "version")}`,
   );
-  const dev = await deploy("dev");
-  for (const [name, measure] of Object.entries(PARTS)) {
-    if (wanted.length === 0 || wanted.includes(name)) await measure(dev);
-  }
+  const parts = Object.entries(PARTS).filter(([name]) => wanted.length === 0 || wanted.includes(name));
+  if (parts[0][0] !== "previews") await deploy("dev");
+  for (const [, measure] of parts) await measure();
 }
 
 main(process.argv.slice(2)).catch((error: Error) => {

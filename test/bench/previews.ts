@@ -16,21 +16,18 @@ export async function deploy(stack: string, folder = process.cwd()): Promise<Sub
   return { folder, stack };
 }
 
-/** A TypeScript program that imports Pulumi's SDK and declares nothing. */
-export function deployEmptyProgram(name: string, compilerOptions: object): Promise<Subject> {
-  const folder = path.join(os.tmpdir(), name);
+/** The least that does the same job. Pulumi compiles it as it does ours, and it imports as sparingly. */
+export async function deployMinimalProgram(): Promise<Subject> {
+  const folder = path.join(os.tmpdir(), "minimal");
   fs.mkdirSync(folder);
   fs.symlinkSync(path.resolve("node_modules"), path.join(folder, "node_modules"));
-  const files = {
-    "Pulumi.yaml": YAML.stringify({ name, runtime: "nodejs", main: "index.ts" }),
-    "package.json": JSON.stringify({ name }),
-    // Only Node's types, as in a new project. Ours has more installed, which would slow this one down.
-    "tsconfig.json": JSON.stringify({
-      compilerOptions: { strict: true, target: "ES2022", types: ["node"], skipLibCheck: true, ...compilerOptions },
-    }),
-    "index.ts": 'import * as pulumi from "@pulumi/pulumi";\nvoid pulumi;\n',
-  };
-  for (const [file, text] of Object.entries(files)) fs.writeFileSync(path.join(folder, file), text);
+  fs.copyFileSync(path.join(__dirname, "minimal-program.ts"), path.join(folder, "index.ts"));
+  fs.copyFileSync(".config/tsconfig.pulumi.json", path.join(folder, "tsconfig.json"));
+  fs.writeFileSync(path.join(folder, "package.json"), JSON.stringify({ name: "minimal" }));
+  fs.writeFileSync(
+    path.join(folder, "Pulumi.yaml"),
+    YAML.stringify({ name: "minimal", runtime: "nodejs", main: "index.ts" }),
+  );
   return deploy("dev", folder);
 }
 
@@ -45,12 +42,12 @@ export async function comparePreviews(subjects: Subject[]) {
   }));
 }
 
-/** The sandbox holds one cluster, so a second stack imports dev's, and has a namespace of its own. */
-async function deployBesideDev(stack: string, folder: string, changes: { cluster?: object; web?: object }) {
+/** The sandbox holds one cluster, so a second stack imports the first one's, and has a namespace of its own. */
+export async function deployBeside(stack: string, folder: string, changes: { cluster?: object; web?: object }) {
   const { config } = YAML.parse(fs.readFileSync("Pulumi.dev.yaml", "utf8"));
-  const importId = await run("pulumi", "stack", "output", "clusterId", "--stack=dev");
+  const importId = JSON.parse(await run("cloud", "bill")).clusters[0].id;
   Object.assign(config["doks-nginx:cluster"], { name: "doks-nginx-dev", importId }, changes.cluster);
-  Object.assign(config["doks-nginx:web"], { namespace: stack }, changes.web);
+  Object.assign(config["doks-nginx:web"], { namespace: stack === "dev" ? "web" : stack }, changes.web);
   fs.writeFileSync(path.join(folder, `Pulumi.${stack}.yaml`), YAML.stringify({ config }));
   const subject = await deploy(stack, folder);
   // An import leaves some settings to the next run.
@@ -61,10 +58,10 @@ async function deployBesideDev(stack: string, folder: string, changes: { cluster
 /** dev with 30 replicas and 10 pools. */
 export function deployLarge(): Promise<Subject> {
   const nodePools = Object.fromEntries(Array.from({ length: 9 }, (_, index) => [`pool-${index}`, { nodeCount: 1 }]));
-  return deployBesideDev("large", process.cwd(), { cluster: { nodePools }, web: { replicas: 30 } });
+  return deployBeside("large", process.cwd(), { cluster: { nodePools }, web: { replicas: 30 } });
 }
 
 /** dev, with that release's code. */
 export function deployRelease(release: string): Promise<Subject> {
-  return deployBesideDev(`release-${release}`, unpackRelease(release, path.join(os.tmpdir(), release)), {});
+  return deployBeside(`release-${release}`, unpackRelease(release, path.join(os.tmpdir(), release)), {});
 }

@@ -79,12 +79,16 @@ export async function comparePublishing(): Promise<void> {
   const megabytes = (costs: Cost[]) => costs.map((cost) => cost.megabytes);
   const preview = () => timePulumi(process.cwd(), "preview", "--stack=dev");
 
-  // The plain rollout is one of pods with no content, and so is the preview to compare with.
   configure({ content: undefined, loadBalancer: undefined, fallback: undefined, storage: "10Gi" });
   writeSite(BASE);
   await up();
-  const byHand = await repeat(copyAndRoll);
   const [withoutContent] = await interleave([preview], (measure) => measure());
+
+  // The plain rollout is one of the same pods, with one page that they have already.
+  writeFiles("page", { "index.html": "" });
+  configure({ content: "page" });
+  await up();
+  const byHand = await repeat(copyAndRoll);
 
   configure({ content: "site" });
   const ours = await repeat(release);
@@ -92,7 +96,7 @@ export async function comparePublishing(): Promise<void> {
   ratio("Up of 200 MB in 10,000 files, to tar through kubectl", seconds(ours), seconds(byHand), "s", { most: 1 });
   ratio("Preview time, with that site to without", seconds(withContent), seconds(withoutContent), "s", { most: 1.3 });
 
-  for (const what of ["files", "megabytes"] as const) {
+  for (const what of ["megabytes", "files"] as const) {
     writeSite({ ...BASE, [what]: BASE[what] * 10 });
     const tenfold = [await release()];
     ratio(`Up at ten times the ${what}, time`, seconds(tenfold), seconds(ours), "s", { most: 10 });

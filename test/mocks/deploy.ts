@@ -86,11 +86,12 @@ export async function deploy(options: Options = {}) {
   await pulumi.runtime.setMocks(account, "doks-nginx", name, options.isPreview ?? false, "acme");
   setConfig(options);
 
-  // The two seams: the program would run the CLI for the first, and call the cluster for the second.
+  // The seams: the program would run the CLI for the first, and call the cluster and DigitalOcean for the others.
   jest
     .spyOn(stackExport, "exportOwnStack")
     .mockImplementation(() => (state instanceof Error ? Promise.reject(state) : Promise.resolve(state)));
   jest.spyOn(live, "askKubernetes").mockImplementation((_, path) => account.askKubernetes(path));
+  jest.spyOn(live, "askForDefaultPools").mockResolvedValue(account.defaultPools);
   const { resources, goals } = watchResources(name);
   const warned = jest.spyOn(console, "warn").mockImplementation();
   jest.spyOn(console, "log").mockImplementation();

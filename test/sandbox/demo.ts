@@ -1,14 +1,18 @@
-// `npm start [STACK]`: a stack's whole life, inside the sandbox.
+// `npm start -- [STACK] [--keep]`: a stack's whole life, inside the sandbox.
 import fs from "node:fs";
+import { parseArgs } from "node:util";
 import execa from "execa";
 import { z } from "zod";
+import { openStack } from "../../src/cli/stack";
 import { deployedIn } from "../../src/edits/state";
 import { outputsSchema } from "../../src/outputs";
 import { DigitalOceanApi } from "../../src/runtime/digitalocean-api";
 import { exportStack } from "../../src/runtime/stack-export";
+import { answerDoor } from "./door";
+import { imitateAccount } from "./own-account";
 
-const LIMIT_MINUTES = 5;
-const [stack = "dev"] = process.argv.slice(2);
+/** Enough to publish the largest site. */
+const LIMIT_MINUTES = 20;
 
 async function show(program: string, ...args: string[]): Promise<void> {
   console.log(`\n$ ${program} ${args.join(" ")}`);
@@ -19,21 +23,38 @@ const json = async (program: string, ...args: string[]): Promise<unknown> =>
 const change = (command: string) => show("pulumi", command, "--yes", "--skip-preview", "--suppress-outputs");
 
 async function main(): Promise<void> {
+  const { values, positionals } = parseArgs({ options: { keep: { type: "boolean" } }, allowPositionals: true });
+  const [stack = "dev"] = positionals;
   if (!fs.existsSync(`Pulumi.${stack}.yaml`)) {
     throw new Error(`There is no Pulumi.${stack}.yaml. Try: npm start -- prod`);
   }
   await show("pulumi", "stack", "init", stack);
+  await imitateAccount(await openStack(stack));
   await change("up");
 
-  const { podDnsNames, url } = outputsSchema.parse(await json("pulumi", "stack", "output", "--json"));
+  const { podDnsNames, serviceDns, url } = outputsSchema.parse(await json("pulumi", "stack", "output", "--json"));
   console.log();
   for (const address of [...podDnsNames.map((name) => `http://${name}`), ...(url ? [url] : [])]) {
-    const response = await fetch(address, { signal: AbortSignal.timeout(10_000) });
+    const response = await fetch(address, {
+      signal: AbortSignal.timeout(10_000),
+      redirect: values.keep ? "manual" : "follow",
+    });
     console.log(`GET ${address}: ${response.status}, ${(await response.arrayBuffer()).byteLength} bytes`);
-    if (response.status !== 200) throw new Error(`${address} did not answer 200.`);
+    // With --keep, a site that answers otherwise is just what one wants to look at.
+    if (response.status !== 200 && !values.keep) throw new Error(`${address} did not answer 200.`);
+  }
+  if (values.keep) {
+    await answerDoor(process.env.SANDBOX ?? "", url ?? `http://${serviceDns}`);
+    console.log(
+      `\nThe site is at ${process.env.SANDBOX_DOOR}\nPress Ctrl-C to end the rehearsal. It leaves nothing behind.`,
+    );
+    return;
   }
   await show("pulumi", "stack", "output");
+  await tearDown(stack);
+}
 
+async function tearDown(stack: string): Promise<void> {
   if (deployedIn(await exportStack(stack)).isProtected) {
     await show("pulumi", "config", "set", "doks-nginx:protect", "false");
     await change("up");

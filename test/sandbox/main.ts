@@ -4,6 +4,7 @@ import os from "node:os";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import execa from "execa";
+import { openDoor } from "./door";
 import { checkPrerequisites } from "./prerequisites";
 import { collectTools } from "./tools";
 import { prepareWorkspace } from "./workspace";
@@ -24,6 +25,7 @@ async function main(command: string[]): Promise<number> {
     const tools = await collectTools(interrupted.signal);
     console.error(tools.summary);
     const env = await prepareWorkspace(home, tools);
+    if (command.includes("--keep")) env.SANDBOX_DOOR = await openDoor(home);
     interrupted.signal.throwIfAborted();
     console.error("sandbox: starting Kubernetes");
     const init = [path.join(__dirname, "shell/init.sh"), ...(command.length > 0 ? command : ["bash", "--norc"])];

@@ -52,7 +52,7 @@ export async function collectTools(interrupted: AbortSignal): Promise<Tools> {
       "etcd",
       "coredns",
     ]),
-    cached("runtime-1", "unpacking containerd and nginx", stop, (run) => {
+    cached("runtime-2", "unpacking containerd and nginx", stop, (run) => {
       requirePrograms("apt-get");
       return run(path.join(__dirname, "shell/collect-runtime.sh"), []);
     }),
@@ -75,7 +75,7 @@ export async function collectTools(interrupted: AbortSignal): Promise<Tools> {
     providers: { kubernetes, digitalocean },
     hasLanguageHost: languageHost,
     summary: [
-      `real      Kubernetes ${KUBERNETES} with three kubelets, containerd and nginx`,
+      `real      Kubernetes ${KUBERNETES} with its kubelets, containerd and nginx`,
       `real      Pulumi CLI ${cliVersion} and Kubernetes provider`,
       `${real(languageHost).padEnd(10)}Node.js language host`,
       `${real(digitalocean).padEnd(10)}DigitalOcean provider`,

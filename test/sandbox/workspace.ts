@@ -5,12 +5,12 @@ import path from "node:path";
 import { build } from "esbuild";
 import execa from "execa";
 import { devDependencies } from "../../package.json";
+import { CHECKOUT, copyCheckout } from "./checkout";
 import { API_URL, FIRST_TOKEN } from "./cloud/world";
 import { NGINX_NAMES, writeImageArchive } from "./images";
 import { withoutAccount } from "./stack-file";
 import type { Tools } from "./tools";
 
-const CHECKOUT = path.resolve(__dirname, "../..");
 const NO_KUBECONFIG = "/dev/null";
 /** Nothing that names a real account, backend, cluster or proxy goes in. */
 const OUTSIDE_ONLY = /^(DIGITALOCEAN_|SPACES_|PULUMI_|KUBE|GITHUB_)|_PROXY$/i;
@@ -54,8 +54,7 @@ export async function prepareWorkspace(home: string, tools: Tools): Promise<Node
 }
 
 function copyProject(copy: string): void {
-  const filter = (source: string) => !["node_modules", ".git"].includes(path.relative(CHECKOUT, source));
-  fs.cpSync(CHECKOUT, copy, { recursive: true, verbatimSymlinks: true, filter });
+  copyCheckout(copy);
   for (const name of fs.readdirSync(copy).filter((name) => /^Pulumi\..+\.ya?ml$/.test(name))) {
     const file = path.join(copy, name);
     const text = fs.readFileSync(file, "utf8");

@@ -125,7 +125,7 @@ test("with three replicas, a drain finishes and the data moves along", async () 
   await expectData();
 });
 
-test("Move to bigger nodes, then shrink the default pool", async () => {
+test("Move the site to a pool of its own, then shrink the default pool", async () => {
   prod.edit({ "cluster.nodePools.big": { size: "s-4vcpu-8gb", nodeCount: 2 }, "web.nodeSelector": { [POOL]: "big" } });
   await prod.up();
   await rolledOut();

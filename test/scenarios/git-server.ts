@@ -2,14 +2,11 @@ import { once } from "node:events";
 import https from "node:https";
 import type { AddressInfo } from "node:net";
 import execa from "execa";
+import { signFor } from "../sandbox/authority";
 
 /** Serves a repository over HTTPS on loopback, since `pulumi new` takes no file:// URL. */
 export async function serveRepository(folder: string) {
-  const authority = `${process.env.SANDBOX}/authority`;
-  const { stdout: pem } = await execa("openssl", [
-    ...["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "-", "-subj", "/CN=git"],
-    ...["-CA", `${authority}.crt`, "-CAkey", `${authority}.key`, "-addext", "subjectAltName=DNS:localhost"],
-  ]);
+  const pem = await signFor(["localhost"]);
   const server = https.createServer({ key: pem, cert: pem }, (request, response) => {
     const isGreeting = request.method === "GET";
     response.setHeader("content-type", `application/x-git-upload-pack-${isGreeting ? "advertisement" : "result"}`);
@@ -20,6 +17,6 @@ export async function serveRepository(folder: string) {
   await once(server.listen(0, "127.0.0.1").unref(), "listening");
   return {
     url: `https://localhost:${(server.address() as AddressInfo).port}/acme/doks-nginx.git`,
-    env: { SSL_CERT_FILE: `${authority}.crt` },
+    env: { SSL_CERT_FILE: process.env.NODE_EXTRA_CA_CERTS },
   };
 }

@@ -3,17 +3,14 @@ import fs from "node:fs";
 import path from "node:path";
 import execa from "execa";
 import { devDependencies, peerDependencies } from "../../package.json";
-
-const CHECKOUT = path.resolve(__dirname, "../..");
+import { CHECKOUT, copyCheckout } from "../sandbox/checkout";
 
 export async function installConsumers(scratch: string): Promise<void> {
   const run = (folder: string, program: string, ...args: string[]) =>
     execa(program, args, { cwd: path.resolve(scratch, folder) });
 
-  // A repository of the files as they are now, committed or not.
   const repository = path.join(scratch, "repository");
-  const filter = (source: string) => !["node_modules", ".git", ".dist"].includes(path.relative(CHECKOUT, source));
-  fs.cpSync(CHECKOUT, repository, { recursive: true, filter });
+  copyCheckout(repository);
   await run(repository, "git", "init", "--quiet", "--initial-branch=main");
   await run(repository, "git", "add", ".");
   await run(

@@ -5,7 +5,7 @@ import execa from "execa";
 import YAML from "yaml";
 import { serveRepository } from "./git-server";
 import { Stack } from "./stack";
-import { cloud, EMPTY_BILL, expectServing, kubectl, liveCluster, podNames, rolledOut } from "./world";
+import { cloud, EMPTY_BILL, expectServing, get, kubectl, liveCluster, podNames, rolledOut, writeFiles } from "./world";
 
 const consumers = process.env.CONSUMERS!;
 // Every scalar as text: the CLI puts quotes around a top-level boolean when it rewrites a file.
@@ -37,6 +37,9 @@ async function projectUsingThePackage(name: string, compilerOptions: object) {
   return stack;
 }
 
+const npx = ({ folder }: Stack, ...args: string[]) =>
+  execa("npx", ["doks-nginx", ...args], { cwd: folder, reject: false, timeout: 300_000 });
+
 async function expectWorking(stack: Stack, clusterName: string) {
   await stack.up();
   expect(await liveCluster()).toMatchObject({ name: clusterName, node_pools: [{ size: "s-1vcpu-2gb", count: 1 }] });
@@ -57,6 +60,26 @@ describe("installed from the tarball", () => {
     site = await projectUsingThePackage("from-tarball", { module: "commonjs", moduleResolution: "node" });
     await expectWorking(site, "from-tarball-dev");
     expect(fs.existsSync(path.join(site.folder, "node_modules/doks-nginx/node_modules/@pulumi"))).toBe(false);
+  });
+
+  test("its commands run through npx", async () => {
+    expect(await npx(site, "preview", "dev")).toMatchObject({
+      exitCode: 0,
+      stdout: expect.stringContaining(": no changes"),
+    });
+    site.edit({ "web.backups": true, "web.replicas": 1 });
+    await site.up();
+    expect(await npx(site, "backup", "dev")).toMatchObject({ exitCode: 0 });
+    expect(JSON.parse((await npx(site, "backups", "dev", "--json")).stdout)).toMatchObject([{ pod: 0, ready: true }]);
+    expect(await npx(site, "restore", "dev", "--yes")).toMatchObject({
+      exitCode: 0,
+      stdout: expect.stringContaining("npx doks-nginx restore dev --pod 0 --from"),
+    });
+    expect(await npx(site, "resize", "dev", "s-2vcpu-2gb", "--yes")).toMatchObject({ exitCode: 0 });
+    expect(await npx(site, "drift", "dev")).toMatchObject({ exitCode: 0 });
+
+    const [script] = /node_modules\S+comment\.mjs/.exec(fs.readFileSync("docs/pull-requests.md", "utf8"))!;
+    expect(fs.existsSync(path.join(site.folder, script))).toBe(true);
   });
 
   test("the consumer under docs/ fetches the site, on day 1 and on day 8", async () => {
@@ -86,6 +109,14 @@ describe("installed from a git URL", () => {
   test("it does the same", async () => {
     site = await projectUsingThePackage("from-git", { module: "nodenext" });
     await expectWorking(site, "from-git-dev");
+    expect(await npx(site, "drift", "dev")).toMatchObject({
+      exitCode: 0,
+      stdout: expect.stringContaining(": no changes"),
+    });
+    expect(await npx(site, "resize", "dev", "c-2")).toMatchObject({
+      exitCode: 2,
+      stdout: expect.stringContaining("to c-2"),
+    });
   });
 
   test("a program in a folder of its own publishes the site beside Pulumi.yaml, and is guarded without our outputs", async () => {
@@ -105,7 +136,60 @@ describe("installed from a git URL", () => {
     await rolledOut();
     await expectServing(podNames(1), "/", "beside Pulumi.yaml");
     expect(await site.outputs()).toEqual({});
+    fs.writeFileSync(at("site/new.html"), "");
+    expect((await npx(site, "preview", "dev")).stdout).toContain("1 file is added: `new.html`");
     expect(await site.refusal({ protect: true, "web.name": "site" })).toEqual(["rebuild web.name"]);
+    await expectDestroyed(site);
+  });
+});
+
+describe("the example under docs/extended", () => {
+  const site = new Stack("dev", path.join(consumers, "extended"));
+  const login = (password: string) => ({ authorization: `Basic ${btoa(`staff:${password}`)}` });
+  const setPassword = (password: string) =>
+    site.pulumi("config", "set", "--secret", "htpasswd", `staff:{PLAIN}${password}`);
+  let url: string;
+
+  test("has an exporter beside nginx, and a password from a Secret", async () => {
+    fs.cpSync("docs/extended", site.folder, { recursive: true });
+    fs.symlinkSync(path.join(consumers, "from-tarball/node_modules"), path.join(site.folder, "node_modules"));
+    writeFiles(site.folder, { "site/index.html": "open", "site/staff/index.html": "closed" });
+    await cloud("image", "docker.io/nginx/nginx-prometheus-exporter:1.5.1", `${process.env.SANDBOX_RUNTIME}/exporter`);
+    await site.init();
+    await setPassword("first-password");
+    site.edit({ "web.content": "site", protect: true });
+    await site.up();
+    await rolledOut();
+    ({ url } = await site.outputs());
+
+    expect((await get(`http://${podNames(1)[0]}:9113/metrics`)).text).toMatch(/^nginx_up 1$/m);
+    const statuses = await Promise.all(
+      ["/", "/staff/", "/nginx-status"].map(async (route) => (await get(url + route)).status),
+    );
+    expect(statuses).toEqual([200, 401, 403]);
+    expect((await get(`${url}/staff/`, login("first-password"))).text).toBe("closed");
+    await site.plansNothing("--refresh");
+  });
+
+  test("a new password rolls the pods, and stays out of the report", async () => {
+    await setPassword("second-password");
+    const { stdout } = await npx(site, "preview", "dev");
+    expect(stdout).toMatch(/restarts pods[^]*`Secret staff` \| replace/);
+    for (const password of ["first-password", "second-password"]) {
+      expect(stdout).not.toMatch(new RegExp(`${password}|${btoa(`staff:{PLAIN}${password}`).slice(0, 20)}`));
+    }
+  });
+
+  test("the guards and the lock hold, also with a secret in the pod's environment", async () => {
+    const program = path.join(site.folder, "index.ts");
+    fs.writeFileSync(program, fs.readFileSync(program, "utf8").replace('value: "UTC"', 'value: pulumi.secret("UTC")'));
+    await site.up();
+    expect(await site.refusal({ "web.namespace": "other" })).toEqual(["rebuild web.namespace"]);
+    await site.fails("destroy", "--yes", "--skip-preview", "--continue-on-error");
+    expect(await kubectl("get", "secrets", "--output=name")).toContain("staff");
+
+    site.edit({ protect: false });
+    await site.up();
     await expectDestroyed(site);
   });
 });

@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import execa from "execa";
 import { Stack } from "./stack";
-import { cloud, kubectl } from "./world";
+import { cloud, kubectl, rolledOut, writeFiles } from "./world";
 
 const prod = new Stack("prod");
 const state = () => fs.readFileSync(`${process.env.SANDBOX}/backend/.pulumi/stacks/doks-nginx/prod.json`, "utf8");
@@ -32,12 +32,18 @@ test("a stack that does not exist is a failure, with Pulumi's reason", async () 
 
 test("a first deployment is safe, and costs more than nothing", async () => {
   await prod.init();
-  prod.edit({ "cluster.kubeconfigExpireSeconds": 1 });
+  writeFiles("site", { "index.html": "one", "a.css": "same" });
+  prod.edit({
+    "cluster.kubeconfigExpireSeconds": 1,
+    "web.content": "site",
+    "web.loadBalancer": { hostname: "www.example.com" },
+  });
   expect(await report()).toMatchObject({
     verdict: "safe",
-    text: expect.stringContaining("0.00 before, 113.56 to 161.56 after"),
+    text: expect.stringMatching(/2 files are added[^]*0\.00 before, 125\.56 to 173\.56 after/),
   });
   await prod.up();
+  await rolledOut();
 });
 
 test("no edit is no changes, and the job's summary has the same text", async () => {
@@ -47,18 +53,49 @@ test("no edit is no changes, and the job's summary has the same text", async () 
   expect(fs.readFileSync(GITHUB_STEP_SUMMARY, "utf8")).toBe(`${text}\n`);
 });
 
-test("new nginx settings restart pods, a ConfigMap is no alarm, and the README's sample is this report", async () => {
-  const { verdict, text } = await report({ "web.nginx": "expires 1h;", "cluster.nodePool.maxNodes": 6 });
+test("a page and a number are reported in words and values, and the README's sample is this report", async () => {
+  writeFiles("site", { "index.html": "two", "pricing.html": "" });
+  const { verdict, text } = await report({ "cluster.nodePool.maxNodes": 6 });
+  writeFiles("site", { "index.html": "one" });
+  fs.rmSync("site/pricing.html");
   expect(verdict).toBe("restarts pods");
-  expect(text).not.toContain("destroys");
   const words = (markdown: string) => markdown.replace(/^> ?/gm, "").replace(/-{3,}/g, "-").replace(/\s+/g, " ");
   expect(words(fs.readFileSync("README.md", "utf8"))).toContain(words(text.split("\n\nWarnings:")[0]));
+});
+
+test.each([
+  [{ "web.replicas": 0 }, "**takes the site down**", /no pod left[^]*stay billed[^]*`replicas 3 → 0`/],
+  [
+    { "web.replicas": 1, "web.nginx": "expires 1h;" },
+    "**takes the site down**",
+    /only pod restarts[^]*new settings from/,
+  ],
+  [{ "web.loadBalancer": undefined }, "**takes the site down**", /gives up the public address/],
+  [
+    { "web.loadBalancer.hostname": "new.example.com" },
+    "**changes the address, and takes the old one down**",
+    /moves to `https:..new.example.com`[^]*no longer reach it as `www.example.com`/,
+  ],
+  [
+    { "web.loadBalancer": { hostname: "new.example.com", aliases: ["www.example.com"] } },
+    "changes the address",
+    /`www.example.com` are redirected/,
+  ],
+  [
+    { "web.image": "nginx:1.31.4", "web.storage": "2Gi", "web.backups": { keep: 3 } },
+    "restarts pods",
+    /volumes grow[^]*`containers.nginx.image \S+ → nginx:1.31.4`[^]*keep 7 → 3[^]*storage 1Gi → 2Gi`/,
+  ],
+])("%j gets the verdict %s, and no hash", async (edits, expected, words) => {
+  const { verdict, text, exitCode } = await report(edits);
+  expect([verdict, exitCode, text]).toEqual([expected, 0, expect.stringMatching(words)]);
+  expect(text).not.toMatch(/[0-9a-f]{8}/);
 });
 
 test("dropping protect is an alarm", async () => {
   const { verdict, text } = await report({ protect: false });
   expect(verdict).toBe("**destroys data**");
-  expect(text).toContain("| `KubernetesCluster cluster` | unprotect | `protect` | **destroys data** |");
+  expect(text).toContain("| The cluster | unprotect | `protect true → false` | **destroys data** |");
 });
 
 test("a refusal shows our own text, and what the user typed stays text", async () => {
@@ -82,7 +119,7 @@ test("a token that may not read sizes costs only the estimate", async () => {
   await cloud("fail", "403", "99", "sizes");
   const { verdict, text } = await report({ "web.storage": "2Gi" });
   expect(verdict).toBe("safe");
-  expect(text).toMatch(/113\.56 to 161\.56 before, unknown after[^]*sizes:read/);
+  expect(text).toMatch(/125\.56 to 173\.56 before, unknown after[^]*sizes:read/);
 });
 
 test("the drift check passes what DigitalOcean does by itself, fails on a hand edit, and writes no state", async () => {
@@ -98,7 +135,7 @@ test("the drift check passes what DigitalOcean does by itself, fails on a hand e
   });
   await kubectl("patch", "statefulset/web", '--patch={"spec":{"minReadySeconds":null}}');
   await kubectl("scale", "statefulset/web", "--replicas=2");
-  expect(await report({}, "drift")).toMatchObject({ exitCode: 1, text: expect.stringContaining("`spec.replicas`") });
+  expect(await report({}, "drift")).toMatchObject({ exitCode: 1, text: expect.stringContaining("`replicas 2 → 3`") });
   expect(state()).toBe(before);
 });
 
@@ -107,6 +144,6 @@ test("once unprotected, a rebuild is an alarm with the field that causes it", as
   await prod.up();
   const { verdict, text } = await report({ "cluster.region": "fra1" });
   expect(verdict).toBe("**destroys data**");
-  expect(text).toContain("| `KubernetesCluster cluster` | replace | `region` | **destroys data** |");
-  expect(text).toMatch(/`StatefulSet web` \| replace .* \*\*destroys data/);
+  expect(text).toContain("| The cluster | replace | `region nyc3 → fra1` | **destroys data** |");
+  expect(text).toMatch(/The site's pods \| replace .* \*\*destroys data/);
 });

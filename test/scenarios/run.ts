@@ -3,15 +3,18 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import execa from "execa";
+import { union } from "lodash";
 import { installConsumers } from "./install-consumers";
 
 const SANDBOX = ["--import", "tsx", path.join(__dirname, "../sandbox/main.ts")];
+/** These start first, so that neither sandbox is left alone with one at the end. */
+const LONGEST = ["backups", "tutorial", "restores", "packaging"];
 
 async function main(wanted: string[]): Promise<boolean> {
   const all = fs.readdirSync(__dirname).flatMap((file) => /^(.*)\.test\.ts$/.exec(file)?.[1] ?? []);
   const unknown = wanted.filter((name) => !all.includes(name));
   if (unknown.length > 0) throw new Error(`No scenario file ${unknown.join()}. There are: ${all.join(", ")}`);
-  const queue = wanted.length > 0 ? [...wanted] : all;
+  const queue = wanted.length > 0 ? [...wanted] : union(LONGEST, all);
 
   // Two first starts at once would fill the same cache.
   await execa("node", [...SANDBOX, "true"], { stdio: "inherit" });
@@ -26,7 +29,6 @@ async function main(wanted: string[]): Promise<boolean> {
     if (name === "packaging") await installConsumers(scratch);
     const results = path.join(scratch, `${name}.json`);
     const jest = [
-      "node",
       // The program loads `tar` with import(), which Jest allows only with this flag.
       "--experimental-vm-modules",
       "--no-warnings",
@@ -36,7 +38,8 @@ async function main(wanted: string[]): Promise<boolean> {
       "--json",
       `--outputFile=${results}`,
     ];
-    const { all: output, failed } = await execa("node", [...SANDBOX, ...jest], {
+    // That one starts a sandbox itself, and looks at it from outside.
+    const { all: output, failed } = await execa("node", name === "rehearsal" ? jest : [...SANDBOX, "node", ...jest], {
       env: { CONSUMERS: scratch },
       all: true,
       reject: false,

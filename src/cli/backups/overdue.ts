@@ -29,8 +29,9 @@ export async function overdueBackups(workload: Workload, cloud: DigitalOceanApi)
     const backups = objects.filter(({ claim }) => claim === metadata.name);
     const newestGood = maxBy(backups.filter(isGood), "createdAt");
     const isTooNew = metadata.creationTimestamp > due || cronJob.metadata.creationTimestamp > due;
-    if (newestGood ? newestGood.createdAt >= due : isTooNew && !backups.some(({ createdAt }) => createdAt < due))
-      continue;
+    // A backup that was ready once, or is from before that run, shows that there has been time for one.
+    const awaitsItsFirst = isTooNew && !backups.some(({ isReady, createdAt }) => isReady || createdAt < due);
+    if (newestGood ? newestGood.createdAt >= due : awaitsItsFirst) continue;
 
     const newest = maxBy(backups, "createdAt");
     const why = newest && newest !== newestGood ? whatIsWrongWith(newest) : await whyNoneWasTaken(workload, cronJob);

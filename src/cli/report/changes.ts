@@ -1,21 +1,43 @@
 // Turns the engine's steps into one row a resource, each with its risk.
 import get from "lodash/get";
-import type { Preview, Step } from "./events";
+import { kindOf, nameOf, type Preview, type Step } from "./events";
+import { siteIn, type BeforeAndAfter } from "./site";
+import { valuesOf, type Value } from "./values";
 
-/** From the gravest down. */
-const RISKS = ["destroys data", "restarts pods", "safe"] as const;
+/** From the gravest down. Scripts match on these words, so none ever changes its meaning. */
+const RISKS = [
+  "destroys data",
+  "takes the site down",
+  "changes the address, and takes the old one down",
+  "changes the address",
+  "restarts pods",
+  "safe",
+] as const;
 export type Risk = (typeof RISKS)[number];
 export type Verdict = Risk | "no changes" | "backups overdue" | "not checked against the cluster" | "failed";
 
+export const isAlarming = (verdict: Verdict): boolean => RISKS.slice(0, 3).some((risk) => risk === verdict);
+
 export interface Change {
-  kind: string;
-  name: string;
-  action: string;
-  fields: string[];
-  risk: Risk;
+  readonly kind: string;
+  readonly name: string;
+  readonly action: string;
+  /** The paths that the engine names. Of a replacement, only those that force it. */
+  readonly fields: readonly string[];
+  readonly values: readonly Value[];
+  readonly risk: Risk;
 }
 
-const HOLDS_DATA = ["KubernetesCluster", "Namespace", "StatefulSet", "PersistentVolumeClaim"];
+/** The last three can only be a project's own. */
+const HOLDS_DATA = [
+  "KubernetesCluster",
+  "Namespace",
+  "StatefulSet",
+  "PersistentVolumeClaim",
+  "Volume",
+  "DatabaseCluster",
+  "SpacesBucket",
+];
 const ACTIONS: Record<string, string | undefined> = {
   create: "create",
   update: "update",
@@ -27,23 +49,26 @@ const ACTIONS: Record<string, string | undefined> = {
   "read-replacement": "replace",
 };
 
-export function changesOf(steps: Step[]): Change[] {
+export function changesOf(preview: Preview): Change[] {
+  const site = siteIn(preview);
   const changes = new Map<string, Change>();
-  for (const step of steps) {
-    const kind = kindOf(step);
+  for (const step of preview.steps) {
+    const [kind, name] = [kindOf(step), nameOf(step)];
     const protection = protectionChange(step);
     const action = ACTIONS[step.op] ?? (step.op === "same" ? protection : undefined);
     if (!action || kind === "Stack") continue;
-    const fields = protection ? [...fieldsOf(step), "protect"] : fieldsOf(step);
-    const risk = protection === "unprotect" ? "destroys data" : riskOf(kind, action, fields, step);
-    changes.set(step.urn, { kind, name: step.urn.split("::").slice(3).join("::"), action, fields, risk });
+
+    const fields = fieldsOf(step);
+    const values = valuesOf(step, fields);
+    if (protection) values.push({ field: "protect", from: protection !== "protect", to: protection === "protect" });
+    const change = { kind, name, action, fields, values };
+    changes.set(step.urn, {
+      ...change,
+      risk: protection === "unprotect" ? "destroys data" : riskOf(change, step, site),
+    });
   }
   const order = (change: Change): string => `${RISKS.indexOf(change.risk)} ${change.kind} ${change.name}`;
   return [...changes.values()].sort((a, b) => order(a).localeCompare(order(b), "en", { numeric: true }));
-}
-
-function kindOf({ type }: Step): string {
-  return type.startsWith("pulumi:providers:") ? "Provider" : type.slice(type.lastIndexOf(":") + 1);
 }
 
 function protectionChange({ op, old: before, new: after }: Step): "protect" | "unprotect" | undefined {
@@ -51,7 +76,6 @@ function protectionChange({ op, old: before, new: after }: Step): "protect" | "u
   return after.protect ? "protect" : "unprotect";
 }
 
-/** Of a replacement, only the fields that force it. */
 function fieldsOf({ op, detailedDiff, keys, diffs }: Step): string[] {
   const detailed = Object.entries(detailedDiff ?? {}).filter(
     ([, { diffKind }]) => op !== "replace" || diffKind.endsWith("replace"),
@@ -59,29 +83,36 @@ function fieldsOf({ op, detailedDiff, keys, diffs }: Step): string[] {
   return (detailed.length > 0 ? detailed.map(([path]) => path) : (keys ?? diffs ?? [])).sort();
 }
 
-function riskOf(kind: string, action: string, fields: string[], step: Step): Risk {
-  if (action === "delete" || action === "replace") {
-    if (HOLDS_DATA.includes(kind)) return "destroys data";
-    return kind === "KubernetesNodePool" ? "restarts pods" : "safe";
-  }
+function riskOf(change: Omit<Change, "risk">, step: Step, site: BeforeAndAfter): Risk {
+  const { kind, name, action, fields } = change;
+  const goes = action === "delete" || action === "replace";
+  if (goes && HOLDS_DATA.includes(kind)) return "destroys data";
+  if (`${kind} ${name}` === "Service public" && goes) return "takes the site down";
+  if (kind === "DnsRecord" && action !== "create") return riskToAddress(site) ?? "safe";
+
+  // With one pod, there is no other to answer while it restarts.
+  const isAlone = site.after.replicas === 1 && Boolean(site.before.replicas);
+  const isAnotherWorkload = kind === "StatefulSet" && name !== "web";
+  const restart = isAlone && !isAnotherWorkload ? "takes the site down" : "restarts pods";
+  if (kind === "KubernetesNodePool" && goes) return restart;
   if (action !== "update") return "safe";
-  if (kind === "StatefulSet") return riskToPods(fields, step);
-  if (kind === "KubernetesCluster" || kind === "KubernetesNodePool") return riskToNodes(fields, step);
-  return "safe";
-}
+  if (kind === "KubernetesCluster" || kind === "KubernetesNodePool") return movesPods(fields, step) ? restart : "safe";
+  if (kind !== "StatefulSet") return "safe";
 
-function riskToPods(fields: string[], step: Step): Risk {
   const replicasOf = (state: Step["old"]): number => Number(get(state, "inputs.spec.replicas"));
-  if (replicasOf(step.new) < replicasOf(step.old)) {
-    const retention: unknown = get(step.new, "inputs.spec.persistentVolumeClaimRetentionPolicy.whenScaled");
-    return retention === "Delete" ? "destroys data" : "restarts pods";
-  }
-  const resumesStuckRollout = fields.length === 0;
-  const changesPods = fields.some((field) => field === "spec" || field.startsWith("spec.template"));
-  return changesPods || resumesStuckRollout ? "restarts pods" : "safe";
+  const hasFewerPods = replicasOf(step.new) < replicasOf(step.old);
+  const retention: unknown = get(step.new, "inputs.spec.persistentVolumeClaimRetentionPolicy.whenScaled");
+  if (hasFewerPods && retention === "Delete") return "destroys data";
+  if (hasFewerPods && !isAnotherWorkload && replicasOf(step.new) === 0) return "takes the site down";
+  if (rollsPods(fields)) return restart;
+  return hasFewerPods ? "restarts pods" : "safe";
 }
 
-function riskToNodes(fields: string[], step: Step): Risk {
+/** For an update of a StatefulSet. One with no field resumes a rollout that was stuck. */
+export const rollsPods = (fields: readonly string[]): boolean =>
+  fields.length === 0 || fields.some((field) => field === "spec" || field.startsWith("spec.template"));
+
+function movesPods(fields: readonly string[], step: Step): boolean {
   const poolOf = (state: Step["old"]): unknown => state?.inputs?.nodePool ?? state?.inputs;
   const mostNodes = (pool: unknown): number => Number(get(pool, "maxNodes") ?? get(pool, "nodeCount"));
   const [before, after] = [poolOf(step.old), poolOf(step.new)];
@@ -90,11 +121,31 @@ function riskToNodes(fields: string[], step: Step): Risk {
   const removesNodes = mostNodes(after) < mostNodes(before);
   const changesTaints = fields.some((field) => field.includes("taints"));
   const evictsPods = changesTaints && JSON.stringify(get(after, "taints") ?? []).includes("NoExecute");
-  return replacesNodes || removesNodes || evictsPods ? "restarts pods" : "safe";
+  return replacesNodes || removesNodes || evictsPods;
 }
 
-export function verdictOf({ failed, unreachable, overdue = [] }: Preview, changes: Change[]): Verdict {
-  const gravest = changes[0]?.risk ?? (overdue.length > 0 ? "backups overdue" : "no changes");
+/** The site's names that no longer lead to it. */
+export const namesLost = ({ before, after }: BeforeAndAfter): string[] =>
+  [before.hostname ?? [], before.aliases]
+    .flat()
+    .filter((name) => name !== after.hostname && !after.aliases.includes(name));
+
+/** Where DigitalOcean hosts neither the certificate nor the records, no resource changes with the address. */
+function riskToAddress(site: BeforeAndAfter): Risk | undefined {
+  const { before, after } = site;
+  if (!before.hasLoadBalancer) return undefined;
+  if (!after.hasLoadBalancer) return "takes the site down";
+  const lost = namesLost(site);
+  // A bare address is redirected to HTTPS from now on, where no certificate is for it.
+  const isOldOneLost = before.hostname ? lost.includes(before.hostname) : after.hostname !== undefined;
+  if (isOldOneLost) return "changes the address, and takes the old one down";
+  return before.hostname !== after.hostname || lost.length > 0 ? "changes the address" : undefined;
+}
+
+export function verdictOf(preview: Preview): Verdict {
+  const { failed, unreachable, overdue = [] } = preview;
   if (failed) return "failed";
-  return unreachable && gravest !== "destroys data" ? "not checked against the cluster" : gravest;
+  const risks = [...changesOf(preview).map(({ risk }) => risk), riskToAddress(siteIn(preview))];
+  const gravest = RISKS.find((risk) => risks.includes(risk)) ?? (overdue.length > 0 ? "backups overdue" : "no changes");
+  return unreachable && !isAlarming(gravest) ? "not checked against the cluster" : gravest;
 }

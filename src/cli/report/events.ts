@@ -25,12 +25,26 @@ const cost = z.object({ min: z.number(), max: z.number() });
 export type Step = z.infer<typeof metadata>;
 export type Cost = z.infer<typeof cost>;
 
+export const kindOf = ({ type }: Step): string =>
+  type.startsWith("pulumi:providers:") ? "Provider" : type.slice(type.lastIndexOf(":") + 1);
+export const nameOf = ({ urn }: Step): string => urn.split("::").slice(3).join("::");
+/** Such as "StatefulSet web". */
+export const labelOf = (step: Step): string => `${kindOf(step)} ${nameOf(step)}`;
+
+export interface ContentChange {
+  readonly files?: Readonly<Record<"added" | "changed" | "removed", readonly string[]>>;
+  readonly whyUnknown?: string;
+}
+
 export interface Preview {
   failed: boolean;
   steps: Step[];
   errors: string[];
   warnings: string[];
   cost: { before?: Cost; after?: Cost };
+  url?: { before?: string; after?: string };
+  /** Only where the plan publishes another folder. */
+  content?: ContentChange;
   /** Why the cluster could not be reached, if it could not. */
   unreachable?: string;
   /** For the drift check: a line for each pod whose backup is overdue. */
@@ -59,7 +73,8 @@ export function readEvents(stdout: string, stderr: string, failed: boolean): Pre
   const finished = events.map(({ resOutputsEvent }) => resOutputsEvent?.metadata).findLast(isStack);
   const before = started?.op === "create" ? { min: 0, max: 0 } : costIn(started?.old);
   const after = failed ? undefined : costIn(finished?.new);
-  return { failed, steps, errors, warnings: messagesIn(events, "warning"), cost: { before, after } };
+  const url = { before: urlIn(started?.old), after: urlIn(finished?.new) };
+  return { failed, steps, errors, warnings: messagesIn(events, "warning"), cost: { before, after }, url };
 }
 
 function messagesIn(events: Event[], severity: string): string[] {
@@ -70,4 +85,5 @@ function messagesIn(events: Event[], severity: string): string[] {
   return [...new Set(withoutColours)];
 }
 
+const urlIn = (stack: Step["old"]): string | undefined => z.string().safeParse(stack?.outputs?.url).data;
 const costIn = (stack: Step["old"]): Cost | undefined => cost.safeParse(stack?.outputs?.monthlyCostUsd).data;

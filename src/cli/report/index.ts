@@ -5,11 +5,13 @@ import { messageOf } from "../../runtime/values";
 import { overdueBackups } from "../backups/overdue";
 import { EXIT } from "../exit";
 import { fullNameOf, openStack, type Stack } from "../stack";
-import { changesOf, verdictOf } from "./changes";
+import { verdictOf } from "./changes";
+import { compareContent } from "./content";
 import type { Preview } from "./events";
 import { renderReport } from "./markdown";
 import { whyUnreachable } from "./reachability";
 import { runPreview } from "./run-preview";
+import { siteIn } from "./site";
 
 export async function preview(name: string): Promise<void> {
   if (skips(name)) return;
@@ -26,7 +28,7 @@ export async function drift(name: string): Promise<void> {
   publish(renderReport(name, checked, process.env));
 
   const hasHandEdits = report.warnings.some((text) => hasCode(text, "drift"));
-  if (verdictOf(checked, changesOf(report.steps)) !== "no changes" || hasHandEdits) process.exitCode = EXIT.failed;
+  if (verdictOf(checked) !== "no changes" || hasHandEdits) process.exitCode = EXIT.failed;
 }
 
 /** A repository that has no secrets yet has nothing to preview, and its jobs must not fail for that. */
@@ -46,7 +48,11 @@ async function look(name: string, ...flags: string[]): Promise<{ report: Preview
   const report = await runPreview(fullNameOf(name), ...flags);
   if (report.failed) return { report };
   const stack = await openStack(name).catch(() => undefined);
-  return { report: { ...report, unreachable: await whyUnreachable(stack) }, stack };
+  const unreachable = await whyUnreachable(stack);
+  const { before, after } = siteIn(report);
+  const hasNewFiles = after.release !== undefined && after.release !== before.release;
+  const content = stack && hasNewFiles && !unreachable ? await compareContent(stack, before) : undefined;
+  return { report: { ...report, unreachable, content }, stack };
 }
 
 async function checkBackups({ deployed, workload, cloud }: Stack): Promise<string[]> {

@@ -4,8 +4,12 @@ import type { Rule } from "../rule";
 import type { Settings } from "../schema";
 import { checkGrammar, checkVariables } from "./grammar";
 import { NginxSyntaxError, parseNginx, type Directive } from "./parse";
-import { checkPitfalls } from "./pitfalls";
+import { checkPitfalls, type Surroundings } from "./pitfalls";
 import { NEWEST_KNOWN_MINOR } from "./vocabulary";
+
+export type { Surroundings };
+export const NO_ADDITIONS: Surroundings = { mounts: [], canSend: false };
+export const ANY_ADDITIONS: Surroundings = { mounts: ["/"], canSend: true };
 
 const KEY = "web.nginx";
 
@@ -15,7 +19,7 @@ function isKnownImage(image: string): boolean {
   return Number(minor) <= NEWEST_KNOWN_MINOR;
 }
 
-function* check({ web }: Settings): Iterable<Finding> {
+export function* checkNginx({ web }: Settings, surroundings: Surroundings): Iterable<Finding> {
   function finding(text: string, { dependsOnImage = false, isLocal = false }): Finding {
     if (isLocal) return warning("nginx-doubtful", KEY, text);
     if (!dependsOnImage || isKnownImage(web.image)) return error("nginx-refused", KEY, text);
@@ -35,7 +39,7 @@ function* check({ web }: Settings): Iterable<Finding> {
   const problems = [
     ...checkGrammar(block, "server"),
     ...checkVariables(block),
-    ...checkPitfalls(block, hostname ? [hostname, ...aliases] : []),
+    ...checkPitfalls(block, hostname ? [hostname, ...aliases] : [], surroundings),
   ];
   for (const problem of problems.sort((a, b) => a.directive.start - b.directive.start)) {
     const { line, name, values } = problem.directive;
@@ -43,7 +47,7 @@ function* check({ web }: Settings): Iterable<Finding> {
   }
 }
 
-export const nginxRule: Rule = {
-  check,
+export const nginxRule = (surroundings: Surroundings): Rule => ({
+  check: (settings) => checkNginx(settings, surroundings),
   reads: [KEY, "web.image", "web.loadBalancer.hostname", "web.loadBalancer.aliases"],
-};
+});

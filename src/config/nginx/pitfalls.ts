@@ -3,16 +3,31 @@ import { SITE_ROOT } from "../../site/names";
 import { allIn, isRootLocation, type Directive } from "./parse";
 import type { Problem } from "./problem";
 
+/** What a project that extends the stack has added to the pod. */
+export interface Surroundings {
+  readonly mounts: readonly string[];
+  /** Whether the NetworkPolicy lets the pod reach anything but its peers. */
+  readonly canSend: boolean;
+}
+
 const PATH_IN_IMAGE = /^\/etc\/nginx\/(mime\.types|fastcgi\.conf|(fastcgi|scgi|uwsgi)_params)$|[*?[]/;
-const ON_A_MOUNT = /^(\/usr\/share\/nginx\/html|\/etc\/doks-nginx|\/dev)(\/|$)/;
+const OWN_MOUNTS = [SITE_ROOT, "/etc/doks-nginx", "/dev"];
 const LOG_WITHOUT_FILE = /^(off|stderr|syslog:.*|memory:.*|\/var\/log\/nginx\/(access|error)\.log)$|\$/;
 const SETUP_OUTSIDE = ["limit_req", "limit_conn", "proxy_cache", "fastcgi_cache"];
 const ALWAYS_HTTP =
   /^\(? ?\$(scheme (!= https|= http)|https (!= on|= )|server_port (= 80|!= 443)|ssl_protocol = ) ?\)$/;
 
+function isOnAMount(path: string, { mounts }: Surroundings): boolean {
+  return [...OWN_MOUNTS, ...mounts].some((mount) => `${path}/`.startsWith(`${mount.replace(/\/$/, "")}/`));
+}
+
 /** `ownHosts` has the hostname first, and then its aliases. */
-export function* checkPitfalls(block: readonly Directive[], ownHosts: readonly string[]): Iterable<Problem> {
-  for (const directive of allIn(block)) yield* checkLine(directive);
+export function* checkPitfalls(
+  block: readonly Directive[],
+  ownHosts: readonly string[],
+  surroundings: Surroundings,
+): Iterable<Problem> {
+  for (const directive of allIn(block)) yield* checkLine(directive, surroundings);
 
   // A pasted server block is refused anyway, but its lines are judged now, so that all comes at once.
   const top = block.flatMap((directive) => (directive.name === "server" ? (directive.block ?? []) : directive));
@@ -25,7 +40,7 @@ export function* checkPitfalls(block: readonly Directive[], ownHosts: readonly s
   const rootOfSite = wholeSite.flat().findLast(({ name }) => name === "root" || name === "alias");
   for (const directive of allIn(block)) {
     const [path = ""] = directive.values;
-    if (ON_A_MOUNT.test(path) || path.includes("$")) continue;
+    if (isOnAMount(path, surroundings) || path.includes("$")) continue;
     if (directive.name === "root" || directive.name === "alias") {
       const text = `the site is in ${SITE_ROOT}, so this would answer 404. Remove the line.`;
       yield { directive, text, dependsOnImage: true, isLocal: directive !== rootOfSite };
@@ -36,7 +51,7 @@ export function* checkPitfalls(block: readonly Directive[], ownHosts: readonly s
   }
 }
 
-function* checkLine(directive: Directive): Iterable<Problem> {
+function* checkLine(directive: Directive, surroundings: Surroundings): Iterable<Problem> {
   const { name, values } = directive;
   const [first = "", second] = values;
   const inImage = (text: string): Problem => ({ directive, text, dependsOnImage: true });
@@ -48,22 +63,26 @@ function* checkLine(directive: Directive): Iterable<Problem> {
       ? values.includes("ssl") || values.includes("quic")
       : /^ssl_(certificate|certificate_key|dhparam)$/.test(name)
   ) {
-    if (!ON_A_MOUNT.test(first)) {
+    if (!isOnAMount(first, surroundings)) {
       yield inImage("TLS ends at the load balancer. Remove the line, and set web.loadBalancer.hostname.");
     }
   } else if (name === "listen" && /^808[12]$/.test(first) && values.includes("default_server")) {
     yield { directive, text: "the pod uses this port itself. Remove the line." };
-  } else if (name === "include" && !PATH_IN_IMAGE.test(first) && !ON_A_MOUNT.test(first)) {
+  } else if (name === "include" && !PATH_IN_IMAGE.test(first) && !isOnAMount(first, surroundings)) {
     yield inImage("there is no such file. Put its lines here instead, or give a path under /etc/nginx/.");
   } else if (name === "access_log" || name === "error_log") {
-    if (!LOG_WITHOUT_FILE.test(first) && !ON_A_MOUNT.test(first)) {
+    if (!LOG_WITHOUT_FILE.test(first) && !isOnAMount(first, surroundings)) {
       yield inImage("the pod cannot write there. Remove the line: the logs go to `kubectl logs`.");
     } else if (name === "access_log" && first !== "off" && second && !["combined", "forwarded"].includes(second)) {
       yield { directive, text: `there is no log format ${second}. Write forwarded or combined.` };
     }
   } else if (SETUP_OUTSIDE.includes(name) && first !== "off" && !first.includes("$")) {
     yield { directive, text: "it needs a zone, which web.nginx cannot set up. Remove the line." };
-  } else if (name.endsWith("_pass") && /^(\w+:\/\/)?(?!localhost\b|unix:|\w+:\/\/)[a-z][^$]*$/i.test(first)) {
+  } else if (
+    name.endsWith("_pass") &&
+    !surroundings.canSend &&
+    /^(\w+:\/\/)?(?!localhost\b|unix:|\w+:\/\/)[a-z][^$]*$/i.test(first)
+  ) {
     yield {
       directive,
       text: "the pods may send nothing out, and nginx stops on a name that it cannot look up. Remove it.",

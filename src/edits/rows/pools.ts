@@ -4,6 +4,7 @@ import { isMap } from "../../runtime/values";
 import { IN_PLACE, PLACEHOLDER, rebuilds, TAGS, type Edit, type Rows } from "./row";
 
 const NEW_POOL = "Add a pool under cluster.nodePools and point web.nodeSelector at it.";
+const RESIZE = "To keep the cluster, run `npm run resize -- STACK SIZE` instead (or `npx doks-nginx resize`).";
 
 function* labelsThatStay({ key, from, to }: Edit): Iterable<Finding> {
   if (!isMap(from) || !isMap(to)) return;
@@ -18,7 +19,7 @@ export const EXTRA_POOL_ROWS: Rows<PoolConfig> = {
   nodeCount: IN_PLACE,
   autoScale: IN_PLACE,
   minNodes: IN_PLACE,
-  maxNodes: { ...IN_PLACE, note: "It may not be left out while `autoScale` is on." },
+  maxNodes: { ...IN_PLACE, note: "Removing it is refused while `autoScale` is on." },
   labels: {
     ...IN_PLACE,
     removal: { does: "leave a placeholder", value: { [PLACEHOLDER]: "true" } },
@@ -34,7 +35,7 @@ export const EXTRA_POOL_ROWS: Rows<PoolConfig> = {
 export const DEFAULT_POOL_ROWS: Rows<ClusterConfig["nodePool"]> = {
   ...EXTRA_POOL_ROWS,
   name: IN_PLACE,
-  size: rebuilds("the cluster", NEW_POOL),
+  size: { ...rebuilds("the cluster", RESIZE), note: "The command `resize` changes it and keeps the cluster." },
   gpuPartitionMode: rebuilds("the cluster", NEW_POOL),
   // The provider adds a tag of its own, so this list is never empty.
   tags: IN_PLACE,

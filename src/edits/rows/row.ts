@@ -1,5 +1,5 @@
-// What a row can say about a key. The guards, `ignoreChanges`, the values sent on removal, the import check and two
-// columns of docs/configuration.md all follow from the rows.
+// What a row can say about a key. The guards, `ignoreChanges`, the values sent on removal, the import check and one
+// column of docs/configuration.md all follow from the rows.
 import type { KeyOf } from "../../config/keys";
 import type { Settings } from "../../config/schema";
 import type { Finding } from "../../runtime/findings";
@@ -27,7 +27,7 @@ export type Change =
   /** `true` is an update, and `false` applies only to a new cluster. */
   | { readonly does: "switch on only"; readonly because: string }
   /** Refused while the stack is protected. */
-  | { readonly does: "rebuild"; readonly deletes: Loss; readonly instead: string }
+  | { readonly does: "rebuild"; readonly deletes: Loss; readonly instead?: string }
   /** Its check refuses it, unless the same edit makes the thing anew. */
   | { readonly does: "refuse" };
 
@@ -72,9 +72,9 @@ export const TO_DEFAULT: Removal = { does: "change to the default" };
 export const IN_PLACE: Row = { change: { does: "update" }, removal: TO_DEFAULT };
 export const ROLLS: Row = { change: { does: "roll the pods" }, removal: TO_DEFAULT };
 
+/** `instead` is a way to the same end that loses nothing. */
 export function rebuilds(deletes: Loss, instead?: string): Row {
-  const secondStack = "Put the old value back, and make a second stack with the new one.";
-  return { change: { does: "rebuild", deletes, instead: instead ?? secondStack }, removal: TO_DEFAULT };
+  return { change: { does: "rebuild", deletes, instead }, removal: TO_DEFAULT };
 }
 
 export const PLACEHOLDER = "doks-nginx";

@@ -30,7 +30,13 @@ function* noMoving({ key, from, to, isProtected }: Edit): Iterable<Finding> {
 }
 
 function* claimsThatGo({ key, from, config: { web }, isProtected }: Edit): Iterable<Finding> {
-  if (web.keepVolumes || web.replicas >= Number(from)) return;
+  if (web.replicas >= Number(from)) return;
+  if (web.keepVolumes) {
+    const text =
+      "the pods that go keep their volumes. Those stay billed, although monthlyCostUsd no longer counts them.";
+    yield warning("volumes-stay-billed", key, text);
+    return;
+  }
   const going = `going from ${Number(from)} to ${web.replicas} with web.keepVolumes off`;
   if (isProtected) {
     const instead = "Set web.keepVolumes to true, or first deploy `protect: false` on its own.";
@@ -47,7 +53,7 @@ export const WEB_ROWS: Rows<WebConfig> = {
   replicas: {
     ...IN_PLACE,
     check: claimsThatGo,
-    note: "With `keepVolumes` off, a protected stack refuses a lower number.",
+    note: "At 0, the site is down. With `keepVolumes` off, a protected stack refuses a lower number.",
   },
   image: ROLLS,
   storage: { ...IN_PLACE, check: onlyGrowing, note: "A smaller size is refused." },

@@ -8,6 +8,7 @@ import { NODE_SIZES, REGIONS } from "./catalog";
 import { clusterChanges, newCluster, newPool, poolChanges, type Cluster, type Pool } from "./cluster-models";
 import { openEndpoint } from "./endpoint";
 import { certificateAuthority } from "./kubernetes";
+import { startDraining } from "./nodes";
 import { found, page, refuseIf, type ApiRequest, type Routes } from "./routes";
 import { deleteSnapshot } from "./snapshots";
 import { deleteVolume } from "./volumes";
@@ -50,14 +51,20 @@ function checkedPool(pool: Omit<Pool, "count"> & { count?: number }, clusterId: 
   return checked;
 }
 
+function refuseNamesake({ node_pools }: Cluster, pool: Pool): void {
+  const isTaken = node_pools.some(({ id, name }) => name === pool.name && id !== pool.id);
+  refuseIf(isTaken, "a node pool with this name already exists");
+}
+
 function addPool(cluster: Cluster, asked: z.infer<typeof newPool>): Pool {
   const size = NODE_SIZES.find(({ slug }) => slug === asked.size);
   refuseIf(!size?.regions.includes(cluster.region), `invalid droplet size ${asked.size} for region ${cluster.region}`);
   refuseIf(
-    cluster.node_pools.some(({ name }) => name === asked.name),
-    "a node pool with this name already exists",
+    asked.tags?.some((tag) => tag.startsWith("k8s")),
+    "a tag may not start with k8s",
   );
   const pool = checkedPool({ ...asked, id: randomUUID(), nodes: [] }, cluster.id);
+  refuseNamesake(cluster, pool);
   cluster.node_pools.push(pool);
   return pool;
 }
@@ -183,11 +190,12 @@ export const clusterRoutes: Routes = {
   [`GET ${CLUSTERS}/*/node_pools/*`]: (request) => [200, { node_pool: poolOf(request) }],
   [`PUT ${CLUSTERS}/*/node_pools/*`]: (request) => {
     const changed = checkedPool({ ...poolOf(request), ...poolChanges.parse(request.body) }, changeable(request).id);
+    refuseNamesake(clusterOf(request), changed);
     return [202, { node_pool: Object.assign(poolOf(request), changed) }];
   },
   [`DELETE ${CLUSTERS}/*/node_pools/*`]: (request) => {
-    const [cluster, pool] = [changeable(request), poolOf(request)];
-    cluster.node_pools = cluster.node_pools.filter((other) => other !== pool);
+    changeable(request);
+    startDraining(poolOf(request));
     return [204];
   },
   "POST /v2/kubernetes/registry": (request) => setRegistry(request, true),

@@ -2,8 +2,8 @@
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import tls from "node:tls";
-import execa from "execa";
 import { z } from "zod";
+import { signFor } from "../authority";
 import { inSandbox } from "./kubernetes";
 import { ApiError, found, page, refuseIf, type ApiRequest, type Routes } from "./routes";
 import { world, type Certificate, type DnsRecord } from "./world";
@@ -25,18 +25,7 @@ export const tlsContexts = new Map<string, tls.SecureContext>();
 
 /** Signed by the sandbox's authority. As on DigitalOcean, a renewal keeps the name and changes the id. */
 export async function issue(certificate: Certificate): Promise<void> {
-  const { stdout: pem } = await execa("openssl", [
-    ...["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "-", "-days", "90", "-subj", "/CN=sandbox"],
-    ...[
-      "-CA",
-      inSandbox("authority.crt"),
-      "-CAkey",
-      inSandbox("authority.key"),
-      "-addext",
-      "basicConstraints=CA:false",
-    ],
-    ...["-addext", `subjectAltName=${certificate.dns_names.map((name) => `DNS:${name}`).join()}`],
-  ]);
+  const pem = await signFor(certificate.dns_names);
   const id = randomUUID();
   tlsContexts.set(id, tls.createSecureContext({ key: pem, cert: pem }));
   for (const rule of rulesUsing(certificate)) rule.certificate_id = id;

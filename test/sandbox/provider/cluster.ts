@@ -88,7 +88,8 @@ async function newKubeConfig({ id, region, name }: Cluster, seconds: unknown) {
 }
 
 export async function clusterState(live: Cluster, state: Props): Promise<Props> {
-  const pool = live.node_pools.find(({ tags }) => tags?.includes(DEFAULT_POOL_TAG));
+  // Of several with the tag, the real provider takes the last.
+  const pool = live.node_pools.findLast(({ tags }) => tags?.includes(DEFAULT_POOL_TAG));
   const tokenIsGood = Date.parse(String(get(state, "kubeConfigs.0.expiresAt"))) > Date.now();
   return {
     ...state,

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Unpacks a container runtime and an nginx root filesystem into the current folder. Installs nothing system-wide.
+# Unpacks a container runtime, an nginx root filesystem and its exporter into the current folder. Installs nothing system-wide.
 set -euo pipefail
 
 mkdir -p apt/lists/partial image
@@ -14,6 +14,7 @@ unpack() { # FOLDER PACKAGE...
 }
 unpack . containerd runc containernetworking-plugins
 unpack image nginx nginx-common busybox-static
+unpack exporter prometheus-nginx-exporter
 rm -r apt
 
 # Like the official alpine-slim image: nginx, its libraries and busybox.

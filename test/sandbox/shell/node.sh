@@ -40,6 +40,7 @@ authorization: { mode: AlwaysAllow }
 clusterDNS: [10.244.0.1]
 clusterDomain: cluster.local
 resolvConf: ""
+registerWithTaints: [{ key: sandbox/unused, effect: NoSchedule }]
 # The rest keeps the kubelet from managing, or being upset by, a machine that is not its own.
 cgroupsPerQOS: false
 enforceNodeAllocatable: []

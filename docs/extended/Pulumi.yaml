@@ -1,0 +1,6 @@
+name: extended
+runtime: nodejs
+main: index.ts
+config:
+  pulumi:disable-default-providers:
+    value: [kubernetes]

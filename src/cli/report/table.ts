@@ -1,0 +1,76 @@
+// The report's table: one row for each thing that changes, with its old and new values.
+import { isAlarming, type Change, type Verdict } from "./changes";
+import type { Quoter } from "./text";
+import type { Value } from "./values";
+
+const ROOM = { table: 15_000, values: 6 };
+
+/** The stack's own resources, by kind and name. */
+const TITLES: Readonly<Record<string, string | undefined>> = {
+  "KubernetesCluster cluster": "The cluster",
+  "Provider cluster": "Pulumi's access to the cluster",
+  "Namespace web": "The site's namespace",
+  "StatefulSet web": "The site's pods",
+  "Service headless": "The site's name in the cluster",
+  "Service peers": "The name by which the pods find each other",
+  "Service public": "The load balancer",
+  "Certificate site": "The certificate",
+  "DnsRecord site": "The hostname's DNS record",
+  "ConfigMap settings": "nginx's settings",
+  "ConfigMap edge": "What nginx knows of the load balancer",
+  "NetworkPolicy web": "The site's network rules",
+  "PodDisruptionBudget web": "The site's disruption budget",
+  "CronJob backup": "The backups",
+  "Lock lock": "The lock against `destroy`",
+};
+
+export const emphasized = (verdict: Verdict): string => (isAlarming(verdict) ? `**${verdict}**` : verdict);
+
+export function tableOf(all: readonly Change[], quote: Quoter): string {
+  const changes = all.filter((change) => !onlyFollows(change, all));
+  let text = "| What | Change | Values | Effect |\n| --- | --- | --- | --- |";
+  for (const [shown, change] of changes.entries()) {
+    const cells = [
+      titleOf(change, quote),
+      change.action,
+      quote.list(change.values.map(describe), ROOM.values),
+      emphasized(change.risk),
+    ];
+    const row = `\n| ${cells.join(" | ")} |`;
+    if (text.length + row.length > ROOM.table) {
+      return `${text}\n\n${changes.length - shown} more changes do not fit. The gravest come first.`;
+    }
+    text += row;
+  }
+  return text;
+}
+
+/** The backups' class, script and rights come and go with their CronJob, and the size on a claim with its pod. */
+function onlyFollows({ kind, name, action, risk }: Change, all: readonly Change[]): boolean {
+  if (risk !== "safe") return false;
+  if (kind === "PersistentVolumeClaimPatch")
+    return action !== "update" && all.some((other) => other.kind === "StatefulSet");
+  return (
+    name === "backup" && kind !== "CronJob" && all.some((other) => other.kind === "CronJob" && other.action === action)
+  );
+}
+
+function titleOf({ kind, name }: Change, quote: Quoter): string {
+  if (kind === "KubernetesNodePool") return `The node pool ${quote.code(name)}`;
+  if (kind === "DnsRecord" && name !== "site") return `The DNS record of ${quote.code(name)}`;
+  const ordinal = kind === "PersistentVolumeClaimPatch" && /^www-(\d+)$/.exec(name)?.[1];
+  if (ordinal) return `The size of pod ${ordinal}'s volume`;
+  return TITLES[`${kind} ${name}`] ?? quote.code(`${kind} ${name}`);
+}
+
+function describe({ field, from, to, isHidden }: Value): string {
+  if (!isHidden) return `${field} ${plain(from)} → ${plain(to)}`;
+  if (from === undefined) return `${field} is added`;
+  return `${field} ${to === undefined ? "is removed" : "changes"}`;
+}
+
+function plain(value: unknown): string {
+  if (value === undefined || value === null || value === "") return "none";
+  if (Array.isArray(value)) return `[${value.map(plain).join(", ")}]`;
+  return typeof value === "string" ? value : JSON.stringify(value);
+}

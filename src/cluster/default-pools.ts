@@ -1,0 +1,37 @@
+// The provider takes whichever pool has its tag for the default one. During a resize, two pools have it.
+import { z } from "zod";
+import type { DigitalOceanApi } from "../runtime/digitalocean-api";
+
+const DEFAULT_POOL_TAG = "terraform:default-node-pool";
+/** With a size after it, on the pool that a resize has made. The provider passes over tags that start like its own. */
+export const RESIZED_FROM = "terraform:doks-nginx-resized-from:";
+
+const pool = z.object({
+  id: z.string(),
+  name: z.string(),
+  size: z.string(),
+  count: z.number(),
+  tags: z
+    .array(z.string())
+    .nullish()
+    .transform((tags) => tags ?? []),
+  labels: z.record(z.string(), z.string()).nullish(),
+  taints: z.array(z.object({ key: z.string(), value: z.string(), effect: z.string() })).nullish(),
+  auto_scale: z.boolean().nullish(),
+  min_nodes: z.number().nullish(),
+  max_nodes: z.number().nullish(),
+  gpu_partition_mode: z.string().nullish(),
+  nodes: z
+    .array(z.object({ status: z.object({ state: z.string() }) }))
+    .nullish()
+    .transform((nodes) => nodes ?? []),
+});
+
+export type LivePool = z.infer<typeof pool>;
+
+/** The oldest first. */
+export async function listDefaultPools(cloud: DigitalOceanApi, clusterId: string): Promise<LivePool[]> {
+  const { kubernetes_cluster } = await cloud.call("GET", `kubernetes/clusters/${clusterId}`);
+  const { node_pools } = z.object({ node_pools: z.array(pool) }).parse(kubernetes_cluster);
+  return node_pools.filter(({ tags }) => tags.includes(DEFAULT_POOL_TAG));
+}

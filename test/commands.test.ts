@@ -1,0 +1,44 @@
+// The command line, as far as it gets with no Pulumi and no cloud.
+import fs from "node:fs";
+import execa from "execa";
+import { scripts } from "../package.json";
+
+const COMMANDS = ["preview", "drift", "backup", "backups", "restore", "resize"];
+const run = (...args: string[]) =>
+  execa(process.execPath, ["--import", "tsx", "src/cli/main.ts", ...args], {
+    env: { PATH: "" },
+    extendEnv: false,
+    reject: false,
+  });
+
+test("--help names each command and the exit codes, and each has a script and its row in the docs", async () => {
+  const { exitCode, stdout } = await run("--help");
+  expect([exitCode, [...stdout.matchAll(/^ {2}(\w+) .*<stack>/gm)].map(([, name]) => name)]).toEqual([0, COMMANDS]);
+  expect(stdout).toContain("Exit codes:");
+  expect(Object.keys(scripts)).toEqual(expect.arrayContaining(COMMANDS));
+  const documented = [...fs.readFileSync("docs/commands.md", "utf8").matchAll(/^\| `(\w+) STACK/gm)].map(
+    ([, name]) => name,
+  );
+  expect(documented).toEqual(COMMANDS);
+});
+
+test.each(
+  [
+    [],
+    ["deploy", "prod"],
+    ["preview"],
+    ["drift", "dev", "prod"],
+    ["preview", "$(id)"],
+    ["resize", "prod"],
+    ["restore", "prod", "--pod=-1"],
+  ].map((args) => [args]),
+)("%j is a wrong command line", async (args) =>
+  expect(await run(...args)).toMatchObject({ exitCode: 2, stdout: "", stderr: expect.stringMatching(/--help|Usage/) }),
+);
+
+test("with no Pulumi, a command says so in one line", async () => {
+  expect(await run("backups", "prod")).toMatchObject({
+    exitCode: 1,
+    stderr: "`pulumi` did not run; it must be on PATH",
+  });
+});

@@ -68,8 +68,9 @@ function* wrongMounts({ mounts = [], volumes = [] }: Additions): Iterable<Findin
     path.posix.join(inner, "/").startsWith(path.posix.join(outer, "/"));
   for (const { name, mountPath } of mounts) {
     const hidden = OWN.folders.find((folder) => isInside(mountPath, folder) || isInside(folder, mountPath));
-    if (hidden)
+    if (hidden) {
       yield refused("mounts", `${show(mountPath)} overlaps ${hidden}, which the pod needs. Choose another folder.`);
+    }
     if (![...OWN.volumes, ...volumes.map((volume) => volume.name)].includes(name)) {
       yield refused("mounts", `there is no volume ${show(name)}. Add it to volumes.`);
     }

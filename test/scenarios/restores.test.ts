@@ -136,8 +136,9 @@ test("a backup outlives a rebuild, and one of another file system costs no claim
   expect(await restoring()).toMatchObject({ exitCode: 1, all: expect.stringContaining("holds xfs") });
 
   // With no record of its file system, it takes the trial to find that out.
-  for (const { name } of (await api("GET", "tags")).tags)
+  for (const { name } of (await api("GET", "tags")).tags) {
     if (name.includes(":xfs:")) await api("DELETE", `tags/${name}`);
+  }
   const before = await volumeIds();
   expect(await restoring()).toMatchObject({
     exitCode: 1,

@@ -109,8 +109,9 @@ function backupFrom(snapshot: Snapshot, account: AccountView, cluster: ClusterVi
     return { ...source, whose: "ours", ordinal: object.ordinal, objectName: object.name, problem };
   }
   const content = cluster?.others.find((candidate) => candidate.id === id);
-  if (content && !content.className?.startsWith(BACKUP))
+  if (content && !content.className?.startsWith(BACKUP)) {
     return { ...source, whose: "someone else's", ordinal: undefined };
+  }
   const isInLedger = source.fileSystem !== undefined;
   return content?.ordinal === undefined || isInLedger ? source : { ...source, whose: "ours", ordinal: content.ordinal };
 }
@@ -126,11 +127,13 @@ function volumeFrom(volume: Volume, account: AccountView, cluster: ClusterView |
 
   const inCluster = cluster?.persistentVolumes.find((candidate) => isBehind(volume, candidate));
   const claim = inCluster?.spec.claimRef;
-  if (claim && inCluster.status.phase === "Bound")
+  if (claim && inCluster.status.phase === "Bound") {
     return { ...source, usedBy: `the claim ${claim.namespace}/${claim.name}` };
+  }
   if (droplet_ids?.length) return { ...source, usedBy: "a Droplet" };
-  if (!cluster && tags.some((tag) => account.clusterTags.includes(tag)))
+  if (!cluster && tags.some((tag) => account.clusterTags.includes(tag))) {
     return { ...source, usedBy: "a running cluster" };
+  }
 
   const ordinal = claim && claim.namespace === cluster?.namespace ? ownerOfClaim(claim.name)?.ordinal : undefined;
   return ordinal === undefined ? source : { ...source, whose: "ours", ordinal };

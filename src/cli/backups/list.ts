@@ -16,7 +16,7 @@ export async function listBackups(name: string, { json = false }): Promise<void>
   const sources = sourcesIn(await viewAccount(stack), cluster).filter(isListed);
   const site = workload ?? settingsFor(stack, "web.name").web;
 
-  if (json)
+  if (json) {
     console.log(
       JSON.stringify(
         sources.map((source) => asJson(source, site)),
@@ -24,7 +24,7 @@ export async function listBackups(name: string, { json = false }): Promise<void>
         2,
       ),
     );
-  else if (sources.length === 0) console.log(`${name} has no backup, and no retained volume.`);
+  } else if (sources.length === 0) console.log(`${name} has no backup, and no retained volume.`);
   else console.log([...asTable(sources, site), "", ...notesOn(sources, name)].join("\n"));
 }
 

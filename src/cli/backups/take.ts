@@ -32,8 +32,9 @@ export async function takeBackup(name: string): Promise<void> {
   await jobs.create({ metadata: { ...metadata, name: JOB_NAME }, spec: { ...spec, ttlSecondsAfterFinished: 3600 } });
 
   const job = await follow(workload);
-  if (hasCondition(job, "Failed"))
+  if (hasCondition(job, "Failed")) {
     throw new Error("The backup has failed. A volume that it failed for keeps all its earlier backups.");
+  }
   await jobs.delete(JOB_NAME, job.metadata.uid);
   console.log(`The backup is ready. To list all: ${commandLine("backups", name)}`);
 }

@@ -25,8 +25,9 @@ const goes = (change: Change | undefined): boolean => change?.action === "replac
 
 function* aboutData(changes: readonly Change[], find: Find): Iterable<string> {
   if (goes(find("KubernetesCluster cluster"))) yield "**The cluster is deleted and made anew.**";
-  if (goes(find("StatefulSet web")))
+  if (goes(find("StatefulSet web"))) {
     yield "**The site is down while it is rebuilt, and may come back on empty volumes.**";
+  }
   if (changes.some(({ values }) => values.some(({ field, to }) => field === "protect" && !to))) {
     yield "**This drops `protect`.** From then on, an edit or a `destroy` can delete the data.";
   }
@@ -43,16 +44,18 @@ function* aboutAddress(site: BeforeAndAfter, find: Find, quote: Quoter): Iterabl
     ? quote.code(`https://${after.hostname}`)
     : "the load balancer's IP address, over plain HTTP";
   if (!after.hasLoadBalancer) {
-    if (before.hasLoadBalancer)
+    if (before.hasLoadBalancer) {
       yield "**This gives up the public address of the site.** It can no longer be reached from the internet.";
+    }
     return;
   }
   if (!before.hasLoadBalancer) {
     yield `The site becomes public, at ${address}.`;
     return;
   }
-  if (goes(find("Service public")))
+  if (goes(find("Service public"))) {
     yield "**This gives up the public address of the site.** The load balancer gets a new IP address.";
+  }
   if (before.hostname !== after.hostname) yield `The site moves to ${address}.`;
   if (!before.hostname && after.hostname) yield "**Its bare IP address stops working.**";
   const lost = namesLost(site);
@@ -99,15 +102,18 @@ function* aboutContent(
 ): Iterable<string> {
   const settings = find("ConfigMap settings");
   if (settings?.action === "replace") {
-    if (settings.fields.some((field) => field.includes("custom.conf")))
+    if (settings.fields.some((field) => field.includes("custom.conf"))) {
       yield "nginx gets new settings from `web.nginx`.";
-    if (settings.fields.some((field) => !field.includes("custom.conf")))
+    }
+    if (settings.fields.some((field) => !field.includes("custom.conf"))) {
       yield "The pods get this version's scripts and nginx settings.";
+    }
   }
   const image = find("StatefulSet web")?.values.find(({ field }) => field.startsWith("initContainers.copy"));
   if (image?.to) yield "The site's files come from a new image.";
-  else if (!after.release && (before.release || image))
+  else if (!after.release && (before.release || image)) {
     yield "**The site's files are removed**, and the starter page takes their place.";
+  }
 
   if (!after.release || after.release === before.release) return;
   if (!content?.files) {
@@ -116,12 +122,14 @@ function* aboutContent(
   }
   const lists = Object.entries(content.files).filter(([, names]) => names.length > 0);
   if (lists.length === 0) yield "The site's files are published anew, and none of them differs.";
-  for (const [what, names] of lists)
+  for (const [what, names] of lists) {
     yield `${count(names.length, "file")} ${names.length === 1 ? "is" : "are"} ${what}: ${quote.list(names, MOST_NAMES)}.`;
+  }
 }
 
 function* aboutBackups({ before, after }: BeforeAndAfter): Iterable<string> {
   if (after.hasBackups && !before.hasBackups) yield "The volumes are backed up from now on.";
-  if (before.hasBackups && !after.hasBackups)
+  if (before.hasBackups && !after.hasBackups) {
     yield "**The volumes are no longer backed up.** The backups that exist stay, and stay billed.";
+  }
 }

@@ -48,8 +48,9 @@ export function tableOf(all: readonly Change[], quote: Quoter): string {
 /** The backups' class, script and rights come and go with their CronJob, and the size on a claim with its pod. */
 function onlyFollows({ kind, name, action, risk }: Change, all: readonly Change[]): boolean {
   if (risk !== "safe") return false;
-  if (kind === "PersistentVolumeClaimPatch")
+  if (kind === "PersistentVolumeClaimPatch") {
     return action !== "update" && all.some((other) => other.kind === "StatefulSet");
+  }
   return (
     name === "backup" && kind !== "CronJob" && all.some((other) => other.kind === "CronJob" && other.action === action)
   );

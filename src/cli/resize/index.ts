@@ -29,8 +29,9 @@ export async function resize(name: string, size: string, options: { yes?: boolea
 }
 
 async function openCluster({ name, deployed: { cluster, kubeconfig }, cloud }: Stack): Promise<Resize["cluster"]> {
-  if (!cluster || !kubeconfig)
+  if (!cluster || !kubeconfig) {
     throw new Error(`${name} has no cluster yet. Set cluster.nodePool.size, and run \`pulumi up\`.`);
+  }
   if (!cluster.isManaged) throw new Error(`${name} only uses its cluster. Resize it from the stack that manages it.`);
   const pools = await listDefaultPools(cloud, cluster.id);
   if (pools.length === 0) throw new Error("The cluster has no pool with the tag terraform:default-node-pool.");

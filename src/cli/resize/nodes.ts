@@ -37,8 +37,9 @@ export const isMovable = ({ metadata }: Pod): boolean =>
 
 async function setCordon(kubernetes: KubernetesApi, pools: Pools, unschedulable: boolean): Promise<void> {
   for (const { metadata, spec } of await nodesOf(kubernetes, pools)) {
-    if (spec.unschedulable !== unschedulable)
+    if (spec.unschedulable !== unschedulable) {
       await kubernetes.objects(NODE).patch(metadata.name, { spec: { unschedulable } });
+    }
   }
 }
 
@@ -89,8 +90,9 @@ async function whySiteIsNotReady(site: Workload | undefined): Promise<string | u
   if (!site) return undefined;
   const [pods, statefulSet] = await Promise.all([site.pods(), site.statefulSet()]);
   const starting = pods.find(({ isReady }) => !isReady);
-  if (!starting)
+  if (!starting) {
     return pods.length < (statefulSet?.spec.replicas ?? 0) ? "one of the site's pods is restarting" : undefined;
+  }
   const pod = await site.kubernetes.objects(POD, site.namespace).get(starting.name);
   return `${starting.name} is not ready${await complaintAbout(site.kubernetes, pod)}`;
 }

@@ -118,8 +118,9 @@ export function* describePlan({ name, deployed }: Stack, plan: Resize): Iterable
 
   yield `The default pool of ${name} goes from ${old.size} to ${size}, on the same cluster.`;
   if (newPool) yield `  1. The pool of ${size} is there already, from a resize that was cut short.`;
-  else
+  else {
     yield `  1. It makes ${count(plan.nodes, "node")} of ${size}, with the pool's name, labels, tags, taints and autoscaling.`;
+  }
   yield "  2. Once they are ready, it moves the pods over, as fast as their disruption budgets allow.";
   yield `  3. It deletes the ${count(old.count, "node")} of ${old.size}. Until then both are billed, and count towards your Droplet limit.`;
   yield "  4. It writes the new size to the stack file, and brings Pulumi's state and outputs up to date.";

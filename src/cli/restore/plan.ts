@@ -81,8 +81,9 @@ function ordinalsFor(
     throw new Error(`This stack has no record of the pod that ${chosen.id} was for. Name one with --pod.`);
   }
   const all = sortBy(present.length > 0 ? present : known);
-  if (chosen?.kind === "volume" && all.length > 1)
+  if (chosen?.kind === "volume" && all.length > 1) {
     throw new Error("A volume can go under only one pod. Name it with --pod.");
+  }
   return all;
 }
 
@@ -117,13 +118,14 @@ export function* describePlan({ workload, statefulSet, storage }: Site, moves: M
     }
     const backup = `the backup of ${inUtc(source.createdAt)}, which is ${ageOf(source.createdAt)} old`;
     yield `  ${pod} gets ${source.kind === "backup" ? backup : "the retained volume"} (${source.id}), on ${gibibytes}Gi.`;
-    if (oldVolumeId)
+    if (oldVolumeId) {
       yield `    It keeps none of the files that it has now. They stay on a retained volume (${oldVolumeId}).`;
+    }
     if (gibibytes * 1024 > mebibytes(storage)) yield `    That is more than web.storage, which is ${storage}.`;
   }
   const { replicas } = statefulSet.spec;
-  if (moves.every(({ ordinal }) => ordinal >= replicas))
+  if (moves.every(({ ordinal }) => ordinal >= replicas)) {
     yield "No pod restarts. A pod has its volume once web.replicas includes it.";
-  else if (replicas === 1) yield "The site is down while its only pod restarts.";
+  } else if (replicas === 1) yield "The site is down while its only pod restarts.";
   else yield "The pods restart one at a time, while the others answer.";
 }

@@ -69,8 +69,9 @@ async function fromVolume(site: Site, { source }: Move): Promise<object> {
   const volume = (await listVolumes(stack.cloud)).find(({ id }) => id === source.id);
   if (!volume) throw new Error(`The volume ${source.id} is gone.`);
   const known = (await persistentVolumes.list()).find((candidate) => isBehind(volume, candidate));
-  if (known?.status.phase === "Bound")
+  if (known?.status.phase === "Bound") {
     throw new Error(`The claim ${known.spec.claimRef?.name} has taken the volume ${source.id}.`);
+  }
 
   const volumeName = known?.metadata.name ?? volume.name;
   const storage = known?.spec.capacity.storage ?? `${volume.size_gigabytes}Gi`;

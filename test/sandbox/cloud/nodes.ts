@@ -38,8 +38,9 @@ export async function syncNodes(cluster: Cluster | undefined): Promise<void> {
     for (const node of pool.nodes) node.status.state = "draining";
     const isEmpty = await drain(nodes.filter((_, index) => owners[index] === pool));
     const isOutOfPatience = Date.now() - (drainingSince.get(pool.id) ?? 0) > DRAIN_MINUTES * 60_000;
-    if (cluster && (isEmpty || isOutOfPatience))
+    if (cluster && (isEmpty || isOutOfPatience)) {
       cluster.node_pools = cluster.node_pools.filter((other) => other !== pool);
+    }
   }
 }
 

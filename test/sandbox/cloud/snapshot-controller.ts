@@ -61,8 +61,9 @@ async function makeContent(snapshot: VolumeSnapshot, contentName: string, claims
   const persistentVolumes = await list<core.v1.PersistentVolume>("/api/v1/persistentvolumes");
   const bound = persistentVolumes.find((candidate) => candidate.metadata.name === claim?.spec.volumeName);
   const isGoing = claim?.metadata.deletionTimestamp && !claim.metadata.finalizers.includes(PROTECTS.claim);
-  if (!bound || isGoing)
+  if (!bound || isGoing) {
     return fail(snapshot, "Failed to create snapshot content: the claim is not bound, or is going");
+  }
 
   return send("POST", `${SNAPSHOT_API}/volumesnapshotcontents`, {
     apiVersion: "snapshot.storage.k8s.io/v1",
@@ -106,8 +107,9 @@ async function bind(snapshot: VolumeSnapshot, content: Content): Promise<unknown
 async function letGo(snapshot: VolumeSnapshot, content: Content | undefined, claims: Claim[]): Promise<void> {
   const { metadata } = snapshot;
   if (content?.spec.volumeSnapshotRef.uid === metadata.uid) {
-    if (claims.some(({ spec, status }) => spec.dataSource?.name === metadata.name && status.phase === "Pending"))
+    if (claims.some(({ spec, status }) => spec.dataSource?.name === metadata.name && status.phase === "Pending")) {
       return;
+    }
     await send("PATCH", routeTo(content), { metadata: { annotations: { [BEING_DELETED]: "yes" } } });
     if (content.spec.deletionPolicy === "Delete") return void (await send("DELETE", routeTo(content)));
   }

@@ -6,7 +6,6 @@ import { hasCondition, POD, type ItemOf } from "../../runtime/kubernetes-kinds";
 import type { Workload } from "../../site/workload";
 import { complaintAbout, NODE } from "../kinds";
 import { waitUntil } from "../terminal";
-import { POOL_SECONDS } from "./pools";
 
 type Pod = ItemOf<typeof POD>;
 type Pools = readonly Pick<LivePool, "id">[];
@@ -14,6 +13,9 @@ interface Move {
   readonly cluster: { readonly id: string; readonly kubernetes: KubernetesApi };
   readonly oldPools: Pools;
 }
+
+/** The provider waits as long for nodes to come or go. */
+export const POOL_SECONDS = 30 * 60;
 
 async function nodesOf(kubernetes: KubernetesApi, pools: Pools): Promise<ItemOf<typeof NODE>[]> {
   const nodes = await kubernetes.objects(NODE).list();

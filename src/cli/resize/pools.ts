@@ -5,10 +5,8 @@ import { z } from "zod";
 import { listDefaultPools, RESIZED_FROM, type LivePool } from "../../cluster/default-pools";
 import type { DigitalOceanApi } from "../../runtime/digitalocean-api";
 import { waitUntil } from "../terminal";
+import { POOL_SECONDS } from "./nodes";
 import type { Resize } from "./plan";
-
-/** The provider waits as long for nodes to come or go. */
-export const POOL_SECONDS = 30 * 60;
 
 const pathOf = ({ cluster }: Resize, pool?: LivePool): string =>
   `kubernetes/clusters/${cluster.id}/node_pools${pool ? `/${pool.id}` : ""}`;

@@ -127,7 +127,7 @@ describe("whose a snapshot or a volume is", () => {
   function listedOf(account: Partial<AccountView>, cluster?: Partial<ClusterView>) {
     const sources = sourcesIn(
       { owner: "site:prod", snapshots: [], volumes: [], ledger, clusterTags: ["k8s:running"], ...account },
-      cluster && { namespace: "web", objects: [], others: [], persistentVolumes: [], ...cluster },
+      cluster && { namespace: "web", backedUp: [], objects: [], others: [], persistentVolumes: [], ...cluster },
     );
     return sources.filter(isListed).map(({ id, ordinal }) => [id, ordinal]);
   }

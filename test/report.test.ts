@@ -103,6 +103,11 @@ test("values are shown, but none that is a secret or may be one", () => {
       update("kubernetes:apps/v1:Deployment", (value) => ({
         containers: [{ name: "a", env: [{ name: "KEY", value }] }],
       })),
+      update("kubernetes:apps/v1:DaemonSet", (value) => ({
+        args: [value],
+        "x/api-key": value,
+        at: `db://me:${value}@host`,
+      })),
       update("kubernetes:batch/v1:Job", (value) => ({ marked: value === "old-one" ? value : secret })),
       update("digitalocean:index:DatabaseUser", (value) => ({ password: value, settings: { apiToken: value } }), [
         "password",

@@ -1,15 +1,10 @@
 // Matches the site's claims with DigitalOcean's volumes.
 import { z } from "zod";
-import type { DigitalOceanApi } from "../runtime/digitalocean-api";
+import { tags, type DigitalOceanApi } from "../runtime/digitalocean-api";
 import { PERSISTENT_VOLUME, STORAGE_CLASS, VOLUME_CLAIM, type ItemOf } from "../runtime/kubernetes-kinds";
 import { ownerOfClaim } from "../site/names";
 import type { Workload } from "../site/workload";
 import { writeToLedger } from "./ledger";
-
-export const tags = z
-  .array(z.string())
-  .nullish()
-  .transform((all) => all ?? []);
 
 const volume = z.object({
   id: z.string(),
@@ -61,4 +56,4 @@ export async function noteVolumes(workload: Workload, cloud: DigitalOceanApi, ow
 }
 
 export const notNoted = (cause: string): string =>
-  `could not note which volume each pod has (${cause}). Without that, a restore after the loss of the cluster cannot tell them apart. It takes the scopes block_storage:read, tag:read and tag:create.`;
+  `could not note which volume each pod has (${cause}). Without that, a restore after the loss of the cluster cannot tell them apart. It takes the scopes block_storage:read and those of tag.`;

@@ -1,6 +1,6 @@
 // The provider takes whichever pool has its tag for the default one. During a resize, two pools have it.
 import { z } from "zod";
-import type { DigitalOceanApi } from "../runtime/digitalocean-api";
+import { tags, type DigitalOceanApi } from "../runtime/digitalocean-api";
 
 const DEFAULT_POOL_TAG = "terraform:default-node-pool";
 /** With a size after it, on the pool that a resize has made. The provider passes over tags that start like its own. */
@@ -11,10 +11,7 @@ const pool = z.object({
   name: z.string(),
   size: z.string(),
   count: z.number(),
-  tags: z
-    .array(z.string())
-    .nullish()
-    .transform((tags) => tags ?? []),
+  tags,
   labels: z.record(z.string(), z.string()).nullish(),
   taints: z.array(z.object({ key: z.string(), value: z.string(), effect: z.string() })).nullish(),
   auto_scale: z.boolean().nullish(),
@@ -29,7 +26,6 @@ const pool = z.object({
 
 export type LivePool = z.infer<typeof pool>;
 
-/** The oldest first. */
 export async function listDefaultPools(cloud: DigitalOceanApi, clusterId: string): Promise<LivePool[]> {
   const { kubernetes_cluster } = await cloud.call("GET", `kubernetes/clusters/${clusterId}`);
   const { node_pools } = z.object({ node_pools: z.array(pool) }).parse(kubernetes_cluster);

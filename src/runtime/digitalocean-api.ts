@@ -13,6 +13,12 @@ const LIMIT_SECONDS = 30;
 const PER_PAGE = 200;
 const links = z.object({ pages: z.object({ next: z.string().optional() }).optional() }).optional();
 
+/** The API gives null for none. */
+export const tags = z
+  .array(z.string())
+  .nullish()
+  .transform((all) => all ?? []);
+
 export class DigitalOceanApi {
   constructor(private readonly account: Account) {}
 

@@ -8,7 +8,8 @@ for (const client of [require("node:http"), require("node:https")]) {
     let step = `${outgoing.method} ${outgoing.path} `;
     const { write } = outgoing;
     outgoing.write = (chunk, ...rest) => {
-      step += chunk;
+      // Each run gives itself a new id.
+      step += String(chunk).replace(/"run":"[^"]*"/, "");
       return write.call(outgoing, chunk, ...rest);
     };
     return outgoing.on("response", ({ statusCode }) => {

@@ -153,8 +153,14 @@ describe("the example under docs/extended", () => {
   test("has an exporter beside nginx, and a password from a Secret", async () => {
     fs.cpSync("docs/extended", site.folder, { recursive: true });
     fs.symlinkSync(path.join(consumers, "from-tarball/node_modules"), path.join(site.folder, "node_modules"));
-    writeFiles(site.folder, { "site/index.html": "open", "site/staff/index.html": "closed" });
-    await cloud("image", "docker.io/nginx/nginx-prometheus-exporter:1.5.1", `${process.env.SANDBOX_RUNTIME}/exporter`);
+    writeFiles(site.folder, { "package.json": "{}", "site/index.html": "open", "site/staff/index.html": "closed" });
+    // Debian's build of it, where the maker's image has theirs.
+    const image = path.join(process.env.TMPDIR!, "exporter");
+    fs.cpSync(
+      `${process.env.SANDBOX_RUNTIME}/exporter/usr/bin/prometheus-nginx-exporter`,
+      `${image}/usr/bin/nginx-prometheus-exporter`,
+    );
+    await cloud("image", "docker.io/nginx/nginx-prometheus-exporter:1.5.1", image);
     await site.init();
     await setPassword("first-password");
     site.edit({ "web.content": "site", protect: true });

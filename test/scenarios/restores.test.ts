@@ -108,12 +108,36 @@ test("it is undone from the retained volume, which grows to the claim's size, al
   const hasVolume = async () => (await volumeIds()).length === 3;
   await killedAtEachStep(["restore", "dev", "--yes"], () => Promise.resolve(), hasVolume);
 
-  expect(await succeeds("restore", "dev", "--from", firstVolume, "--yes")).toContain("must be closed first");
+  expect(await command("restore", "dev", "--from", "a-typo", "--yes")).toMatchObject({ exitCode: 1 });
+  expect(await leftovers()).toContain("configmap/doks-nginx-restore");
+  expect(await succeeds("restore", "dev", "--from", firstVolume, "--yes")).toContain("is closed first");
   await expectMine("damaged");
   await eventually(async () =>
     expect((await cloud("bill")).volumes).toMatchObject(Array(2).fill({ size_gigabytes: 3 })),
   );
   await dev.plansNothing("--refresh");
+});
+
+test("of two restores at once, the later takes over, and the pod gets that one's backup", async () => {
+  await backUpWith("wanted");
+  const [{ id }, retained] = await listed("dev");
+  const first = command("restore", "dev", "--from", retained.id, "--yes");
+  await eventually(() => kubectl("get", "pvc/doks-nginx-restore"));
+  await succeeds("restore", "dev", "--from", id, "--yes");
+  expect(await first).toMatchObject({ exitCode: 1, all: expect.stringContaining("has taken over") });
+  await expectMine("wanted");
+
+  // Were it another stack's, the volume would be taken from its owner.
+  for (const { name } of (await api("GET", "tags")).tags.filter(({ name }: { name: string }) =>
+    name.endsWith(retained.id),
+  )) {
+    await api("DELETE", `tags/${name}`);
+    await api("POST", "tags", { name: name.replace(":dev:", ":prod:") });
+  }
+  expect(await command("restore", "dev", "--pod", "0", "--from", retained.id, "--yes")).toMatchObject({
+    exitCode: 1,
+    all: expect.stringContaining("not this stack's"),
+  });
 });
 
 test("a backup that someone has deleted at DigitalOcean is neither restored nor counted", async () => {
@@ -130,7 +154,7 @@ test("a backup that someone has deleted at DigitalOcean is neither restored nor 
 
 test("a backup outlives a rebuild, and one of another file system costs no claim", async () => {
   backup = await backUpWith("xfs");
-  dev.edit({ "web.namespace": "other", "web.storageClass": "do-block-storage", "web.timeout": "40s" });
+  dev.edit({ "web.namespace": "other", "web.storageClass": "do-block-storage", "web.timeout": "30s" });
   await dev.up();
   const restoring = () => command("restore", "dev", "--pod", "0", "--from", backup, "--yes");
   expect(await restoring()).toMatchObject({ exitCode: 1, all: expect.stringContaining("holds xfs") });

@@ -2,11 +2,12 @@
 import orderBy from "lodash/orderBy";
 import { z } from "zod";
 import { readLedger, type Entry } from "../../backups/ledger";
-import { BACKUP } from "../../backups/names";
-import { isBehind, listVolumes, type Volume } from "../../backups/volumes";
+import { BACKUP, RESTORE } from "../../backups/names";
+import { claimsOf, isBehind, listVolumes, type Volume } from "../../backups/volumes";
 import { PERSISTENT_VOLUME, type ItemOf } from "../../runtime/kubernetes-kinds";
 import { ownerOfClaim } from "../../site/names";
 import type { Workload } from "../../site/workload";
+import { CRON_JOB } from "../kinds";
 import { settingsFor, type Stack } from "../stack";
 import { listSnapshots, readBackupObjects, type BackupObject, type OtherContent, type Snapshot } from "./snapshots";
 
@@ -23,14 +24,18 @@ export interface Source {
   readonly fileSystem?: string;
   /** Why it cannot be restored, if it cannot. */
   readonly problem?: string;
-  /** Its VolumeSnapshot. The job prunes no backup that has none. */
+  /** Its VolumeSnapshot, if the site's namespace has one. */
   readonly objectName?: string;
+  /** Whether the job will delete it in its turn. */
+  readonly isPruned?: boolean;
   /** For a volume that is not retained: what uses it. */
   readonly usedBy?: string;
 }
 
 export interface ClusterView {
   readonly namespace: string;
+  /** The claims that the job takes backups of, and so prunes them for. */
+  readonly backedUp: readonly string[];
   readonly objects: readonly BackupObject[];
   readonly others: readonly OtherContent[];
   readonly persistentVolumes: readonly ItemOf<typeof PERSISTENT_VOLUME>[];
@@ -46,11 +51,14 @@ export interface AccountView {
 }
 
 export async function viewCluster(workload: Workload): Promise<ClusterView> {
-  const [backups, persistentVolumes] = await Promise.all([
+  const [cronJob, claims, backups, persistentVolumes] = await Promise.all([
+    workload.kubernetes.objects(CRON_JOB, workload.namespace).get(BACKUP),
+    claimsOf(workload),
     readBackupObjects(workload),
     workload.kubernetes.objects(PERSISTENT_VOLUME).list(),
   ]);
-  return { namespace: workload.namespace, ...backups, persistentVolumes };
+  const backedUp = cronJob ? claims.map(({ metadata }) => metadata.name) : [];
+  return { namespace: workload.namespace, backedUp, ...backups, persistentVolumes };
 }
 
 export async function viewAccount(stack: Stack): Promise<AccountView> {
@@ -99,6 +107,9 @@ function originOf(
   return { whose: isStray ? "stray" : "someone else's", fileSystem };
 }
 
+const isInLedger = (volumeId: string, { ledger }: AccountView): boolean =>
+  ledger.some((entry) => entry.volumeId === volumeId);
+
 function backupFrom(snapshot: Snapshot, account: AccountView, cluster: ClusterView | undefined): Source {
   const { id, resource_id: volumeId, created_at: createdAt, min_disk_size: gibibytes } = snapshot;
   const source: Source = { id, kind: "backup", createdAt, gibibytes, ...originOf(volumeId, snapshot, account) };
@@ -106,27 +117,48 @@ function backupFrom(snapshot: Snapshot, account: AccountView, cluster: ClusterVi
   const object = cluster?.objects.find((candidate) => candidate.id === id);
   if (object) {
     const problem = object.isReady ? undefined : (object.error ?? "it is not ready yet");
-    return { ...source, whose: "ours", ordinal: object.ordinal, objectName: object.name, problem };
+    return {
+      ...source,
+      whose: "ours",
+      ordinal: object.ordinal,
+      objectName: object.name,
+      problem,
+      isPruned: cluster?.backedUp.includes(object.claim),
+    };
   }
   const content = cluster?.others.find((candidate) => candidate.id === id);
   if (content && !content.className?.startsWith(BACKUP)) {
     return { ...source, whose: "someone else's", ordinal: undefined };
   }
-  const isInLedger = source.fileSystem !== undefined;
-  return content?.ordinal === undefined || isInLedger ? source : { ...source, whose: "ours", ordinal: content.ordinal };
+  if (content?.ordinal === undefined || isInLedger(volumeId, account)) return source;
+  return { ...source, whose: "ours", ordinal: content.ordinal };
 }
 
 function missingBackup({ name, id, ordinal, createdAt, isReady, error }: BackupObject): Source {
   const problem = isReady ? "it has been deleted at DigitalOcean" : (error ?? "it is not ready yet");
-  return { id: id ?? name, kind: "backup", whose: "ours", ordinal, createdAt, objectName: name, problem };
+  return {
+    id: id ?? name,
+    kind: "backup",
+    whose: "ours",
+    ordinal,
+    createdAt,
+    objectName: name,
+    problem,
+    isPruned: true,
+  };
 }
 
 function volumeFrom(volume: Volume, account: AccountView, cluster: ClusterView | undefined): Source {
   const { id, created_at: createdAt, size_gigabytes: gibibytes, droplet_ids, tags } = volume;
-  const source: Source = { id, kind: "volume", createdAt, gibibytes, ...originOf(id, volume, account) };
-
   const inCluster = cluster?.persistentVolumes.find((candidate) => isBehind(volume, candidate));
   const claim = inCluster?.spec.claimRef;
+  let source: Source = { id, kind: "volume", createdAt, gibibytes, ...originOf(id, volume, account) };
+
+  // A PersistentVolume remembers its last claim. That tells whose it is, unless the ledger has it as another stack's.
+  const ordinal = claim && ownerOfClaim(claim.name)?.ordinal;
+  const isOfTheSite = claim?.namespace === cluster?.namespace && (ordinal !== undefined || claim?.name === RESTORE);
+  if (isOfTheSite && !isInLedger(id, account)) source = { ...source, whose: "ours", ordinal };
+
   if (claim && inCluster.status.phase === "Bound") {
     return { ...source, usedBy: `the claim ${claim.namespace}/${claim.name}` };
   }
@@ -135,8 +167,7 @@ function volumeFrom(volume: Volume, account: AccountView, cluster: ClusterView |
     return { ...source, usedBy: "a running cluster" };
   }
 
-  const ordinal = claim && claim.namespace === cluster?.namespace ? ownerOfClaim(claim.name)?.ordinal : undefined;
-  return ordinal === undefined ? source : { ...source, whose: "ours", ordinal };
+  return source;
 }
 
 /** Those that `backups` shows. */

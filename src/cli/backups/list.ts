@@ -30,7 +30,7 @@ export async function listBackups(name: string, { json = false }): Promise<void>
 
 /** Scripts read this, so a field is never renamed. */
 function asJson(source: Source, site: { name: string }): object {
-  const { id, kind, ordinal, createdAt, gibibytes, problem, objectName } = source;
+  const { id, kind, ordinal, createdAt, gibibytes, problem, isPruned } = source;
   return {
     id,
     kind,
@@ -40,16 +40,16 @@ function asJson(source: Source, site: { name: string }): object {
     sizeGiB: gibibytes ?? null,
     ready: problem === undefined,
     problem: problem ?? null,
-    volumeSnapshot: objectName ?? null,
+    retained: !isPruned,
   };
 }
 
 function asTable(sources: Source[], site: { name: string }): string[] {
   const rows = [
     ["POD", "KIND", "CREATED", "AGE", "SIZE", "ID", "READY"],
-    ...sources.map(({ id, kind, ordinal, createdAt, gibibytes, problem, objectName }) => [
+    ...sources.map(({ id, kind, ordinal, createdAt, gibibytes, problem, isPruned }) => [
       ordinal === undefined ? "?" : podName(site, ordinal),
-      kind === "volume" ? "retained volume" : `${objectName ? "" : "retained "}backup`,
+      kind === "volume" ? "retained volume" : `${isPruned ? "" : "retained "}backup`,
       inUtc(createdAt),
       ageOf(createdAt),
       gibibytes ? `${gibibytes}Gi` : "",
@@ -68,8 +68,8 @@ function asTable(sources: Source[], site: { name: string }): string[] {
 
 function* notesOn(sources: Source[], stack: string): Iterable<string> {
   yield `To restore one: ${commandLine("restore", stack, "--from ID")}`;
-  if (sources.some(({ objectName }) => !objectName)) {
-    yield "What is retained is never pruned, and is billed until you delete it: doctl compute snapshot|volume delete ID";
+  if (sources.some(({ isPruned }) => !isPruned)) {
+    yield "What is retained is not pruned, and is billed until you delete it: doctl compute snapshot|volume delete ID";
   }
   if (sources.some(({ whose }) => whose === "stray")) {
     yield "A ? marks what a deleted cluster has left with no record of its pod. It may not be this stack's.";

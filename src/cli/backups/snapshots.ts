@@ -1,8 +1,7 @@
 // The backups as DigitalOcean knows them, and as the cluster does. Neither has the whole picture.
 import { z } from "zod";
 import { BACKUP_OF, clusterWideName } from "../../backups/names";
-import { tags } from "../../backups/volumes";
-import type { DigitalOceanApi } from "../../runtime/digitalocean-api";
+import { tags, type DigitalOceanApi } from "../../runtime/digitalocean-api";
 import { ownerOfClaim } from "../../site/names";
 import type { Workload } from "../../site/workload";
 import { SNAPSHOT, SNAPSHOT_CONTENT } from "../kinds";

@@ -19,8 +19,10 @@ export interface Value {
 const SECRET = /4dabf18193072939515e22adb298388d|\[secret\]/;
 const UNKNOWN = /04da6b54-80e4-46f7-96ec-b56ff0331ba9/;
 /** A project's own resources may hold a secret that nobody has marked as one. */
-const MAY_BE_SECRET =
-  /(token|password|passphrase|secret|privatekey|kubeconfig|userdata)$|env\.(?!FALLBACK)|^(string|binary)?data\b/i;
+const MAY_BE_SECRET = {
+  name: /(token|password|passphrase|secret|key|kubeconfig|userdata|args|command)$|env\.(?!FALLBACK)|^(string|binary)?data\b/i,
+  value: /:\/\/[^/ ]*@/,
+};
 
 /** Hashes, generated names and what only repeats another field. The report says in words what these stand for. */
 const PLUMBING: Readonly<Record<string, RegExp | undefined>> = {
@@ -47,8 +49,9 @@ export function valuesOf(step: Step, fields: readonly string[]): Value[] {
     .map((value): Value => ({ ...value, field: shortName(value.field) }))
     .filter(({ field, to }) => !PLUMBING[labelOf(step)]?.test(field) && !UNKNOWN.test(JSON.stringify(to) ?? ""))
     .map((value) => {
+      const text = JSON.stringify([value.from, value.to]);
       const isSecret =
-        isSecretKind || MAY_BE_SECRET.test(value.field) || SECRET.test(JSON.stringify([value.from, value.to]));
+        isSecretKind || SECRET.test(text) || MAY_BE_SECRET.name.test(value.field) || MAY_BE_SECRET.value.test(text);
       return { ...value, isHidden: value.isHidden || isSecret };
     });
 }

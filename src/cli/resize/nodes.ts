@@ -9,7 +9,7 @@ import { waitUntil } from "../terminal";
 
 type Pod = ItemOf<typeof POD>;
 type Pools = readonly Pick<LivePool, "id">[];
-interface Move {
+interface Handover {
   readonly cluster: { readonly id: string; readonly kubernetes: KubernetesApi };
   readonly oldPools: Pools;
 }
@@ -45,7 +45,7 @@ async function setCordon(kubernetes: KubernetesApi, pools: Pools, unschedulable:
   }
 }
 
-export async function waitForNodes(cloud: DigitalOceanApi, { cluster }: Move, poolId: string): Promise<void> {
+export async function waitForNodes(cloud: DigitalOceanApi, { cluster }: Handover, poolId: string): Promise<void> {
   await waitUntil(POOL_SECONDS, async () => {
     const pool = (await listDefaultPools(cloud, cluster.id)).find(({ id }) => id === poolId);
     if (!pool) throw new Error("Someone has deleted the new pool.");
@@ -65,7 +65,7 @@ export async function waitForNodes(cloud: DigitalOceanApi, { cluster }: Move, po
  * This never does. If the pods cannot start on the new nodes, it fails, and the old nodes are still there.
  */
 export async function drain(
-  { cluster: { kubernetes }, oldPools }: Move,
+  { cluster: { kubernetes }, oldPools }: Handover,
   site: Workload | undefined,
   seconds: number,
 ): Promise<void> {

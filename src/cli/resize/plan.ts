@@ -39,13 +39,13 @@ export async function planResize(stack: Stack, cluster: Resize["cluster"], size:
   const raw = withSize(stack, size);
   const after = settingsFor({ ...stack, raw }, "cluster", "web");
   const isLeaving = ({ nodes }: LivePool): boolean =>
-    nodes.some(({ status }) => ["draining", "deleting"].includes(status.state));
+    nodes.length > 0 && nodes.every(({ status }) => ["draining", "deleting"].includes(status.state));
   const newPool = cluster.pools.find((pool) => pool.size === size && !isLeaving(pool));
   const oldPools = cluster.pools.filter((pool) => pool !== newPool);
 
   const sizes = await readSizes(stack.cloud);
   const pods = await podsOn(cluster.kubernetes, cluster.pools);
-  const [{ count: running, auto_scale, max_nodes }] = cluster.pools;
+  const { count: running, auto_scale, max_nodes } = oldPools.at(0) ?? cluster.pools[0];
   let nodes = running;
   if (!newPool) {
     // What is wrong with the stack file anyway is no reason to refuse.

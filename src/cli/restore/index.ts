@@ -3,7 +3,7 @@ import { messageOf } from "../../runtime/values";
 import { podName } from "../../site/names";
 import { noteOrWarn } from "../backups/take";
 import { openStack } from "../stack";
-import { commandLine, confirm, waitUntil } from "../terminal";
+import { ageOf, commandLine, confirm, waitUntil } from "../terminal";
 import { Journal, type Move, type Request, type Restore } from "./journal";
 import { describePlan, planMoves } from "./plan";
 import { openSite, type Site } from "./site";
@@ -15,62 +15,97 @@ interface Options extends Request {
   readonly yes?: boolean;
 }
 
+/** After this long, the same command means a new incident, which must not get the backups of the last one. */
+const HOURS_TO_RESUME = 24;
+
 export async function restore(name: string, options: Options): Promise<void> {
   const site = await openSite(await openStack(name));
   const journal = new Journal(site.workload);
-  const current = await agreeOnRestore(site, journal, options);
+  const request = { pod: options.pod, from: options.from };
+  const earlier = await journal.read();
+  const current =
+    earlier && isResumedBy(request, earlier)
+      ? await agreeToResume(site, earlier, options)
+      : await agreeToStart(site, journal, { request, earlier }, options);
   if (!current) return;
 
   // So that the volumes which are about to be replaced can be found again.
   await noteOrWarn(site.stack);
-  await journal.write(current);
+  await journal.open(current);
   try {
     for (const move of current.moves.filter(({ isDone }) => !isDone)) {
-      await carryOut(site, move, () => journal.write(current));
+      await carryOut(site, move, () => journal.save(current));
     }
   } catch (failure) {
+    // If another run has taken over, what is staged is that one's. If the cluster is out of reach, the next run cleans up.
+    if (await journal.isTakenOver().catch(() => false))
+      throw new Error("Another restore has taken over from this one.");
+    await cleanUp(site, journal, current).catch(() => undefined);
     const isUntouched = current.moves.every(({ replacement }) => !replacement);
     const outcome = isUntouched ? "No pod has changed." : "No volume is lost. Run the same command again to go on.";
-    // If the cluster is out of reach, the next run cleans up.
-    await cleanUp(site, journal, current).catch(() => undefined);
     throw new Error(`${messageOf(failure)}\n${outcome}`);
   }
   await journal.close();
   for (const line of await closingWords(site, current)) console.log(line);
 }
 
-/** Undefined if there is nothing to do. */
-async function agreeOnRestore(site: Site, journal: Journal, options: Options): Promise<Restore | undefined> {
-  const request = { pod: options.pod, from: options.from };
-  const earlier = await journal.read();
-  if (earlier && earlier.request.pod === request.pod && earlier.request.from === request.from) {
-    await confirm(["This goes on with a restore that was cut short:", ...describePlan(site, earlier.moves)], options);
-    return earlier;
-  }
-  if (earlier) await giveUp(site, journal, earlier, options);
+function isResumedBy({ pod, from }: Request, { request, startedAt }: Restore): boolean {
+  return request.pod === pod && request.from === from && Date.now() - startedAt.getTime() < HOURS_TO_RESUME * 3_600_000;
+}
 
-  const { moves, skipped } = await planMoves(site, request);
-  if (moves.length === 0) return void console.log(skipped.join("\n"));
-  await confirm([`The restore of ${site.stack.name}:`, ...describePlan(site, moves), ...skipped], options);
-  // A restore that was killed as it cleaned up, or whose namespace was deleted, may have left objects of the same names.
+async function agreeToResume(site: Site, earlier: Restore, options: Options): Promise<Restore> {
+  const title = `This goes on with the restore that began ${ageOf(earlier.startedAt)} ago:`;
+  await confirm([title, ...(await describePlan(site, earlier.moves))], options);
+  return earlier;
+}
+
+/** Undefined if there is nothing to do. */
+async function agreeToStart(
+  site: Site,
+  journal: Journal,
+  { request, earlier }: { request: Request; earlier?: Restore },
+  options: Options,
+): Promise<Restore | undefined> {
+  const { skipped, ...planned } = await planMoves(site, request);
+  let { moves } = planned;
+  if (moves.length === 0 && !earlier) return void console.log(skipped.join("\n"));
+
+  const halfway = earlier && halfwayIn(earlier);
+  const plan = [`The restore of ${site.stack.name}:`, ...(await describePlan(site, moves)), ...skipped];
+  if (earlier)
+    plan.push("Another restore is unfinished, and is closed first. The pods that it has not reached stay as they are.");
+  if (halfway) plan.push(`That one has ${podName(site.workload, halfway.ordinal)} halfway, and finishes its swap.`);
+  await confirm(plan, options);
+
+  if (earlier) await journal.open(earlier);
+  if (halfway?.replacement && (await site.persistentVolumes.get(halfway.replacement))) {
+    await waitUntil(site.seconds, () => whyNotSwap(site, halfway));
+    await swap(site, halfway.ordinal, halfway.replacement);
+    // That pod has another volume now.
+    moves = (await planMoves(site, request)).moves;
+  }
+  // A restore whose namespace was deleted has left no journal, but may have left an object outside it.
   await discardStaged(site);
-  return { request, moves };
+  return { request, moves, startedAt: new Date() };
 }
 
 async function carryOut(site: Site, move: Move, save: () => Promise<void>): Promise<void> {
   const { ordinal } = move;
   const pod = podName(site.workload, ordinal);
-  if (!move.replacement) {
-    console.log(`${pod}: preparing the new volume.`);
-    const replacement = await stage(site, move);
-    await waitUntil(site.seconds, () => whyNotSwap(site, ordinal));
-    move.replacement = replacement;
-    await save();
+  if (move.replacement && !(await site.persistentVolumes.get(move.replacement))) {
+    console.log(`${pod}: someone has deleted its new volume.`);
+    move.replacement = undefined;
+    await discardStaged(site);
   }
+  console.log(`${pod}: preparing the new volume.`);
+  const replacement = move.replacement ?? (await stage(site, move));
+  await waitUntil(site.seconds, () => whyNotSwap(site, move));
+  move.replacement = replacement;
+  await save();
   const canStart = ordinal < site.statefulSet.spec.replicas && (await isReleaseAtHand(site));
 
   console.log(`${pod}: swapping the volumes.`);
-  await swap(site, ordinal, move.replacement);
+  await swap(site, ordinal, replacement);
   await noteOrWarn(site.stack);
   if (canStart) {
     console.log(`${pod}: waiting until it is ready.`);
@@ -89,19 +124,6 @@ async function cleanUp(site: Site, journal: Journal, current: Restore): Promise<
   if (halfwayIn(current)) return;
   await discardStaged(site);
   if (!current.moves.some(({ isDone }) => isDone)) await journal.close();
-}
-
-async function giveUp(site: Site, journal: Journal, earlier: Restore, options: Options): Promise<void> {
-  const halfway = halfwayIn(earlier);
-  const plan = [
-    "Another restore was cut short, and must be closed first. The pods that it has not reached stay as they are.",
-  ];
-  if (halfway) plan.push(`${podName(site.workload, halfway.ordinal)} is halfway, and gets its new volume.`);
-  await confirm(plan, options);
-
-  if (halfway?.replacement) await swap(site, halfway.ordinal, halfway.replacement);
-  await discardStaged(site);
-  await journal.close();
 }
 
 async function closingWords(site: Site, { moves }: Restore): Promise<string[]> {

@@ -1,5 +1,6 @@
 // How far a restore has got. It is kept in the cluster, so that a restore which was cut short can go on from any machine,
 // with the backups that it began with. The backup job reads it too, and spares those.
+import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { RESTORE } from "../../backups/names";
 import type { Objects } from "../../runtime/kubernetes-api";
@@ -17,6 +18,7 @@ const move = z.object({
     kind: z.enum(["backup", "volume"]),
     createdAt: z.coerce.date(),
     objectName: z.string().optional(),
+    isForeign: z.boolean().optional(),
   }),
   /** Of the new volume. */
   gibibytes: z.number(),
@@ -26,13 +28,15 @@ const move = z.object({
   replacement: z.string().optional(),
   isDone: z.boolean().optional(),
 });
-const restore = z.object({ request, moves: z.array(move) });
+const restore = z.object({ request, startedAt: z.coerce.date(), moves: z.array(move) });
 
 export type Request = z.infer<typeof request>;
 export type Move = z.infer<typeof move>;
 export type Restore = z.infer<typeof restore>;
 
 export class Journal {
+  /** Tells this run from another that goes on at the same time. The one that began last wins. */
+  private readonly run = randomUUID();
   private readonly configMaps: Objects<ItemOf<typeof CONFIG_MAP>>;
 
   constructor({ kubernetes, namespace }: Workload) {
@@ -44,14 +48,28 @@ export class Journal {
     return found && restore.parse(JSON.parse(found.data.restore));
   }
 
-  async write(current: Restore): Promise<void> {
-    const snapshots = current.moves.flatMap(({ source }) => source.objectName ?? []).join();
-    const data = { restore: JSON.stringify(current), snapshots };
+  /** Takes it over from any other run. */
+  async open(current: Restore): Promise<void> {
+    const data = { ...dataOf(current), run: this.run };
     await this.configMaps.create({ metadata: { name: RESTORE }, data });
     await this.configMaps.patch(RESTORE, { data });
+  }
+
+  async save(current: Restore): Promise<void> {
+    if (await this.isTakenOver()) throw new Error("The journal is another run's.");
+    await this.configMaps.patch(RESTORE, { data: dataOf(current) });
+  }
+
+  async isTakenOver(): Promise<boolean> {
+    return (await this.configMaps.get(RESTORE))?.data.run !== this.run;
   }
 
   close(): Promise<void> {
     return this.configMaps.delete(RESTORE);
   }
+}
+
+function dataOf(current: Restore): Record<string, string> {
+  const snapshots = current.moves.flatMap(({ source }) => source.objectName ?? []).join();
+  return { restore: JSON.stringify(current), snapshots };
 }

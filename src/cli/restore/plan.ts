@@ -2,6 +2,7 @@
 import range from "lodash/range";
 import sortBy from "lodash/sortBy";
 import uniq from "lodash/uniq";
+import { RESTORE } from "../../backups/names";
 import { claimsOf, isBehind, type Claim } from "../../backups/volumes";
 import { show } from "../../runtime/findings";
 import { mebibytes } from "../../runtime/quantities";
@@ -10,6 +11,7 @@ import { sourcesIn, viewAccount, viewCluster, type Source } from "../backups/inv
 import { ageOf, commandLine, inUtc } from "../terminal";
 import type { Move, Request } from "./journal";
 import type { Site } from "./site";
+import { isReleaseAtHand } from "./trial";
 
 export async function planMoves(site: Site, request: Request): Promise<{ moves: Move[]; skipped: string[] }> {
   const { stack, workload } = site;
@@ -20,7 +22,8 @@ export async function planMoves(site: Site, request: Request): Promise<{ moves: 
 
   const moves: Move[] = [];
   const skipped: string[] = [];
-  for (const ordinal of ordinalsFor(site, request, chosen, { claims, sources })) {
+  const ordinals = ordinalsFor(site, request, chosen, { claims, sources });
+  for (const ordinal of ordinals) {
     const pod = podName(workload, ordinal);
     const source = chosen ?? sources.find((candidate) => isBackupOf(ordinal, candidate));
     if (!source) {
@@ -40,10 +43,24 @@ export async function planMoves(site: Site, request: Request): Promise<{ moves: 
     );
     moves.push({
       ordinal,
-      source: { id: source.id, kind: source.kind, createdAt: source.createdAt, objectName: source.objectName },
+      source: {
+        id: source.id,
+        kind: source.kind,
+        createdAt: source.createdAt,
+        objectName: source.objectName,
+        isForeign: source.whose !== "ours",
+      },
       gibibytes: Math.max(...sizes, source.gibibytes ?? 0),
       oldVolumeId: bound && account.volumes.find((volume) => isBehind(volume, bound))?.id,
     });
+  }
+  if (!chosen && typeof request.pod !== "number") {
+    const withBackups = uniq(sources.flatMap((source) => (source.kind === "backup" ? (source.ordinal ?? []) : [])));
+    for (const ordinal of withBackups.filter((ordinal) => !ordinals.includes(ordinal))) {
+      skipped.push(
+        `${podName(workload, ordinal)} has backups, but is no pod of today's. To restore it too, name it with --pod.`,
+      );
+    }
   }
   if (moves.length === 0 && !chosen) throw nothingToRestore(site, request, sources);
 
@@ -80,16 +97,23 @@ function ordinalsFor(
     if (chosen.ordinal !== undefined) return [chosen.ordinal];
     throw new Error(`This stack has no record of the pod that ${chosen.id} was for. Name one with --pod.`);
   }
-  const all = sortBy(present.length > 0 ? present : known);
+  const all = sortBy(statefulSet.spec.replicas > 0 ? present : known);
   if (chosen?.kind === "volume" && all.length > 1) {
     throw new Error("A volume can go under only one pod. Name it with --pod.");
   }
   return all;
 }
 
-function checkSource({ storageClass }: Site, { id, problem, usedBy, fileSystem }: Source): void {
+function checkSource({ storageClass, workload }: Site, { id, kind, whose, problem, usedBy, fileSystem }: Source): void {
   if (problem) throw new Error(`${id} cannot be restored: ${problem}.`);
-  if (usedBy) throw new Error(`${id} cannot be restored while ${usedBy} uses it.`);
+  // A restore that was cut short lets go of it.
+  if (usedBy && usedBy !== `the claim ${workload.namespace}/${RESTORE}`) {
+    throw new Error(`${id} cannot be restored while ${usedBy} uses it.`);
+  }
+  if (kind === "volume" && whose === "someone else's") {
+    const copy = `For a copy, take a snapshot of it (doctl compute volume snapshot), and restore that.`;
+    throw new Error(`The volume ${id} is not this stack's, and a restore would take it from its owner. ${copy}`);
+  }
   if (fileSystem && fileSystem !== storageClass.fileSystem) {
     const wanted = `${storageClass.name} makes ${storageClass.fileSystem}`;
     throw new Error(
@@ -109,7 +133,11 @@ function nothingToRestore({ stack, workload }: Site, { pod }: Request, sources: 
   );
 }
 
-export function* describePlan({ workload, statefulSet, storage }: Site, moves: Move[]): Iterable<string> {
+export async function describePlan(site: Site, moves: Move[]): Promise<string[]> {
+  return [...describeMoves(site, moves), await whatVisitorsSee(site, moves)];
+}
+
+function* describeMoves({ workload, storage }: Site, moves: Move[]): Iterable<string> {
   for (const { ordinal, source, gibibytes, oldVolumeId, isDone } of moves) {
     const pod = podName(workload, ordinal);
     if (isDone) {
@@ -118,14 +146,23 @@ export function* describePlan({ workload, statefulSet, storage }: Site, moves: M
     }
     const backup = `the backup of ${inUtc(source.createdAt)}, which is ${ageOf(source.createdAt)} old`;
     yield `  ${pod} gets ${source.kind === "backup" ? backup : "the retained volume"} (${source.id}), on ${gibibytes}Gi.`;
+    if (source.isForeign) yield "    This stack has no record of that as one of its own.";
     if (oldVolumeId) {
       yield `    It keeps none of the files that it has now. They stay on a retained volume (${oldVolumeId}).`;
     }
     if (gibibytes * 1024 > mebibytes(storage)) yield `    That is more than web.storage, which is ${storage}.`;
   }
-  const { replicas } = statefulSet.spec;
+}
+
+async function whatVisitorsSee(site: Site, moves: Move[]): Promise<string> {
+  const { replicas } = site.statefulSet.spec;
   if (moves.every(({ ordinal }) => ordinal >= replicas)) {
-    yield "No pod restarts. A pod has its volume once web.replicas includes it.";
-  } else if (replicas === 1) yield "The site is down while its only pod restarts.";
-  else yield "The pods restart one at a time, while the others answer.";
+    return "No pod restarts. A pod has its volume once web.replicas includes it.";
+  }
+  if (!(await isReleaseAtHand(site))) {
+    return "No pod serves today's release of web.content, so a restored pod may stay down until `pulumi up` sends it.";
+  }
+  return replicas === 1
+    ? "The site is down while its only pod restarts."
+    : "The pods restart one at a time, while the others answer.";
 }

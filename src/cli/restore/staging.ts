@@ -8,22 +8,26 @@ import type { Move } from "./journal";
 import { claimSpec, reservedFor, type Site } from "./site";
 import { removeTrial, startTrial, whyTrialIsNotOver } from "./trial";
 
+const PURPOSE = "doks-nginx/restores";
 const contentName = ({ workload }: Site): string => `${RESTORE}-${workload.namespace}`;
 
 /** Gives the name of a PersistentVolume of the right size, which a pod has mounted and published today's release on. */
 export async function stage(site: Site, move: Move): Promise<string> {
   const { claims, persistentVolumes, workload } = site;
   const storage = `${move.gibibytes}Gi`;
+  const purpose = `${move.source.id} for pod ${move.ordinal}`;
   if (!(await claims.get(RESTORE))) {
     const spec = move.source.kind === "backup" ? await fromBackup(site, move) : await fromVolume(site, move);
-    await claims.create({ metadata: { name: RESTORE }, spec });
+    await claims.create({ metadata: { name: RESTORE, annotations: { [PURPOSE]: purpose } }, spec });
   }
 
   let volumeName = "";
   await waitUntil(site.seconds, async () => {
     const claim = await claims.get(RESTORE);
+    if (claim?.metadata.annotations[PURPOSE] !== purpose)
+      throw new Error("Someone has taken the new volume's claim away.");
     const volume =
-      claim?.status.phase === "Bound" ? await persistentVolumes.get(claim.spec.volumeName ?? "") : undefined;
+      claim.status.phase === "Bound" ? await persistentVolumes.get(claim.spec.volumeName ?? "") : undefined;
     if (volume && mebibytes(volume.spec.capacity.storage) < mebibytes(storage)) {
       await claims.patch(RESTORE, { spec: { resources: { requests: { storage } } } });
       return `the volume has not grown to ${storage}${await complaintAbout(workload.kubernetes, claim)}`;

@@ -1,18 +1,24 @@
 // Puts the new volume under the pod. Each step looks at what is there, so it can be run again from any point.
+import minBy from "lodash/minBy";
 import { clusterWideName } from "../../backups/names";
 import { hasCondition } from "../../runtime/kubernetes-kinds";
+import { mebibytes } from "../../runtime/quantities";
 import { claimName, podName, selectorOf } from "../../site/names";
 import { claimAnnotations } from "../../web/metadata";
 import { complaintAbout, SNAPSHOT, SNAPSHOT_CONTENT } from "../kinds";
 import { waitUntil } from "../terminal";
+import type { Move } from "./journal";
 import { claimSpec, reservedFor, type Site } from "./site";
 import { unstage } from "./staging";
 
 const RETAIN = { spec: { persistentVolumeReclaimPolicy: "Retain" } };
 
 /** Undefined once the pod can go without taking the site down, and nothing would hold its claim back. */
-export async function whyNotSwap(site: Site, ordinal: number): Promise<string | undefined> {
+export async function whyNotSwap(site: Site, { ordinal, replacement }: Move): Promise<string | undefined> {
   const { workload, statefulSet } = site;
+  const claim = await site.claims.get(claimName(workload, ordinal));
+  if (replacement && claim?.spec.volumeName === replacement) return undefined;
+
   const ready = (await workload.pods()).filter(({ isReady }) => isReady);
   if (statefulSet.spec.replicas > 1 && ready.length === 1 && ready[0].ordinal === ordinal) {
     return `${ready[0].name} is the only pod that is ready, so the site would go down; restore the others first`;
@@ -70,7 +76,9 @@ async function stepTowards(site: Site, ordinal: number, replacement: string): Pr
 
   if (!claim) {
     // The StatefulSet would make it too, but only for a pod that it wants.
-    const spec = { ...claimSpec(site, site.storage), volumeName: replacement };
+    // It asks for no more than the volume has, in case web.storage has grown since that was made.
+    const storage = minBy([site.storage, volume.spec.capacity.storage], mebibytes) ?? site.storage;
+    const spec = { ...claimSpec(site, storage), volumeName: replacement };
     await claims.create({ metadata: { name, labels: selectorOf(workload) }, spec });
   }
   const oldVolume = claim?.spec.volumeName;

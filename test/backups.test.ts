@@ -104,6 +104,15 @@ test.each([
   expect((await deploy({ config, isPreview })).warned).toEqual(warnings);
 });
 
+test("a move to another region says that the backups stay behind", async () => {
+  const config = { protect: false, web: { backups: true } };
+  const { warned } = await deploy({
+    after: await deploy({ config }),
+    config: { ...config, cluster: { region: "fra1" } },
+  });
+  expect(warned).toEqual(["rebuild cluster.region", "backups-left-behind cluster.region"]);
+});
+
 test("a protected stack hears that its cluster would take the backups along", async () => {
   const { warned } = await deploy({ stack: "prod", config: { cluster: { destroyAllAssociatedResources: true } } });
   expect(warned).toEqual(["backups-deleted cluster.destroyAllAssociatedResources"]);
@@ -113,7 +122,7 @@ describe("whose a snapshot or a volume is", () => {
   const uuid = (digit: number) => "00000000-0000-4000-8000-00000000000" + digit;
   const common = { created_at: new Date(0), tags: ["k8s:gone"] };
   const snapshot = (id: string, volume: number, more = {}) => ({
-    ...{ ...common, id, name: `snapshot-${uuid(9)}`, resource_id: uuid(volume), regions: [], min_disk_size: 1 },
+    ...{ ...common, id, name: `snapshot-${uuid(9)}`, resource_id: uuid(volume), regions: ["nyc3"], min_disk_size: 1 },
     ...more,
   });
   const volume = (digit: number, more = {}) => ({
@@ -126,7 +135,15 @@ describe("whose a snapshot or a volume is", () => {
   ];
   function listedOf(account: Partial<AccountView>, cluster?: Partial<ClusterView>) {
     const sources = sourcesIn(
-      { owner: "site:prod", snapshots: [], volumes: [], ledger, clusterTags: ["k8s:running"], ...account },
+      {
+        owner: "site:prod",
+        region: "nyc3",
+        snapshots: [],
+        volumes: [],
+        ledger,
+        clusterTags: ["k8s:running"],
+        ...account,
+      },
       cluster && { namespace: "web", backedUp: [], objects: [], others: [], persistentVolumes: [], ...cluster },
     );
     return sources.filter(isListed).map(({ id, ordinal }) => [id, ordinal]);
@@ -146,6 +163,14 @@ describe("whose a snapshot or a volume is", () => {
     ]);
     expect(listedOf({ volumes: [volume(1), volume(2), volume(3, { droplet_ids: [7] })] })).toEqual([[uuid(1), 2]]);
     expect(listedOf({ volumes: [volume(1, { tags: ["k8s:running"] })] })).toEqual([]);
+  });
+
+  test("what is ours in another region is listed, since it is billed, but not as ready", () => {
+    const snapshots = [snapshot("ours", 1), snapshot("stray", 3)];
+    const account = { owner: "site:prod", region: "ams3", snapshots, volumes: [volume(1)], ledger, clusterTags: [] };
+    expect(sourcesIn(account, undefined).filter(isListed)).toMatchObject(
+      ["ours", uuid(1)].map((id) => ({ id, problem: "it is in nyc3, and the stack is in ams3" })),
+    );
   });
 
   test("a content that has outlived its namespace tells too, unless the ledger gives it to another stack", () => {

@@ -36,6 +36,16 @@ test.each(
   expect(await run(...args)).toMatchObject({ exitCode: 2, stdout: "", stderr: expect.stringMatching(/--help|Usage/) }),
 );
 
+test("a flag that npm has kept for itself is not passed over", async () => {
+  const options = { env: { PATH: "", npm_config_pod: "1" }, extendEnv: false, reject: false };
+  const { exitCode, stderr } = await execa(
+    process.execPath,
+    ["--import", "tsx", "src/cli/main.ts", "restore", "prod"],
+    options,
+  );
+  expect([exitCode, stderr]).toEqual([2, expect.stringContaining("--pod")]);
+});
+
 test("with no Pulumi, a command says so in one line", async () => {
   expect(await run("backups", "prod")).toMatchObject({
     exitCode: 1,

@@ -57,6 +57,8 @@ test("the guards still hold, before the project's code has run", async () => {
 
 test.each<[string, Json]>([
   ["sidecar", { sidecar: [] }],
+  ["sidecars", { sidecars: { name: "a" } }],
+  ["mounts.0.mountPath", { mounts: [{ name: "a", path: "/etc/mine" }] }],
   ["sidecars", { sidecars: [{ name: "nginx" }] }],
   ["sidecars", { sidecars: [{ name: "a" }, { name: "a" }] }],
   ["sidecars", { sidecars: [{ name: "a", ports: [{ containerPort: 8081 }] }] }],

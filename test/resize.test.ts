@@ -40,32 +40,44 @@ describe("the stack file", () => {
 
 describe.each(["dev", "prod"])("an up of %s around a resize", (stack) => {
   const sized = (size: string) => ({ cluster: { nodePool: { size } } });
-  const [old, resized] = [
-    { size: "c-2", tags: [] },
-    { size: "c-4", tags: ["terraform:doks-nginx-resized-from:c-2"] },
-  ];
+  const [old, resized] = ["c-2", "c-4"];
 
   test.each([
     ["the new file before the refresh", "c-2", "c-4", [resized], []],
     ["the new file while both pools run", "c-2", "c-4", [old, resized], []],
     ["the old file after a refresh while both run", "c-4", "c-2", [old, resized], []],
     ["the old file afterwards", "c-4", "c-2", [resized], ["pool-resized cluster.nodePool.size"]],
-  ])("with %s replaces nothing", async (_, inState, inFile, defaultPools, refused) => {
+  ])("with %s replaces nothing", async (_, inState, inFile, running, refused) => {
     const after = await deploy({ stack, config: sized(inState) });
-    const run = await deploy({ stack, after, config: sized(inFile), account: { defaultPools } });
+    const run = await deploy({
+      stack,
+      after,
+      config: sized(inFile),
+      account: { poolSizes: { running, former: [old] } },
+    });
     expect([run.refused, run.steps.filter(({ op }) => op === "replace")]).toEqual([refused, []]);
   });
 
   test("with a refresh that finds the new pool replaces nothing, and is told so", async () => {
     const after = await deploy({ stack, config: sized("c-2") });
-    const run = await deploy({ stack, after, config: sized("c-2"), account: { live: { nodePool: resized } } });
+    const run = await deploy({
+      stack,
+      after,
+      config: sized("c-2"),
+      account: { live: { nodePool: { size: resized } } },
+    });
     expect(run.one("KubernetesCluster").ignorechangesList).toContain("nodePool.size");
     expect(run.warned).toEqual(["drift cluster.nodePool.size"]);
   });
 
   test("with any other size is a rebuild, which points to the command", async () => {
     const after = await deploy({ stack, config: sized("c-4") });
-    const run = await deploy({ stack, after, config: sized("c-8"), account: { defaultPools: [resized] } });
+    const run = await deploy({
+      stack,
+      after,
+      config: sized("c-8"),
+      account: { poolSizes: { running: [resized], former: [old] } },
+    });
     expect(run.error ?? run.warnings).toMatch(/npm run resize.*\[rebuild\]/);
     expect(run.steps.some(({ op }) => op === "replace")).toBe(stack === "dev");
   });

@@ -1,6 +1,5 @@
 // Which pod each volume was for. Once the cluster is gone, a snapshot says only which volume it was taken of.
 // Each entry is a tag that is attached to nothing. So it is free, and outlives the volume, the cluster and the state.
-import { z } from "zod";
 import type { DigitalOceanApi } from "../runtime/digitalocean-api";
 
 export interface Entry {
@@ -29,8 +28,7 @@ export function ownerOf(project: string, stack: string): string {
 
 /** Of every stack in the account. */
 export async function readLedger(cloud: DigitalOceanApi): Promise<Entry[]> {
-  const tags = await cloud.list("tags", "tags", z.object({ name: z.string() }));
-  return tags.flatMap(({ name }) => {
+  return (await cloud.listTags()).flatMap((name) => {
     const [, owner, ordinal, fileSystem, volumeId] = ENTRY.exec(name) ?? [];
     return owner ? [{ owner, ordinal: Number(ordinal), fileSystem, volumeId }] : [];
   });

@@ -28,10 +28,17 @@ function podChoice(text: string): number | "all" {
   return Number(ordinal);
 }
 
+/** Without a -- before them, npm takes the flags for its own, and a restore of one pod would become one of all. */
+function refuseLostFlags(): void {
+  const lost = ["pod", "from"].find((flag) => process.env[`npm_config_${flag}`] !== undefined);
+  if (lost) throw new Stop(EXIT.usage, `npm has kept --${lost} for itself. Put -- before the stack's name.`);
+}
+
 const program = new Command("doks-nginx")
   .description("Commands for a doks-nginx stack. Run them in the folder of Pulumi.yaml.")
   .showHelpAfterError("Add --help to see the usage.")
   .addHelpText("afterAll", EXIT_CODES)
+  .hook("preAction", refuseLostFlags)
   .exitOverride();
 
 const command = (name: string, description: string): Command =>

@@ -3,8 +3,6 @@ import { z } from "zod";
 import { tags, type DigitalOceanApi } from "../runtime/digitalocean-api";
 
 const DEFAULT_POOL_TAG = "terraform:default-node-pool";
-/** With a size after it, on the pool that a resize has made. The provider passes over tags that start like its own. */
-export const RESIZED_FROM = "terraform:doks-nginx-resized-from:";
 
 const pool = z.object({
   id: z.string(),
@@ -30,4 +28,19 @@ export async function listDefaultPools(cloud: DigitalOceanApi, clusterId: string
   const { kubernetes_cluster } = await cloud.call("GET", `kubernetes/clusters/${clusterId}`);
   const { node_pools } = z.object({ node_pools: z.array(pool) }).parse(kubernetes_cluster);
   return node_pools.filter(({ tags }) => tags.includes(DEFAULT_POOL_TAG));
+}
+
+/** A tag that is attached to nothing, so no edit of the pool takes it away. */
+const resizedFrom = (clusterId: string): string => `doks-nginx:${clusterId}:resized-from:`;
+
+export async function noteFormerSize(cloud: DigitalOceanApi, clusterId: string, size: string): Promise<void> {
+  if ((await listFormerSizes(cloud, clusterId)).includes(size)) return;
+  await cloud.call("POST", "tags", { name: resizedFrom(clusterId) + size });
+}
+
+/** Those that a resize has taken the cluster's default pool away from. */
+export async function listFormerSizes(cloud: DigitalOceanApi, clusterId: string): Promise<string[]> {
+  const start = resizedFrom(clusterId);
+  const names = await cloud.listTags();
+  return names.filter((name) => name.startsWith(start)).map((name) => name.slice(start.length));
 }

@@ -1,47 +1,51 @@
 // Refuses what a project adds to the pods, where that would break them or take the place of something of ours.
 import * as path from "node:path";
 import differenceBy from "lodash/differenceBy";
+import { z } from "zod";
 import { ANY_ADDITIONS, checkNginx } from "../config/nginx";
 import type { Settings } from "../config/schema";
 import { error, report, show, type Finding } from "../runtime/findings";
 import type { Additions } from "../web/additions";
 import { OWN } from "../web/pod";
 
-const FIELDS: Readonly<Record<keyof Additions, true>> = {
-  sidecars: true,
-  env: true,
-  volumes: true,
-  mounts: true,
-  annotations: true,
-  ingress: true,
-  egress: true,
-  resources: true,
-};
+const named = z.array(z.looseObject({ name: z.string() })).optional();
+const list = z.array(z.unknown()).optional();
+/** As far as the checks below rely on it. The compiler notices no unknown field in a function's result. */
+const SHAPE = {
+  sidecars: named,
+  env: named,
+  volumes: named,
+  mounts: z.array(z.looseObject({ name: z.string(), mountPath: z.string() })).optional(),
+  annotations: z.record(z.string(), z.unknown()).optional(),
+  ingress: list,
+  egress: list,
+  resources: list,
+} satisfies Record<keyof Additions, z.ZodType>;
 
 const refused = (field: string, text: string): Finding => error("addition-refused", `extend.${field}`, text);
 
 export function checkAdditions(config: Settings, additions: Additions | void): Additions {
   const checked = additions ?? {};
+  report(wrongShapes(checked));
   // Reading the config gave web.nginx the benefit of the doubt. Now it is known what the pods will have.
   const surroundings = {
     mounts: (checked.mounts ?? []).map(({ mountPath }) => mountPath),
     canSend: Boolean(checked.egress?.length),
   };
   const inNginx = differenceBy([...checkNginx(config, surroundings)], [...checkNginx(config, ANY_ADDITIONS)], "text");
-  report([
-    ...unknownFields(checked),
-    ...takenNames(checked),
-    ...wrongMounts(checked),
-    ...takenPorts(checked),
-    ...inNginx,
-  ]);
+  report([...takenNames(checked), ...wrongMounts(checked), ...takenPorts(checked), ...inNginx]);
   return checked;
 }
 
-/** The compiler does not notice one in a function's result. */
-function* unknownFields(additions: Additions): Iterable<Finding> {
-  for (const field of Object.keys(additions).filter((field) => !Object.hasOwn(FIELDS, field))) {
-    yield refused(field, `unknown field. The fields are ${Object.keys(FIELDS).join(", ")}.`);
+function* wrongShapes(additions: Additions): Iterable<Finding> {
+  for (const issue of z.strictObject(SHAPE).safeParse(additions).error?.issues ?? []) {
+    if (issue.code === "unrecognized_keys") {
+      yield* issue.keys.map((field) =>
+        refused(field, `unknown field. The fields are ${Object.keys(SHAPE).join(", ")}.`),
+      );
+    } else {
+      yield refused(issue.path.join("."), `${issue.message}.`);
+    }
   }
 }
 

@@ -4,12 +4,19 @@ import type { Settings } from "../config/schema";
 import { warning, type Finding } from "../runtime/findings";
 import type { Deployed } from "./deployed";
 
-export function* checkBackups({ protect, web }: Settings, deployed: Deployed, isRebuilt: boolean): Iterable<Finding> {
+export function* checkBackups(
+  { protect, cluster, web }: Settings,
+  deployed: Deployed,
+  isRebuilt: boolean,
+): Iterable<Finding> {
   const key = "web.backups";
   if (deployed.hasBackups && isRebuilt && deployed.cluster?.settings.destroyAllAssociatedResources) {
     const text =
       "deleting the old cluster deletes its backups too. To keep them, first deploy this key as false on its own.";
     yield warning("backups-deleted", "cluster.destroyAllAssociatedResources", text);
+  } else if (deployed.hasBackups && isRebuilt && deployed.cluster?.settings.region !== cluster.region) {
+    const text = `the backups stay in the old region, and stay billed. They cannot be restored in ${cluster.region}.`;
+    yield warning("backups-left-behind", "cluster.region", text);
   } else if (deployed.hasBackups && !web.backups) {
     const stay =
       "Those that exist stay, and can be restored. They are no longer pruned, and are billed until you delete them.";

@@ -1,5 +1,6 @@
 // What DigitalOcean has on offer, and whether it has what the pools ask for.
 import * as digitalocean from "@pulumi/digitalocean";
+import { distance as levenshtein } from "fastest-levenshtein";
 import { poolsOf, type Settings } from "../config/schema";
 import { error, report, warning, type Finding } from "../runtime/findings";
 import { causeOf, inTime, lookUp, statusIn } from "../runtime/look-up";
@@ -62,7 +63,7 @@ export function* checkSizes({ cluster }: Settings, deployed: Deployed, { sizes }
       const text = `${size} is too small: a node needs 2 GB of memory. Use s-1vcpu-2gb or larger.`;
       yield error("size-too-small", `${key}.size`, text);
     } else if (inRegion && !inRegion.some(({ slug }) => slug === size)) {
-      const text = `${region} does not have ${size}. Some that it has: ${nearestInPrice(inRegion, listed).join(", ")}.`;
+      const text = `${region} does not have ${size}. Some that it has: ${nearestTo(size, listed, inRegion).join(", ")}.`;
       yield { level: isRunning ? "warning" : "error", code: "size-unavailable", key: `${key}.size`, text };
     }
     if (sizes && !listed && isRunning) {
@@ -75,8 +76,10 @@ export function* checkSizes({ cluster }: Settings, deployed: Deployed, { sizes }
   }
 }
 
-function nearestInPrice(sizes: readonly Size[], wanted: Size | undefined): string[] {
-  const distance = ({ priceMonthly }: Size): number => Math.abs(priceMonthly - (wanted?.priceMonthly ?? 0));
+/** In price, or in spelling for a size that no region has. */
+function nearestTo(slug: string, wanted: Size | undefined, sizes: readonly Size[]): string[] {
+  const distance = (size: Size): number =>
+    wanted ? Math.abs(size.priceMonthly - wanted.priceMonthly) : levenshtein(slug, size.slug);
   const usable = sizes.filter(({ memory }) => memory >= LEAST_MEGABYTES);
   const nearest = usable.sort((a, b) => distance(a) - distance(b)).slice(0, 5);
   return nearest.map(({ slug }) => slug);

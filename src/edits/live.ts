@@ -3,7 +3,7 @@ import * as digitalocean from "@pulumi/digitalocean";
 import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
 import { cloudOf } from "../cluster/account";
-import { listDefaultPools, type LivePool } from "../cluster/default-pools";
+import { listDefaultPools, listFormerSizes } from "../cluster/default-pools";
 import { findByName, readById } from "../cluster/look-ups";
 import type { Config } from "../config";
 import type { ClusterAccess } from "../runtime/kubeconfig-access";
@@ -53,14 +53,23 @@ export async function countNodes(clusterId: string, name: string, poolId: string
   return poolSettings.parse(answer).actualNodeCount;
 }
 
-/** With all their tags, some of which the provider hides. A cluster that is gone has none. */
-export async function askForDefaultPools(config: Config, clusterId: string): Promise<LivePool[]> {
-  if (!pulumi.runtime.hasEngine()) return [];
-  const pools = listDefaultPools(await cloudOf(config), clusterId).catch((failure: unknown) => {
+export interface PoolSizes {
+  /** Of the default pool. During a resize, there are two. A cluster that is gone has none. */
+  readonly running: readonly string[];
+  /** Those that a resize has left behind. */
+  readonly former: readonly string[];
+}
+
+export async function askForPoolSizes(config: Config, clusterId: string): Promise<PoolSizes> {
+  if (!pulumi.runtime.hasEngine()) return { running: [], former: [] };
+  const cloud = await cloudOf(config);
+  const listing = listDefaultPools(cloud, clusterId).catch((failure: unknown) => {
     if (statusIn(failure) === "404") return [];
     throw failure;
   });
-  return lookUp("cluster.nodePool.size", "the cluster's pools", pools);
+  const answers = Promise.all([listing, listFormerSizes(cloud, clusterId)]);
+  const [pools, former] = await lookUp("cluster.nodePool.size", "the cluster's pools", answers);
+  return { running: pools.map(({ size }) => size), former };
 }
 
 /** The Kubernetes object at this path, or undefined if there is none. */

@@ -2,11 +2,10 @@
 // A size that differs from the state's for that reason is no edit, and must not rebuild the cluster.
 import cloneDeep from "lodash/cloneDeep";
 import set from "lodash/set";
-import { RESIZED_FROM } from "../cluster/default-pools";
 import type { Config } from "../config";
 import { error, refusal } from "../runtime/findings";
 import type { Deployed } from "./deployed";
-import { askForDefaultPools } from "./live";
+import { askForPoolSizes } from "./live";
 
 export async function withLiveSize(config: Config, deployed: Deployed): Promise<Deployed> {
   const { cluster } = deployed;
@@ -14,14 +13,14 @@ export async function withLiveSize(config: Config, deployed: Deployed): Promise<
   const recorded = cluster?.settings.nodePool?.size;
   if (!cluster?.isManaged || recorded === undefined || recorded === wanted) return deployed;
 
-  const pools = await askForDefaultPools(config, cluster.id);
-  if (pools.some(({ size }) => size === wanted)) {
+  const { running, former } = await askForPoolSizes(config, cluster.id);
+  if (running.includes(wanted)) {
     return { ...deployed, cluster: set(cloneDeep(cluster), "settings.nodePool.size", wanted) };
   }
-  const resized = pools.find(({ tags }) => tags.includes(RESIZED_FROM + wanted));
-  if (!resized) return deployed;
-  const fix = `Get the newest stack file, or write ${resized.size} here. To go back, run \`resize\` again.`;
+  const resized = running.at(-1);
+  if (!resized || !former.includes(wanted)) return deployed;
+  const fix = `Get the newest stack file, or write ${resized} here. To go back, run \`resize\` again.`;
   throw refusal(
-    error("pool-resized", "cluster.nodePool.size", `the pool was resized from ${wanted} to ${resized.size}. ${fix}`),
+    error("pool-resized", "cluster.nodePool.size", `the pool was resized from ${wanted} to ${resized}. ${fix}`),
   );
 }

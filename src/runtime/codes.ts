@@ -66,6 +66,7 @@ export const CODES = [
   "no-backups",
   "backups-off",
   "backups-deleted",
+  "backups-left-behind",
   "backup-overdue",
   "volumes-not-noted",
 

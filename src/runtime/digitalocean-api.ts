@@ -35,6 +35,10 @@ export class DigitalOceanApi {
     }
   }
 
+  async listTags(): Promise<string[]> {
+    return (await this.list("tags", "tags", z.object({ name: z.string() }))).map(({ name }) => name);
+  }
+
   /** To delete what is gone already is no failure. */
   async call(method: string, path: string, body?: object): Promise<Record<string, unknown>> {
     const { env } = process;

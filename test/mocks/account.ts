@@ -31,8 +31,8 @@ export class Account implements pulumi.runtime.Mocks {
   live: Json = {};
   /** The cluster's outputs in the state, which hold where neither its inputs nor `live` say more. */
   recorded: Json = {};
-  /** The pools that have the provider's tag, as DigitalOcean's own API has them. */
-  defaultPools: Json[] = [];
+  /** What DigitalOcean's own API says of the default pool. */
+  poolSizes = { running: [] as string[], former: [] as string[] };
   /** The nodes that an extra pool has by now. */
   nodesInPool = 1;
   /** The cluster's own objects, by their path in its API. An error stands for a cluster that does not answer. */

@@ -91,7 +91,7 @@ export async function deploy(options: Options = {}) {
     .spyOn(stackExport, "exportOwnStack")
     .mockImplementation(() => (state instanceof Error ? Promise.reject(state) : Promise.resolve(state)));
   jest.spyOn(live, "askKubernetes").mockImplementation((_, path) => account.askKubernetes(path));
-  jest.spyOn(live, "askForDefaultPools").mockResolvedValue(account.defaultPools);
+  jest.spyOn(live, "askForPoolSizes").mockResolvedValue(account.poolSizes);
   const { resources, goals } = watchResources(name);
   const warned = jest.spyOn(console, "warn").mockImplementation();
   jest.spyOn(console, "log").mockImplementation();

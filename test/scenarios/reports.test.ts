@@ -84,7 +84,7 @@ test.each([
   [
     { "web.image": "nginx:1.31.4", "web.storage": "2Gi", "web.backups": { keep: 3 } },
     "restarts pods",
-    /volumes grow[^]*`containers.nginx.image \S+ → nginx:1.31.4`[^]*keep 7 → 3[^]*storage 1Gi → 2Gi`/,
+    /volumes grow[^]*newest 3 backups[^]*`containers.nginx.image \S+ → nginx:1.31.4`[^]*keep 7 → 3[^]*storage 1Gi → 2Gi`/,
   ],
 ])("%j gets the verdict %s, and no hash", async (edits, expected, words) => {
   const { verdict, text, exitCode } = await report(edits);

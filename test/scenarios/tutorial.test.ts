@@ -51,7 +51,7 @@ test("a size that cannot work is refused, and nothing changes without a yes", as
     }),
   );
   for (const [exitCode, text, ...args] of [
-    [1, "[size-unavailable]", "s-4vcpu-9gb", "--yes"],
+    [1, "Some that it has: s-4vcpu-8gb", "s-4vcpu-9gb", "--yes"],
     [1, "[size-too-small]", "s-1vcpu-1gb", "--yes"],
     [1, "default/big requests more", "s-2vcpu-2gb", "--yes"],
     [2, "125.56 to 173.56 before, 197.56 to 293.56 after", "s-4vcpu-8gb"],
@@ -135,13 +135,15 @@ test("killed at each step, it goes on, and no colleague's up replaces even an un
   expect(turn).toBeGreaterThan(3);
 
   expect(await sizesUnderPods()).toEqual(Array(3).fill("c-4"));
+  prod.edit({ "cluster.nodePool.maxNodes": 4 });
+  await prod.up();
   expect(await colleague.refusal({})).toEqual(["pool-resized cluster.nodePool.size"]);
   expect(changesIn(await prod.plansNothing("--refresh"))).toEqual({});
   await expectData();
 });
 
 test("a resize whose pods cannot start on the new nodes leaves the site up, and can be taken back", async () => {
-  const revert = prod.edit({ "web.timeout": "20s" });
+  const revert = prod.edit({ "web.timeout": "20s", "cluster.nodePool.name": "not-yet", "web.nodeSelector": undefined });
   const [{ id }] = (await liveCluster()).node_pools;
   // As if the new nodes were of no use to the pods.
   await kubectl("label", "nodes", `--selector=doks.digitalocean.com/node-pool-id=${id}`, "old=true");
@@ -151,6 +153,7 @@ test("a resize whose pods cannot start on the new nodes leaves the site up, and 
   const { exitCode, all } = await command("resize", "prod", "s-2vcpu-4gb", "--yes");
   expect([exitCode, all]).toEqual([1, expect.stringMatching(/is not ready[^]*To go back: npm run resize -- prod c-4/)]);
   expect((await object("statefulset/web")).status.readyReplicas).toBe(2);
+  expect((await liveCluster()).node_pools[1].name).toBe("default");
   revert();
 
   await succeeds("resize", "prod", "c-4", "--yes");

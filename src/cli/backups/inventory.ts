@@ -1,4 +1,4 @@
-// All that a restore can start from: the region's snapshots and volumes, each with the pod that it was for.
+// All that a restore can start from: the account's snapshots and volumes, each with the pod that it was for.
 import orderBy from "lodash/orderBy";
 import { z } from "zod";
 import { readLedger, type Entry } from "../../backups/ledger";
@@ -43,6 +43,8 @@ export interface ClusterView {
 
 export interface AccountView {
   readonly owner: string;
+  /** The stack's. Nothing can be restored from another. */
+  readonly region: string;
   readonly snapshots: readonly Snapshot[];
   readonly volumes: readonly Volume[];
   readonly ledger: readonly Entry[];
@@ -70,13 +72,7 @@ export async function viewAccount(stack: Stack): Promise<AccountView> {
     readLedger(cloud),
     cloud.list("kubernetes/clusters", "kubernetes_clusters", z.object({ id: z.string() })),
   ]);
-  return {
-    owner,
-    snapshots: snapshots.filter(({ regions }) => regions.includes(region)),
-    volumes: volumes.filter((volume) => volume.region.slug === region),
-    ledger,
-    clusterTags: clusters.map(({ id }) => `k8s:${id}`),
-  };
+  return { owner, region, snapshots, volumes, ledger, clusterTags: clusters.map(({ id }) => `k8s:${id}`) };
 }
 
 /** By pod, and the newest first. Without a view of the cluster, as after its loss, the ledger alone tells whose is what. */
@@ -95,16 +91,21 @@ export function sourcesIn(account: AccountView, cluster: ClusterView | undefined
 /** What the ledger and the driver's own marks say about a volume, or about a snapshot of it. */
 function originOf(
   volumeId: string,
-  { name, tags }: Snapshot | Volume,
-  { ledger, owner, clusterTags }: AccountView,
-): Pick<Source, "whose" | "ordinal" | "fileSystem"> {
+  item: Snapshot | Volume,
+  { ledger, owner, region, clusterTags }: AccountView,
+): Pick<Source, "whose" | "ordinal" | "fileSystem" | "problem"> {
+  const { name, tags } = item;
+  const regions = "regions" in item ? item.regions : [item.region.slug];
+  const problem = regions.includes(region)
+    ? undefined
+    : `it is in ${regions.join(", ")}, and the stack is in ${region}`;
   const entries = ledger.filter((entry) => entry.volumeId === volumeId);
   const own = entries.find((entry) => entry.owner === owner);
   const fileSystem = entries.at(0)?.fileSystem;
   const isFromTheDriver = /^(pvc|snapshot)-[0-9a-f-]{36}$/.test(name);
-  if (own && isFromTheDriver) return { whose: "ours", ordinal: own.ordinal, fileSystem };
-  const isStray = isFromTheDriver && entries.length === 0 && !tags.some((tag) => clusterTags.includes(tag));
-  return { whose: isStray ? "stray" : "someone else's", fileSystem };
+  if (own && isFromTheDriver) return { whose: "ours", ordinal: own.ordinal, fileSystem, problem };
+  const isStray = isFromTheDriver && !problem && entries.length === 0 && !tags.some((tag) => clusterTags.includes(tag));
+  return { whose: isStray ? "stray" : "someone else's", fileSystem, problem };
 }
 
 const isInLedger = (volumeId: string, { ledger }: AccountView): boolean =>

@@ -71,6 +71,9 @@ function* notesOn(sources: Source[], stack: string): Iterable<string> {
   if (sources.some(({ isPruned }) => !isPruned)) {
     yield "What is retained is not pruned, and is billed until you delete it: doctl compute snapshot|volume delete ID";
   }
+  if (sources.some(({ kind }) => kind === "volume")) {
+    yield "A volume's date is when it was made. It holds the files of its pod's last moment on it.";
+  }
   if (sources.some(({ whose }) => whose === "stray")) {
     yield "A ? marks what a deleted cluster has left with no record of its pod. It may not be this stack's.";
   }

@@ -1,4 +1,6 @@
 // What happens to the site, in sentences for a reviewer who has not read this program.
+import type { Code } from "../../runtime/codes";
+import { hasCode } from "../../runtime/findings";
 import { count } from "../terminal";
 import { namesLost, rollsPods, type Change } from "./changes";
 import type { ContentChange, Preview } from "./events";
@@ -16,7 +18,10 @@ export function storyOf(preview: Preview, changes: readonly Change[], quote: Quo
     ...aboutPods(site, find("StatefulSet web")),
     ...aboutNodes(site, changes),
     ...aboutContent(site, preview.content, find, quote),
-    ...aboutBackups(site),
+    ...aboutBackups(site, preview, find),
+    ...(find("NetworkPolicy web")?.action === "update"
+      ? ["The rules change on what may reach the pods, or what they may reach."]
+      : []),
   ];
 }
 
@@ -127,9 +132,23 @@ function* aboutContent(
   }
 }
 
-function* aboutBackups({ before, after }: BeforeAndAfter): Iterable<string> {
+function* aboutBackups({ before, after }: BeforeAndAfter, { warnings }: Preview, find: Find): Iterable<string> {
+  const isWarnedOf = (code: Code): boolean => warnings.some((text) => hasCode(text, code));
+  if (goes(find("KubernetesCluster cluster")) && isWarnedOf("backups-deleted")) {
+    yield "**Its volumes and all their backups are deleted with it.**";
+    return;
+  }
+  if (isWarnedOf("backups-left-behind")) {
+    yield "**The backups stay in the old region, and cannot be restored in the new one.**";
+  }
   if (after.hasBackups && !before.hasBackups) yield "The volumes are backed up from now on.";
   if (before.hasBackups && !after.hasBackups) {
     yield "**The volumes are no longer backed up.** The backups that exist stay, and stay billed.";
+  }
+  for (const { field, from, to } of find("CronJob backup")?.values ?? []) {
+    if (field === "schedule") yield "Backups are taken at other times, which changes how much can be lost.";
+    if (field === "keep" && Number(to) < Number(from)) {
+      yield `**With its next backup, each pod loses all but the newest ${count(Number(to), "backup")}.**`;
+    }
   }
 }

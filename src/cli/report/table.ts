@@ -17,10 +17,10 @@ const TITLES: Readonly<Record<string, string | undefined>> = {
   "Certificate site": "The certificate",
   "DnsRecord site": "The hostname's DNS record",
   "ConfigMap settings": "nginx's settings",
-  "ConfigMap edge": "What nginx knows of the load balancer",
+  "ConfigMap edge": "nginx's trusted addresses and redirects",
   "NetworkPolicy web": "The site's network rules",
   "PodDisruptionBudget web": "The site's disruption budget",
-  "CronJob backup": "The backups",
+  "CronJob backup": "The backup schedule",
   "Lock lock": "The lock against `destroy`",
 };
 
@@ -45,9 +45,12 @@ export function tableOf(all: readonly Change[], quote: Quoter): string {
   return text;
 }
 
-/** The backups' class, script and rights come and go with their CronJob, and the size on a claim with its pod. */
+/** The backups' class, script and rights come and go with their CronJob, the size on a claim with its pod, and all with the namespace. */
 function onlyFollows({ kind, name, action, risk }: Change, all: readonly Change[]): boolean {
   if (risk !== "safe") return false;
+  if (action === "replace" && all.some((other) => other.kind === "Namespace" && other.action === "replace")) {
+    return true;
+  }
   if (kind === "PersistentVolumeClaimPatch") {
     return action !== "update" && all.some((other) => other.kind === "StatefulSet");
   }

@@ -44,8 +44,12 @@ export function valuesOf(step: Step, fields: readonly string[]): Value[] {
         ...differences([field], get(before.outputs, field) ?? get(before.inputs, field), get(after.inputs, field)),
       ]);
 
+  // A replacement gets its generated name only in the `up`.
+  const isGenerated = ({ field, to }: Value): boolean =>
+    field.includes("pulumi.com/") || (field === "metadata.name" && to === undefined);
   const isSecretKind = ["Secret", "Provider"].includes(kindOf(step));
   return values
+    .filter((value) => !isGenerated(value))
     .map((value): Value => ({ ...value, field: shortName(value.field) }))
     .filter(({ field, to }) => !PLUMBING[labelOf(step)]?.test(field) && !UNKNOWN.test(JSON.stringify(to) ?? ""))
     .map((value) => {

@@ -1,8 +1,7 @@
 // The calls to DigitalOcean that make the new pool and delete the old one.
 import pickBy from "lodash/pickBy";
-import uniq from "lodash/uniq";
 import { z } from "zod";
-import { listDefaultPools, RESIZED_FROM, type LivePool } from "../../cluster/default-pools";
+import { listDefaultPools, noteFormerSize, type LivePool } from "../../cluster/default-pools";
 import type { DigitalOceanApi } from "../../runtime/digitalocean-api";
 import { waitUntil } from "../terminal";
 import { POOL_SECONDS } from "./nodes";
@@ -13,25 +12,24 @@ const pathOf = ({ cluster }: Resize, pool?: LivePool): string =>
 
 /** The new pool gets the old one's name, so that a nodeSelector on that name keeps working. Gives its id. */
 export async function ensureNewPool(cloud: DigitalOceanApi, plan: Resize): Promise<string> {
-  const { newPool, oldPools, size, nodes, after } = plan;
-  const { name } = after.cluster.nodePool;
+  const { cluster, newPool, oldPools, size, nodes } = plan;
+  const [model] = oldPools;
+  // The running name, since the stack file may have an edit of it that is not deployed yet.
+  const name = model.name.replace(/-old-[0-9a-f]{4}$/, "");
   const update = (pool: LivePool, changes: object): Promise<unknown> =>
     cloud.call("PUT", pathOf(plan, pool), { name: pool.name, count: pool.count, ...changes });
 
+  for (const pool of oldPools) await noteFormerSize(cloud, cluster.id, pool.size);
   const namesake = oldPools.find((pool) => pool.name === name);
-  if (namesake) await update(namesake, { name: `${name.slice(0, 50)}-old-${namesake.id.slice(0, 4)}` });
-
-  const [model] = oldPools;
-  const tags = uniq([...model.tags, ...oldPools.map((pool) => RESIZED_FROM + pool.size)]).filter(
-    // DigitalOcean sets those that start with k8s, and refuses them from anyone else.
-    (tag) => !tag.startsWith("k8s") && tag !== RESIZED_FROM + size,
-  );
+  if (namesake) await update(namesake, { name: `${name}-old-${namesake.id.slice(0, 4)}` });
   if (newPool) {
     // On the way back from a resize that was cut short, this is the pool that had given up its name.
-    if (newPool.name !== name) await update(newPool, { name, tags });
+    if (newPool.name !== name) await update(newPool, { name });
     return newPool.id;
   }
 
+  // DigitalOcean sets those that start with k8s, and refuses them from anyone else.
+  const tags = model.tags.filter((tag) => !tag.startsWith("k8s"));
   const { labels, taints, auto_scale, min_nodes, max_nodes, gpu_partition_mode } = model;
   const settings = pickBy({ labels, taints, auto_scale, min_nodes, max_nodes, gpu_partition_mode });
   try {

@@ -38,8 +38,9 @@ export async function restore(name: string, options: Options): Promise<void> {
     }
   } catch (failure) {
     // If another run has taken over, what is staged is that one's. If the cluster is out of reach, the next run cleans up.
-    if (await journal.isTakenOver().catch(() => false))
+    if (await journal.isTakenOver().catch(() => false)) {
       throw new Error("Another restore has taken over from this one.");
+    }
     await cleanUp(site, journal, current).catch(() => undefined);
     const isUntouched = current.moves.every(({ replacement }) => !replacement);
     const outcome = isUntouched ? "No pod has changed." : "No volume is lost. Run the same command again to go on.";
@@ -66,14 +67,15 @@ async function agreeToStart(
   { request, earlier }: { request: Request; earlier?: Restore },
   options: Options,
 ): Promise<Restore | undefined> {
-  const { skipped, ...planned } = await planMoves(site, request);
+  const { notes, ...planned } = await planMoves(site, request);
   let { moves } = planned;
-  if (moves.length === 0 && !earlier) return void console.log(skipped.join("\n"));
+  if (moves.length === 0 && !earlier) return void console.log(notes.join("\n"));
 
   const halfway = earlier && halfwayIn(earlier);
-  const plan = [`The restore of ${site.stack.name}:`, ...(await describePlan(site, moves)), ...skipped];
-  if (earlier)
+  const plan = [`The restore of ${site.stack.name}:`, ...(await describePlan(site, moves)), ...notes];
+  if (earlier) {
     plan.push("Another restore is unfinished, and is closed first. The pods that it has not reached stay as they are.");
+  }
   if (halfway) plan.push(`That one has ${podName(site.workload, halfway.ordinal)} halfway, and finishes its swap.`);
   await confirm(plan, options);
 

@@ -13,7 +13,7 @@ import type { Move, Request } from "./journal";
 import type { Site } from "./site";
 import { isReleaseAtHand } from "./trial";
 
-export async function planMoves(site: Site, request: Request): Promise<{ moves: Move[]; skipped: string[] }> {
+export async function planMoves(site: Site, request: Request): Promise<{ moves: Move[]; notes: string[] }> {
   const { stack, workload } = site;
   const [cluster, claims, pods] = await Promise.all([viewCluster(workload), claimsOf(workload), workload.pods()]);
   const account = await viewAccount(stack);
@@ -21,20 +21,25 @@ export async function planMoves(site: Site, request: Request): Promise<{ moves: 
   const chosen = request.from === undefined ? undefined : findSource(site, sources, request.from.trim().toLowerCase());
 
   const moves: Move[] = [];
-  const skipped: string[] = [];
+  const notes: string[] = [];
   const ordinals = ordinalsFor(site, request, chosen, { claims, sources });
   for (const ordinal of ordinals) {
     const pod = podName(workload, ordinal);
     const source = chosen ?? sources.find((candidate) => isBackupOf(ordinal, candidate));
     if (!source) {
-      skipped.push(`${pod} has no ready backup, and stays as it is.`);
+      notes.push(`${pod} has no ready backup, and stays as it is.`);
       continue;
     }
     if (source.usedBy === `the claim ${workload.namespace}/${claimName(workload, ordinal)}`) {
-      skipped.push(`${pod} has that volume already.`);
+      notes.push(`${pod} has that volume already.`);
       continue;
     }
     checkSource(site, source);
+    const fromBefore = sources.find((other) => isBackupOf(ordinal, other) && !other.objectName);
+    if (!chosen && source.objectName && fromBefore) {
+      const choose = commandLine("restore", stack.name, "--from", fromBefore.id);
+      notes.push(`${pod} also has a backup from before its namespace was made anew. For that one instead: ${choose}`);
+    }
 
     const claim = claims.find((candidate) => candidate.ordinal === ordinal);
     const bound = cluster.persistentVolumes.find(({ metadata }) => metadata.name === claim?.spec.volumeName);
@@ -57,7 +62,7 @@ export async function planMoves(site: Site, request: Request): Promise<{ moves: 
   if (!chosen && typeof request.pod !== "number") {
     const withBackups = uniq(sources.flatMap((source) => (source.kind === "backup" ? (source.ordinal ?? []) : [])));
     for (const ordinal of withBackups.filter((ordinal) => !ordinals.includes(ordinal))) {
-      skipped.push(
+      notes.push(
         `${podName(workload, ordinal)} has backups, but is no pod of today's. To restore it too, name it with --pod.`,
       );
     }
@@ -66,7 +71,7 @@ export async function planMoves(site: Site, request: Request): Promise<{ moves: 
 
   // A pod that is down goes first, so that it can answer while the others have their turn.
   const isReady = ({ ordinal }: Move): boolean => pods.some((pod) => pod.ordinal === ordinal && pod.isReady);
-  return { moves: sortBy(moves, isReady), skipped };
+  return { moves: sortBy(moves, isReady), notes };
 }
 
 const isBackupOf = (ordinal: number, source: Source): boolean =>
@@ -76,7 +81,7 @@ function findSource({ stack }: Site, sources: Source[], id: string): Source {
   const source = sources.find((candidate) => candidate.id === id || candidate.objectName === id);
   if (source) return source;
   const list = commandLine("backups", stack.name);
-  throw new Error(`The cluster's region has no backup or volume ${show(id)}. To see those that it has: ${list}`);
+  throw new Error(`The account has no backup or volume ${show(id)}. To see those that it has: ${list}`);
 }
 
 function ordinalsFor(
@@ -124,12 +129,15 @@ function checkSource({ storageClass, workload }: Site, { id, kind, whose, proble
 
 function nothingToRestore({ stack, workload }: Site, { pod }: Request, sources: Source[]): Error {
   const whom = typeof pod === "number" ? podName(workload, pod) : stack.name;
-  const retained = sources.filter(({ kind, whose, usedBy }) => kind === "volume" && whose === "ours" && !usedBy);
+  const retained = sources.filter(
+    ({ kind, whose, usedBy, problem }) => kind === "volume" && whose === "ours" && !usedBy && !problem,
+  );
   const ways = retained.map(
     ({ id, ordinal = 0 }) => `\n  ${commandLine("restore", stack.name, "--pod", ordinal, "--from", id)}`,
   );
+  const another = typeof pod === "number" ? ` To give it another pod's, add --from.` : "";
   return new Error(
-    `${whom} has no ready backup.${ways.length > 0 ? ` A retained volume can go back:${ways.join("")}` : ""}`,
+    `${whom} has no ready backup.${another}${ways.length > 0 ? ` A retained volume can go back:${ways.join("")}` : ""}`,
   );
 }
 

@@ -24,8 +24,9 @@ export async function stage(site: Site, move: Move): Promise<string> {
   let volumeName = "";
   await waitUntil(site.seconds, async () => {
     const claim = await claims.get(RESTORE);
-    if (claim?.metadata.annotations[PURPOSE] !== purpose)
+    if (claim?.metadata.annotations[PURPOSE] !== purpose) {
       throw new Error("Someone has taken the new volume's claim away.");
+    }
     const volume =
       claim.status.phase === "Bound" ? await persistentVolumes.get(claim.spec.volumeName ?? "") : undefined;
     if (volume && mebibytes(volume.spec.capacity.storage) < mebibytes(storage)) {

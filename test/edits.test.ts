@@ -69,7 +69,8 @@ test.each([
   ["labels-stay cluster.nodePool.labels", { cluster: { nodePool: { labels: { a: "b" } } } }, {}],
   ["switched-off cluster.controlPlaneFirewall", { cluster: { controlPlaneFirewall: FIREWALL } }, {}],
   ["volumes-cannot-shrink web.storage", { web: { storage: "12Ti" } }, {}],
-  ["claims-grow-later web.storage", {}, { web: { replicas: 0, storage: "5Gi" } }],
+  ["claims-grow-later web.storage", { web: { replicas: 0 } }, { web: { replicas: 0, storage: "5Gi" } }],
+  ["volumes-stay-billed web.replicas", {}, { web: { replicas: 2 } }],
 ])("only a warning: %s", async (finding, from, to) => {
   const { refused, warned } = await edit(from, to);
   expect([refused, warned]).toEqual([[], [finding]]);
@@ -77,7 +78,15 @@ test.each([
 
 test("a refusal names both values, what would go, and what to do instead", async () => {
   const { error } = await edit({}, { cluster: { nodePool: { size: "s-4vcpu-8gb" } } });
-  expect(error).toMatch(/s-2vcpu-2gb.*s-4vcpu-8gb.*the cluster.*cluster\.nodePools/);
+  expect(error).toMatch(/s-2vcpu-2gb.*s-4vcpu-8gb.*the cluster.*npm run resize/);
+});
+
+test("a rebuild that makes new claims gets a new template, and any other edit keeps the old one", async () => {
+  const after = await deploy({ stack: "dev" });
+  const ignoredWith = async (web: object) =>
+    (await deploy({ stack: "dev", after, config: { web } })).one("StatefulSet").ignorechangesList;
+  expect(await ignoredWith({ name: "site", storageClass: "do-block-storage-xfs" })).toEqual([]);
+  expect(await ignoredWith({ serviceName: "pages", storage: "2Gi" })).toEqual(["spec.volumeClaimTemplates"]);
 });
 
 test("all of an edit's refusals come at once", async () => {

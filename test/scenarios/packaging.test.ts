@@ -169,8 +169,10 @@ describe("the example under docs/extended", () => {
     ({ url } = await site.outputs());
 
     expect((await get(`http://${podNames(1)[0]}:9113/metrics`)).text).toMatch(/^nginx_up 1$/m);
+    // In the sandbox a visitor would come from 127.0.0.1, like the exporter.
+    const visitor = "127.0.0.2";
     const statuses = await Promise.all(
-      ["/", "/staff/", "/nginx-status"].map(async (route) => (await get(url + route)).status),
+      ["/", "/staff/", "/nginx-status"].map(async (route) => (await get(url + route, {}, visitor)).status),
     );
     expect(statuses).toEqual([200, 401, 403]);
     expect((await get(`${url}/staff/`, login("first-password"))).text).toBe("closed");

@@ -66,10 +66,10 @@ export async function eventually(check: () => Promise<unknown>, seconds = 60) {
 }
 
 /** On a new connection, with no redirect followed and nothing decoded. */
-export function get(url: string, headers = {}) {
+export function get(url: string, headers = {}, localAddress?: string) {
   return new Promise<{ status?: number; headers: http.IncomingHttpHeaders; body: Buffer; text: string }>(
     (resolve, reject) => {
-      const options = { headers, agent: false, signal: AbortSignal.timeout(3000) };
+      const options = { headers, localAddress, agent: false, signal: AbortSignal.timeout(3000) };
       (url.startsWith("https") ? https : http)
         .get(url, options, (response) => {
           const { statusCode: status, headers } = response;

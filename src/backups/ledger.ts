@@ -1,5 +1,6 @@
 // Which pod each volume was for. Once the cluster is gone, a snapshot says only which volume it was taken of.
 // Each entry is a tag that is attached to nothing. So it is free, and outlives the volume, the cluster and the state.
+import differenceBy from "lodash/differenceBy";
 import type { DigitalOceanApi } from "../runtime/digitalocean-api";
 
 export interface Entry {
@@ -34,14 +35,25 @@ export async function readLedger(cloud: DigitalOceanApi): Promise<Entry[]> {
   });
 }
 
-export async function writeToLedger(cloud: DigitalOceanApi, entries: readonly Entry[]): Promise<void> {
+/** Takes the volumes that the pods have today. */
+export async function writeToLedger(cloud: DigitalOceanApi, current: readonly Entry[]): Promise<void> {
   const known = await readLedger(cloud);
-  for (const entry of entries) {
-    const earlier = known
-      .filter(({ owner, volumeId }) => owner === entry.owner && volumeId === entry.volumeId)
-      .map(tagOf);
+  // The current ones come last, so that a run which is cut short leaves the former name to be found by the next.
+  for (const entry of [...fromFormerName(known, current), ...current]) {
+    const earlier = known.filter(({ volumeId }) => volumeId === entry.volumeId).map(tagOf);
     if (!earlier.includes(tagOf(entry))) await cloud.call("POST", "tags", { name: tagOf(entry) });
-    // A restore has put the volume under another pod.
+    // A restore has put the volume under another pod, or the stack has a new name.
     for (const tag of earlier.filter((tag) => tag !== tagOf(entry))) await cloud.call("DELETE", `tags/${tag}`);
   }
+}
+
+/** After a rename, the pods' volumes are on record under the former name. All else under that name is the stack's too. */
+function fromFormerName(known: readonly Entry[], current: readonly Entry[]): Entry[] {
+  for (const { owner, ordinal, volumeId } of current) {
+    const former = known.find((one) => one.volumeId === volumeId && one.ordinal === ordinal && one.owner !== owner);
+    if (!former) continue;
+    const rest = differenceBy(known, current, "volumeId").filter((one) => one.owner === former.owner);
+    return rest.map((one) => ({ ...one, owner }));
+  }
+  return [];
 }

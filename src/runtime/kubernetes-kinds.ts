@@ -47,7 +47,7 @@ const container = z.looseObject({ name: z.string(), resources: z.looseObject({ r
 const podSpec = z.looseObject({
   nodeName: z.string().optional(),
   containers: z.array(container),
-  volumes: z.array(z.looseObject({ persistentVolumeClaim: z.unknown().optional() })).default([]),
+  volumes: z.array(z.looseObject({ name: z.string(), persistentVolumeClaim: z.unknown().optional() })).default([]),
 });
 const containerStatuses = z
   .array(

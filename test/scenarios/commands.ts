@@ -29,6 +29,23 @@ export interface Listed {
 export const listed = async (stack: string): Promise<Listed[]> =>
   JSON.parse((await command("backups", stack, "--json")).stdout);
 
+function noStepsSeen() {
+  const file = path.join(fs.mkdtempSync(path.join(process.env.TMPDIR!, "steps-")), "seen");
+  fs.writeFileSync(file, "");
+  return file;
+}
+
+function runToBeKilled(args: string[], env: { STEPS_SEEN: string; ONLY_AFTER?: string }) {
+  const node = ["--require", path.join(__dirname, "kill-after-new-step.cjs"), "--import", "tsx", "src/cli/main.ts"];
+  return execa("node", [...node, ...args], { env, all: true, reject: false, timeout: 300_000 });
+}
+
+/** Kills a command right after the change whose method, path and body match. */
+export async function killedAfter(step: RegExp, args: string[]) {
+  const run = await runToBeKilled(args, { STEPS_SEEN: noStepsSeen(), ONLY_AFTER: step.source });
+  expect(run).toMatchObject({ signal: "SIGKILL" });
+}
+
 /**
  * Runs a command again and again, and kills each run right after the first change that no earlier run has made.
  * So it is cut after every one of its steps, and must go on from there. Gives the number of kills.
@@ -38,16 +55,9 @@ export async function killedAtEachStep(
   afterEachKill: () => Promise<unknown>,
   isOver = () => Promise.resolve(false),
 ) {
-  const STEPS_SEEN = path.join(fs.mkdtempSync(path.join(process.env.TMPDIR!, "steps-")), "seen");
-  fs.writeFileSync(STEPS_SEEN, "");
-  const node = ["--require", path.join(__dirname, "kill-after-new-step.cjs"), "--import", "tsx", "src/cli/main.ts"];
+  const STEPS_SEEN = noStepsSeen();
   for (let kills = 0; ; kills++) {
-    const run = await execa("node", [...node, ...args], {
-      env: { STEPS_SEEN },
-      all: true,
-      reject: false,
-      timeout: 300_000,
-    });
+    const run = await runToBeKilled(args, { STEPS_SEEN });
     if (run.exitCode === 0) return kills;
     if (run.signal !== "SIGKILL") throw new Error(`After ${kills} kills, ${args.join(" ")} failed:\n${run.all}`);
     await afterEachKill();

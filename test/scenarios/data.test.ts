@@ -3,6 +3,7 @@ import { findingsIn } from "../findings";
 import { listed, succeeds } from "./commands";
 import { changesIn, Stack } from "./stack";
 import {
+  api,
   askService,
   cloud,
   during,
@@ -154,7 +155,10 @@ test("Put retained volumes back, under a new cluster", async () => {
   await prod.up();
   const retained = (await listed("prod")).filter(({ kind }) => kind === "volume");
   expect(retained).toMatchObject([0, 1, 2, 3].map((pod) => ({ pod, sizeGiB: 5 })));
-  for (const { id } of retained.slice(0, 3)) await succeeds("restore", "prod", "--from", id, "--yes");
+  for (const { id } of retained.slice(0, 2)) await succeeds("restore", "prod", "--from", id, "--yes");
+  // As a release that kept no record would have left it.
+  await api("DELETE", `tags/doks-nginx:doks-nginx:prod:2:ext4:${retained[2].id}`);
+  await succeeds("restore", "prod", "--pod", "2", "--from", retained[2].id, "--yes");
   prod.edit({ "web.replicas": 3 });
   await prod.up();
   await expectData();

@@ -1,4 +1,4 @@
-// Kills the process once an API has answered a change that is not yet in the file STEPS_SEEN.
+// Kills the process once an API has answered a change that is not yet in the file STEPS_SEEN, and matches ONLY_AFTER.
 const fs = require("node:fs");
 
 for (const client of [require("node:http"), require("node:https")]) {
@@ -15,6 +15,7 @@ for (const client of [require("node:http"), require("node:https")]) {
     return outgoing.on("response", ({ statusCode }) => {
       const isChange = outgoing.method !== "GET" && statusCode < 300;
       if (!isChange || fs.readFileSync(process.env.STEPS_SEEN, "utf8").includes(`${step}\n`)) return;
+      if (!new RegExp(process.env.ONLY_AFTER ?? "").test(step)) return;
       fs.appendFileSync(process.env.STEPS_SEEN, `${step}\n`);
       process.kill(process.pid, "SIGKILL");
     });

@@ -1,10 +1,10 @@
 // Restores on dev: one replica, volumes that go with their claims, and all that can go wrong on the way.
 import execa from "execa";
 import { findingsIn } from "../findings";
-import { command, killedAtEachStep, listed, succeeds } from "./commands";
+import { command, killedAfter, killedAtEachStep, listed, succeeds } from "./commands";
 import { Stack } from "./stack";
 import { api, cloud, EMPTY_BILL, eventually, expectServing, inPod, kubectl, object, podNames } from "./world";
-import { rolledOut, writeFiles } from "./world";
+import { podIds, rolledOut, writeFiles } from "./world";
 
 const dev = new Stack("dev");
 const volumeIds = async () => (await cloud("bill")).volumes.map(({ id }: { id: string }) => id) as string[];
@@ -25,6 +25,7 @@ async function expectMine(text: string) {
 
 let backup: string;
 let firstVolume: string;
+const backOut = () => succeeds("restore", "dev", "--from", firstVolume, "--yes");
 
 beforeAll(async () => {
   await dev.init();
@@ -116,6 +117,40 @@ test("it is undone from the retained volume, which grows to the claim's size, al
     expect((await cloud("bill")).volumes).toMatchObject(Array(2).fill({ size_gigabytes: 3 })),
   );
   await dev.plansNothing("--refresh");
+});
+
+describe("a restore that is cut in its swap is backed out of", () => {
+  test("with no restart, while the pod has its claim", async () => {
+    const before = [await podIds(), await volumeIds()];
+    await killedAfter(/claimRef.*www-web-0/, ["restore", "dev", "--from", backup, "--yes"]);
+    expect(await backOut()).toContain("No pod restarts");
+    await eventually(async () => expect([await podIds(), await volumeIds()]).toEqual(before));
+    expect(await leftovers()).not.toContain("restore");
+  });
+
+  test("by a second swap and with a plan that says so, once the claim is deleted", async () => {
+    await killedAfter(/DELETE .*claims.www-web-0/, ["restore", "dev", "--from", backup, "--yes"]);
+    const [copy] = (await volumeIds()).slice(-1);
+    expect(await backOut()).toMatch(/too far with web-0[^]*web-0 gets the retained volume/);
+    await expectMine("damaged");
+    await kubectl("delete", "pv", (await cloud("bill")).volumes.at(-1).name);
+    await api("DELETE", `volumes/${copy}`);
+  });
+});
+
+test("a plan that another restore overtakes before the answer is made anew", async () => {
+  const asking = execa("script", ["-qec", "npm run --silent restore -- dev", "/dev/null"], { reject: false });
+  let shown = "";
+  asking.stdout!.on("data", (chunk) => (shown += chunk));
+  const questions = (count: number) =>
+    eventually(() => Promise.resolve(expect(shown.match(/Go ahead\?/g)).toHaveLength(count)));
+  await questions(1);
+  await killedAfter(/POST .*configmaps/, ["restore", "dev", "--pod", "0", "--yes"]);
+  asking.stdin!.write("yes\n");
+  await questions(2);
+  asking.stdin!.end("no\n");
+  expect([(await asking).exitCode, shown]).toEqual([3, expect.stringMatching(/new plan[^]*is closed first/)]);
+  await backOut();
 });
 
 test("of two restores at once, the later takes over, and the pod gets that one's backup", async () => {

@@ -24,7 +24,7 @@ const move = z.object({
   gibibytes: z.number(),
   /** DigitalOcean's id for the volume that the pod had. */
   oldVolumeId: z.string().optional(),
-  /** The PersistentVolume that is to take its place. Once that is set, the move can only be finished. */
+  /** The PersistentVolume that is to take its place. Once that is set, the swap may have begun. */
   replacement: z.string().optional(),
   isDone: z.boolean().optional(),
 });
@@ -33,6 +33,13 @@ const restore = z.object({ request, startedAt: z.coerce.date(), moves: z.array(m
 export type Request = z.infer<typeof request>;
 export type Move = z.infer<typeof move>;
 export type Restore = z.infer<typeof restore>;
+
+export type Halfway = Move & { readonly replacement: string };
+
+export const halfwayIn = ({ moves }: Restore): Halfway | undefined =>
+  moves.find((one): one is Halfway => one.replacement !== undefined && !one.isDone);
+
+export const TAKEN_OVER = "Another restore has taken over from this one.";
 
 export class Journal {
   /** Tells this run from another that goes on at the same time. The one that began last wins. */
@@ -56,12 +63,16 @@ export class Journal {
   }
 
   async save(current: Restore): Promise<void> {
-    if (await this.isTakenOver()) throw new Error("The journal is another run's.");
+    await this.stopIfTakenOver();
     await this.configMaps.patch(RESTORE, { data: dataOf(current) });
   }
 
   async isTakenOver(): Promise<boolean> {
     return (await this.configMaps.get(RESTORE))?.data.run !== this.run;
+  }
+
+  async stopIfTakenOver(): Promise<void> {
+    if (await this.isTakenOver()) throw new Error(TAKEN_OVER);
   }
 
   close(): Promise<void> {

@@ -93,7 +93,8 @@ function ordinalsFor(
   const present = uniq([...range(statefulSet.spec.replicas), ...claims.map(({ ordinal }) => ordinal)]);
   const known = uniq([...present, ...sources.flatMap(({ ordinal }) => ordinal ?? [])]);
   if (typeof pod === "number") {
-    if (known.includes(pod) || present.length === 0) return [pod];
+    // With no replicas, the stack may be waiting for volumes that nothing has a record of.
+    if (known.includes(pod) || statefulSet.spec.replicas === 0) return [pod];
     throw new Error(
       `There is no pod ${podName(workload, pod)}, nor was there. Use one of ${sortBy(known).join(", ")}.`,
     );

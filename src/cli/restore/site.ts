@@ -6,10 +6,12 @@ import type { ItemOf } from "../../runtime/kubernetes-kinds";
 import { seconds } from "../../runtime/quantities";
 import type { Workload } from "../../site/workload";
 import { settingsFor, workloadOf, type Stack } from "../stack";
+import { Journal } from "./journal";
 
 export interface Site {
   readonly stack: Stack;
   readonly workload: Workload;
+  readonly journal: Journal;
   readonly statefulSet: ItemOf<typeof STATEFUL_SET>;
   readonly pods: Objects<ItemOf<typeof POD>>;
   readonly claims: Objects<ItemOf<typeof VOLUME_CLAIM>>;
@@ -37,6 +39,7 @@ export async function openSite(stack: Stack): Promise<Site> {
   return {
     stack,
     workload,
+    journal: new Journal(workload),
     statefulSet,
     pods: kubernetes.objects(POD, namespace),
     claims: kubernetes.objects(VOLUME_CLAIM, namespace),

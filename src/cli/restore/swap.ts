@@ -1,13 +1,14 @@
 // Puts the new volume under the pod. Each step looks at what is there, so it can be run again from any point.
+import { randomUUID } from "node:crypto";
 import minBy from "lodash/minBy";
-import { clusterWideName } from "../../backups/names";
+import { clusterWideName, RESTORE } from "../../backups/names";
 import { hasCondition } from "../../runtime/kubernetes-kinds";
 import { mebibytes } from "../../runtime/quantities";
 import { claimName, podName, selectorOf } from "../../site/names";
 import { claimAnnotations } from "../../web/metadata";
 import { complaintAbout, SNAPSHOT, SNAPSHOT_CONTENT } from "../kinds";
 import { waitUntil } from "../terminal";
-import type { Move } from "./journal";
+import type { Halfway, Move } from "./journal";
 import { claimSpec, reservedFor, type Site } from "./site";
 import { unstage } from "./staging";
 
@@ -45,14 +46,15 @@ async function dropUnreadySnapshots(
   return undefined;
 }
 
-export async function swap(site: Site, ordinal: number, replacement: string): Promise<void> {
-  const { claims, persistentVolumes, workload } = site;
+export async function swap(site: Site, { ordinal, replacement }: Halfway): Promise<void> {
+  const { claims, persistentVolumes, journal, workload } = site;
   const name = claimName(workload, ordinal);
 
   // Reserved before the old claim goes, the volume is bound by the next claim of that name, whoever makes that.
   if ((await persistentVolumes.get(replacement))?.spec.claimRef?.name !== name) {
     await persistentVolumes.patch(replacement, RETAIN);
     await unstage(site);
+    await journal.stopIfTakenOver();
     await persistentVolumes.patch(replacement, { spec: reservedFor(site, name) });
   }
   await waitUntil(site.seconds, () => stepTowards(site, ordinal, replacement));
@@ -68,7 +70,8 @@ export async function swap(site: Site, ordinal: number, replacement: string): Pr
 
 /** Takes the next step, and tells what is still missing. */
 async function stepTowards(site: Site, ordinal: number, replacement: string): Promise<string | undefined> {
-  const { claims, persistentVolumes, pods, workload } = site;
+  const { claims, persistentVolumes, pods, journal, workload } = site;
+  await journal.stopIfTakenOver();
   const name = claimName(workload, ordinal);
   const [claim, volume] = await Promise.all([claims.get(name), persistentVolumes.get(replacement)]);
   if (!volume) throw new Error(`Someone has deleted the new volume, ${replacement}.`);
@@ -91,6 +94,22 @@ async function stepTowards(site: Site, ordinal: number, replacement: string): Pr
   await claims.delete(name, claim.metadata.uid);
   if (pod?.spec.nodeName && !pod.metadata.deletionTimestamp) await pods.delete(pod.metadata.name, pod.metadata.uid);
   return (await dropUnreadySnapshots(site, name)) ?? `the old claim ${name} is still in use`;
+}
+
+/** True for as long as the pod has the claim that it had. */
+export async function canCallOff(site: Site, { ordinal, replacement, oldVolumeId }: Halfway): Promise<boolean> {
+  const claim = await site.claims.get(claimName(site.workload, ordinal));
+  if (!claim?.spec.volumeName) return oldVolumeId === undefined;
+  return claim.spec.volumeName !== replacement && !claim.metadata.deletionTimestamp;
+}
+
+/** A copy of a backup is deleted, and a retained volume is one again. */
+export async function callOff(site: Site, { source, replacement }: Halfway): Promise<void> {
+  await unstage(site);
+  // Kubernetes releases a volume whose claim has an id that it does not know, and then binds it to no other.
+  const claimRef = { namespace: site.workload.namespace, name: RESTORE, uid: randomUUID() };
+  const persistentVolumeReclaimPolicy = source.kind === "backup" ? "Delete" : "Retain";
+  await site.persistentVolumes.patch(replacement, { spec: { claimRef, persistentVolumeReclaimPolicy } });
 }
 
 export async function whyNotReady({ pods, workload }: Site, ordinal: number): Promise<string | undefined> {

@@ -2,9 +2,10 @@
 // while the old pod can still hand that over. With one replica, there would be no pod to fetch it from afterwards.
 import pick from "lodash/pick";
 import { RESTORE } from "../../backups/names";
-import { CLAIM, selectorOf } from "../../site/names";
+import { CLAIM, selectorOf, SITE_ROOT } from "../../site/names";
 import { RELEASE } from "../../site/workload";
 import { PEER_PORT } from "../../web/metadata";
+import { OWN } from "../../web/pod";
 import { complaintAbout, NETWORK_POLICY } from "../kinds";
 import type { Site } from "./site";
 
@@ -33,17 +34,20 @@ export async function startTrial(site: Site): Promise<void> {
 
   const { containers, initContainers, volumes, ...shared } = site.statefulSet.spec.template.spec;
   const nginx = containers.find(({ name }) => name === "nginx");
+  // A volume that a project has added may be attached to the running pod's node, and to no other.
+  const ownVolumes = volumes.filter(({ name }) => OWN.volumes.includes(name));
   const mountOnly = {
-    ...pick(nginx, "image", "resources", "securityContext", "volumeMounts"),
+    ...pick(nginx, "image", "resources", "securityContext"),
     name: "mount",
     command: ["true"],
+    volumeMounts: [{ name: CLAIM, mountPath: SITE_ROOT }],
   };
   const spec = {
     ...shared,
     restartPolicy: "Never",
     initContainers: (await isReleaseAtHand(site)) ? initContainers : undefined,
     containers: [mountOnly],
-    volumes: [...volumes, { name: CLAIM, persistentVolumeClaim: { claimName: RESTORE } }],
+    volumes: [...ownVolumes, { name: CLAIM, persistentVolumeClaim: { claimName: RESTORE } }],
   };
   await pods.create({ metadata, spec });
 }

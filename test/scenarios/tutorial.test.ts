@@ -60,6 +60,13 @@ test("a size that cannot work is refused, and nothing changes without a yes", as
   }
   await kubectl("delete", "pod/big", "--namespace=default", "--now");
 
+  await kubectl("set", "image", "pod/web-2", "nginx=localhost/missing");
+  await kubectl("wait", "pod/web-2", "--for=condition=Ready=false");
+  const broken = { exitCode: 1, all: expect.stringMatching(/web-2 is not ready[^]*repair the site/) };
+  expect(await command("resize", "prod", "s-4vcpu-8gb", "--yes")).toMatchObject(broken);
+  await kubectl("delete", "pod/web-2");
+  await rolledOut();
+
   await cloud("fail", "422", "1", "POST /v2/kubernetes/clusters");
   expect(await command("resize", "prod", "s-4vcpu-8gb", "--yes")).toMatchObject({ exitCode: 1 });
   expect((await liveCluster()).node_pools).toMatchObject(

@@ -3,6 +3,7 @@ import { listDefaultPools, type LivePool } from "../../cluster/default-pools";
 import type { DigitalOceanApi } from "../../runtime/digitalocean-api";
 import type { KubernetesApi } from "../../runtime/kubernetes-api";
 import { hasCondition, POD, type ItemOf } from "../../runtime/kubernetes-kinds";
+import { selectorOf } from "../../site/names";
 import type { Workload } from "../../site/workload";
 import { complaintAbout, NODE } from "../kinds";
 import { waitUntil } from "../terminal";
@@ -86,6 +87,13 @@ export async function drain(
     });
   }
   await waitUntil(seconds, () => whySiteIsNotReady(site));
+}
+
+/** A pod that only waits for a node with room is left out, since new nodes may be just what it needs. */
+export async function whySiteIsBroken(site: Workload): Promise<string | undefined> {
+  const pods = await site.kubernetes.objects(POD, site.namespace).list(selectorOf(site));
+  const broken = pods.find((pod) => pod.spec.nodeName && !hasCondition(pod, "Ready"));
+  return broken && `${broken.metadata.name} is not ready${await complaintAbout(site.kubernetes, broken)}`;
 }
 
 async function whySiteIsNotReady(site: Workload | undefined): Promise<string | undefined> {

@@ -15,7 +15,7 @@ import { dollars } from "../report/markdown";
 import { settingsFor, type Stack } from "../stack";
 import { count } from "../terminal";
 import { nodesNeeded } from "./fit";
-import { isMovable, podsOn } from "./nodes";
+import { isMovable, podsOn, whySiteIsBroken } from "./nodes";
 import { stackFileWith } from "./stack-file";
 
 export interface Resize {
@@ -59,6 +59,8 @@ export async function planResize(stack: Stack, cluster: Resize["cluster"], size:
       );
     }
     nodes = Math.max(running, needed);
+    const broken = stack.workload && (await whySiteIsBroken(stack.workload));
+    if (broken) throw new Error(`${broken}. A resize could not finish, so wait for that pod or repair the site first.`);
   }
   stackFileWith(stack, size);
 

@@ -108,6 +108,10 @@ test("values are shown, but none that is a secret or may be one", () => {
         "x/api-key": value,
         at: `db://me:${value}@host`,
       })),
+      update("kubernetes:helm.sh/v3:Release", (value) => ({
+        values: { secrets: { db: value }, password: { value }, extraEnvVars: { A: value }, DB_PASS: value },
+        httpHeaders: [{ name: "Authorization", value }],
+      })),
       update("kubernetes:batch/v1:Job", (value) => ({ marked: value === "old-one" ? value : secret })),
       update("digitalocean:index:DatabaseUser", (value) => ({ password: value, settings: { apiToken: value } }), [
         "password",
@@ -118,6 +122,18 @@ test("values are shown, but none that is a secret or may be one", () => {
   });
   expect(text).toMatch(/`containers.a.env.KEY.value changes`[^]*`nodeCount 2 → 3`/);
   expect(text).not.toMatch(/-one|ours/);
+});
+
+test("another folder of the same image is a change of the site's files", () => {
+  const [old, next] = ["/public", "/dist"].map((folder) => ({
+    inputs: {
+      spec: { template: { spec: { initContainers: [{ name: "copy", command: ["sh", "copy.sh", folder] }] } } },
+    },
+  }));
+  const steps = [
+    { ...step("update", "StatefulSet", { old, new: next }, "web"), type: "kubernetes:apps/v1:StatefulSet" },
+  ];
+  expect(render({ steps })).toMatch(/from another folder[^]*`content.path \/public → \/dist`/);
 });
 
 test("a program that is too large to start is explained", () => {

@@ -82,10 +82,11 @@ test.each([
     /`www.example.com` are redirected/,
   ],
   [
-    { "web.image": "nginx:1.31.4", "web.storage": "2Gi", "web.backups": { keep: 3 } },
+    { "web.image": "nginx:1.31.4", "web.storage": "2Gi", "web.backups": { keep: 9 } },
     "restarts pods",
-    /volumes grow[^]*newest 3 backups[^]*`containers.nginx.image \S+ → nginx:1.31.4`[^]*keep 7 → 3[^]*storage 1Gi → 2Gi`/,
+    /volumes grow[^]*`containers.nginx.image \S+ → nginx:1.31.4`[^]*keep 7 → 9[^]*storage 1Gi → 2Gi`/,
   ],
+  [{ "web.backups": { keep: 3 } }, "**destroys data**", /newest 3 backups/],
 ])("%j gets the verdict %s, and no hash", async (edits, expected, words) => {
   const { verdict, text, exitCode } = await report(edits);
   expect([verdict, exitCode, text]).toEqual([expected, 0, expect.stringMatching(words)]);

@@ -84,9 +84,10 @@ function fieldsOf({ op, detailedDiff, keys, diffs }: Step): string[] {
 }
 
 function riskOf(change: Omit<Change, "risk">, step: Step, site: BeforeAndAfter): Risk {
-  const { kind, name, action, fields } = change;
+  const { kind, name, action, fields, values } = change;
   const goes = action === "delete" || action === "replace";
   if (goes && HOLDS_DATA.includes(kind)) return "destroys data";
+  if (`${kind} ${name}` === "CronJob backup" && values.some(keepsFewer)) return "destroys data";
   if (`${kind} ${name}` === "Service public" && goes) return "takes the site down";
   if (kind === "DnsRecord" && action !== "create") return riskToAddress(site) ?? "safe";
 
@@ -107,6 +108,9 @@ function riskOf(change: Omit<Change, "risk">, step: Step, site: BeforeAndAfter):
   if (rollsPods(fields)) return restart;
   return hasFewerPods ? "restarts pods" : "safe";
 }
+
+/** For an update of the backup job. */
+export const keepsFewer = ({ field, from, to }: Value): boolean => field === "keep" && Number(to) < Number(from);
 
 /** For an update of a StatefulSet. One with no field resumes a rollout that was stuck. */
 export const rollsPods = (fields: readonly string[]): boolean =>

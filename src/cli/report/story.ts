@@ -2,7 +2,7 @@
 import type { Code } from "../../runtime/codes";
 import { hasCode } from "../../runtime/findings";
 import { count } from "../terminal";
-import { namesLost, rollsPods, type Change } from "./changes";
+import { keepsFewer, namesLost, rollsPods, type Change } from "./changes";
 import type { ContentChange, Preview } from "./events";
 import { siteIn, type BeforeAndAfter } from "./site";
 import type { Quoter } from "./text";
@@ -114,7 +114,11 @@ function* aboutContent(
       yield "The pods get this version's scripts and nginx settings.";
     }
   }
-  const image = find("StatefulSet web")?.values.find(({ field }) => field.startsWith("initContainers.copy"));
+  const values = find("StatefulSet web")?.values ?? [];
+  if (values.some(({ field }) => field === "content.path")) {
+    yield "The site's files come from another folder of the image.";
+  }
+  const image = values.find(({ field }) => field.startsWith("initContainers.copy"));
   if (image?.to) yield "The site's files come from a new image.";
   else if (!after.release && (before.release || image)) {
     yield "**The site's files are removed**, and the starter page takes their place.";
@@ -145,10 +149,10 @@ function* aboutBackups({ before, after }: BeforeAndAfter, { warnings }: Preview,
   if (before.hasBackups && !after.hasBackups) {
     yield "**The volumes are no longer backed up.** The backups that exist stay, and stay billed.";
   }
-  for (const { field, from, to } of find("CronJob backup")?.values ?? []) {
-    if (field === "schedule") yield "Backups are taken at other times, which changes how much can be lost.";
-    if (field === "keep" && Number(to) < Number(from)) {
-      yield `**With its next backup, each pod loses all but the newest ${count(Number(to), "backup")}.**`;
+  for (const value of find("CronJob backup")?.values ?? []) {
+    if (value.field === "schedule") yield "Backups are taken at other times, which changes how much can be lost.";
+    if (keepsFewer(value)) {
+      yield `**With its next backup, each pod loses all but the newest ${count(Number(value.to), "backup")}.**`;
     }
   }
 }

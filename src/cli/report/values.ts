@@ -20,7 +20,7 @@ const SECRET = /4dabf18193072939515e22adb298388d|\[secret\]/;
 const UNKNOWN = /04da6b54-80e4-46f7-96ec-b56ff0331ba9/;
 /** A project's own resources may hold a secret that nobody has marked as one. */
 const MAY_BE_SECRET = {
-  name: /(token|password|passphrase|secret|key|kubeconfig|userdata|args|command)$|env\.(?!FALLBACK)|^(string|binary)?data\b/i,
+  name: /(token|pass(wd|word|phrase)?|secret|key|credential|kubeconfig|userdata|args|command|header)s?(\.|$)|env\w*\.(?!FALLBACK)|^(string|binary)?data\b/i,
   value: /:\/\/[^/ ]*@/,
 };
 
@@ -50,7 +50,7 @@ export function valuesOf(step: Step, fields: readonly string[]): Value[] {
   const isSecretKind = ["Secret", "Provider"].includes(kindOf(step));
   return values
     .filter((value) => !isGenerated(value))
-    .map((value): Value => ({ ...value, field: shortName(value.field) }))
+    .map((value) => withPlainPath({ ...value, field: shortName(value.field) }))
     .filter(({ field, to }) => !PLUMBING[labelOf(step)]?.test(field) && !UNKNOWN.test(JSON.stringify(to) ?? ""))
     .map((value) => {
       const text = JSON.stringify([value.from, value.to]);
@@ -83,6 +83,13 @@ function* differences(path: string[], from: unknown, to: unknown): Iterable<Valu
     // A list of blocks is too long to read in a table.
     yield { field, from, to, isHidden: [from, to].some((value) => Array.isArray(value) && value.some(isMap)) };
   }
+}
+
+/** The key is the last word of a command line, which the report would not show. */
+function withPlainPath(value: Value): Value {
+  if (value.field !== "initContainers.copy.command") return value;
+  const [from, to] = [value.from, value.to].map((command) => z.array(z.string()).safeParse(command).data?.at(-1));
+  return { field: "content.path", from, to };
 }
 
 function shortName(field: string): string {

@@ -12,7 +12,7 @@ export function commandLine(command: string, ...args: (string | number)[]): stri
 }
 
 /** Shows the plan, and returns only if it may go ahead. */
-export async function confirm(plan: string[], { yes = false }): Promise<void> {
+export async function confirm(plan: string[], { yes = false }, ifNot = "Nothing has changed."): Promise<void> {
   console.log(`${plan.join("\n")}\n`);
   if (yes) return;
   if (!process.stdin.isTTY) {
@@ -23,7 +23,7 @@ export async function confirm(plan: string[], { yes = false }): Promise<void> {
   const closed = new Promise<string>((resolve) => terminal.on("close", () => resolve("")));
   const answer = await Promise.race([terminal.question("Go ahead? (yes/no) ").catch(() => ""), closed]);
   terminal.close();
-  if (!/^y(es)?$/i.test(answer.trim())) throw new Stop(EXIT.declined, "Nothing has changed.");
+  if (!/^y(es)?$/i.test(answer.trim())) throw new Stop(EXIT.declined, ifNot);
 }
 
 /** `whyNotYet` gives what is still missing, or undefined once the wait is over. A long wait shows that as it goes. */

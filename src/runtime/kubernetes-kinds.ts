@@ -89,7 +89,7 @@ export const VOLUME_CLAIM = kind("v1", ["PersistentVolumeClaim", "persistentvolu
 export const PERSISTENT_VOLUME = kind("v1", ["PersistentVolume", "persistentvolumes"], {
   spec: z.object({
     capacity: size,
-    claimRef: z.object({ namespace: z.string(), name: z.string() }).optional(),
+    claimRef: z.object({ namespace: z.string(), name: z.string(), uid: z.string().optional() }).optional(),
     csi: z.object({ volumeHandle: z.string() }).optional(),
   }),
   status: z.object({ phase: z.string() }),

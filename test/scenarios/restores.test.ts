@@ -23,6 +23,11 @@ async function expectMine(text: string) {
   await expectServing(podNames(1), "/", "second");
 }
 
+async function deleteVolume(id: string) {
+  await kubectl("delete", "pv", (await api("GET", `volumes/${id}`)).volume.name);
+  await eventually(() => api("DELETE", `volumes/${id}`));
+}
+
 let backup: string;
 let firstVolume: string;
 const backOut = () => succeeds("restore", "dev", "--from", firstVolume, "--yes");
@@ -131,10 +136,23 @@ describe("a restore that is cut in its swap is backed out of", () => {
   test("by a second swap and with a plan that says so, once the claim is deleted", async () => {
     await killedAfter(/DELETE .*claims.www-web-0/, ["restore", "dev", "--from", backup, "--yes"]);
     const [copy] = (await volumeIds()).slice(-1);
-    expect(await backOut()).toMatch(/too far with web-0[^]*web-0 gets the retained volume/);
+    expect(await backOut()).toMatch(/too far with web-0[^]*stay on a retained[^]*web-0 gets the retained volume/);
     await expectMine("damaged");
-    await kubectl("delete", "pv", (await cloud("bill")).volumes.at(-1).name);
-    await api("DELETE", `volumes/${copy}`);
+    await deleteVolume(copy);
+  });
+
+  test("with the new volume kept, once the pod has used that and has lost its claim", async () => {
+    await killedAfter(/DELETE .*pods.web-0/, ["restore", "dev", "--from", backup, "--yes"]);
+    const [used] = (await volumeIds()).slice(-1);
+    await eventually(() => expectMine("saved"));
+    await kubectl("delete", "pvc/www-web-0", "--wait=false");
+    await kubectl("delete", "pod/web-0");
+    await eventually(async () => expect((await volumeIds()).at(-1)).not.toBe(used));
+    const [empty] = (await volumeIds()).slice(-1);
+    await dev.up();
+    await backOut();
+    expect(await volumeIds()).toContain(used);
+    for (const id of [used, empty]) await deleteVolume(id);
   });
 });
 
@@ -201,7 +219,7 @@ test("a backup outlives a rebuild, and one of another file system costs no claim
   const before = await volumeIds();
   expect(await restoring()).toMatchObject({
     exitCode: 1,
-    all: expect.stringMatching(/not mounted[^]*No pod has changed/),
+    all: expect.stringMatching(/not mounted[^]*has changed no pod/),
   });
   await eventually(async () => expect(await volumeIds()).toEqual(before));
   await expectServing(podNames(1, "web", "nginx.other.svc.cluster.local"), "/", "second");

@@ -2,12 +2,13 @@
 import isEqual from "lodash/isEqual";
 import { claimsOf, listVolumes } from "../../backups/volumes";
 import { podName } from "../../site/names";
+import { noteOrWarn } from "../backups/take";
 import { ageOf, confirm, waitUntil } from "../terminal";
 import { halfwayIn, type Halfway, type Request, type Restore } from "./journal";
 import { describePlan, planMoves } from "./plan";
 import type { Site } from "./site";
 import { discardStaged } from "./staging";
-import { callOff, canCallOff, swap } from "./swap";
+import { callOff, canCallOff, isStillOpen, swap } from "./swap";
 
 export interface Options extends Request {
   readonly yes?: boolean;
@@ -25,7 +26,7 @@ const HOURS_TO_RESUME = 24;
 /** Undefined if there is nothing to do. */
 export async function agreeOnRestore(site: Site, options: Options): Promise<Restore | undefined> {
   const request = { pod: options.pod, from: options.from };
-  await finishCutSwap(site, request, options);
+  const hasSwapped = await finishCutSwap(site, request, options);
   for (;;) {
     const before = await progressOf(site);
     const { earlier } = before;
@@ -35,7 +36,7 @@ export async function agreeOnRestore(site: Site, options: Options): Promise<Rest
       : proposeToStart(site, request, earlier));
     if (!hasWork) return void console.log(plan.join("\n"));
 
-    await confirm(plan, options);
+    await confirm(plan, options, hasSwapped ? "Nothing else has changed." : undefined);
     if (isEqual(await progressOf(site), before)) {
       if (!isResumed) await clearAway(site, earlier);
       return restore;
@@ -70,18 +71,17 @@ async function proposeToStart(site: Site, request: Request, earlier: Restore | u
   return { restore, plan, hasWork: true };
 }
 
-/** Less a move whose new volume someone has deleted. */
 async function swapUnderWay(site: Site, earlier: Restore): Promise<Halfway | undefined> {
   const halfway = halfwayIn(earlier);
-  return halfway && (await site.persistentVolumes.get(halfway.replacement)) ? halfway : undefined;
+  return halfway && (await isStillOpen(site, halfway)) ? halfway : undefined;
 }
 
-/** If another restore has deleted a pod's claim, no plan holds until that pod has its new one. */
-async function finishCutSwap(site: Site, request: Request, options: Options): Promise<void> {
+/** If another restore has deleted a pod's claim, no plan holds until that pod has its new one. Tells if so. */
+async function finishCutSwap(site: Site, request: Request, options: Options): Promise<boolean> {
   const earlier = await site.journal.read();
-  if (!earlier || isResumedBy(request, earlier)) return;
+  if (!earlier || isResumedBy(request, earlier)) return false;
   const halfway = await swapUnderWay(site, earlier);
-  if (!halfway || (await canCallOff(site, halfway))) return;
+  if (!halfway || (await canCallOff(site, halfway))) return false;
 
   // A wrong argument must change nothing.
   await planMoves(site, request);
@@ -99,6 +99,12 @@ async function finishCutSwap(site: Site, request: Request, options: Options): Pr
     const old = (await listVolumes(site.stack.cloud)).find(({ id }) => id === halfway.oldVolumeId);
     return old?.droplet_ids?.length ? "the old volume is still attached" : undefined;
   });
+  await noteOrWarn(site.stack);
+  halfway.isDone = true;
+  await site.journal.save(earlier);
+  const kept = halfway.oldVolumeId ? ` Its earlier files stay on a retained volume (${halfway.oldVolumeId}).` : "";
+  console.log(`${pod} has the other restore's volume now.${kept}\n`);
+  return true;
 }
 
 async function clearAway(site: Site, earlier: Restore | undefined): Promise<void> {

@@ -8,7 +8,7 @@ import { agreeOnRestore, type Options } from "./agreement";
 import { halfwayIn, TAKEN_OVER, type Move, type Restore } from "./journal";
 import { openSite, type Site } from "./site";
 import { discardStaged, stage } from "./staging";
-import { swap, whyNotReady, whyNotSwap } from "./swap";
+import { isStillOpen, swap, whyNotReady, whyNotSwap } from "./swap";
 import { isReleaseAtHand } from "./trial";
 
 export async function restore(name: string, options: Options): Promise<void> {
@@ -29,7 +29,9 @@ export async function restore(name: string, options: Options): Promise<void> {
     if (await journal.isTakenOver().catch(() => false)) throw new Error(TAKEN_OVER);
     await cleanUp(site, current).catch(() => undefined);
     const isUntouched = current.moves.every(({ replacement }) => !replacement);
-    const outcome = isUntouched ? "No pod has changed." : "No volume is lost. Run the same command again to go on.";
+    const outcome = isUntouched
+      ? "This restore has changed no pod."
+      : "No volume is lost. Run the same command again to go on.";
     throw new Error(`${messageOf(failure)}\n${outcome}`);
   }
   await journal.close();
@@ -39,8 +41,8 @@ export async function restore(name: string, options: Options): Promise<void> {
 async function carryOut(site: Site, move: Move, save: () => Promise<void>): Promise<void> {
   const { ordinal } = move;
   const pod = podName(site.workload, ordinal);
-  if (move.replacement && !(await site.persistentVolumes.get(move.replacement))) {
-    console.log(`${pod}: someone has deleted its new volume.`);
+  if (move.replacement && !(await isStillOpen(site, { ...move, replacement: move.replacement }))) {
+    console.log(`${pod}: someone has deleted its new volume or its claim, so it starts over.`);
     move.replacement = undefined;
     await discardStaged(site);
   }

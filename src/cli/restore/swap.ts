@@ -96,6 +96,16 @@ async function stepTowards(site: Site, ordinal: number, replacement: string): Pr
   return (await dropUnreadySnapshots(site, name)) ?? `the old claim ${name} is still in use`;
 }
 
+/** False once someone has deleted the new volume, or the claim that the pod had it by. It may hold newer files then. */
+export async function isStillOpen(site: Site, { ordinal, replacement }: Halfway): Promise<boolean> {
+  const volume = await site.persistentVolumes.get(replacement);
+  if (!volume) return false;
+  const { name, uid } = volume.spec.claimRef ?? {};
+  // A mere reservation has no uid.
+  if (!uid || name === RESTORE) return true;
+  return uid === (await site.claims.get(claimName(site.workload, ordinal)))?.metadata.uid;
+}
+
 /** True for as long as the pod has the claim that it had. */
 export async function canCallOff(site: Site, { ordinal, replacement, oldVolumeId }: Halfway): Promise<boolean> {
   const claim = await site.claims.get(claimName(site.workload, ordinal));

@@ -234,4 +234,13 @@ describe("whose a snapshot or a volume is", () => {
     for (const entry of [replaced, ofDev, current, renamed(current)]) await writeToLedger(cloud, [entry]);
     expect(await readLedger(cloud)).toEqual([ofDev, renamed(replaced), renamed(current)]);
   });
+
+  test("a stack that takes over the former name of another shares no volume with it", async () => {
+    const { cloud } = accountWith([]);
+    const entry = (owner: string, digit: number) => ({ ...ledger[0], owner: `site:${owner}`, volumeId: uuid(digit) });
+    for (const one of [entry("prod", 1), entry("next", 2), entry("prod", 2), entry("old", 1)]) {
+      await writeToLedger(cloud, [one], [uuid(1), uuid(2)]);
+    }
+    expect(await readLedger(cloud)).toEqual([entry("prod", 2), entry("old", 1)]);
+  });
 });

@@ -35,11 +35,15 @@ export async function readLedger(cloud: DigitalOceanApi): Promise<Entry[]> {
   });
 }
 
-/** Takes the volumes that the pods have today. */
-export async function writeToLedger(cloud: DigitalOceanApi, current: readonly Entry[]): Promise<void> {
+/** Takes the volumes that the pods have today, and the ids of all in the account that are attached to a node. */
+export async function writeToLedger(
+  cloud: DigitalOceanApi,
+  current: readonly Entry[],
+  attached: readonly string[] = [],
+): Promise<void> {
   const known = await readLedger(cloud);
   // The current ones come last, so that a run which is cut short leaves the former name to be found by the next.
-  for (const entry of [...fromFormerName(known, current), ...current]) {
+  for (const entry of [...fromFormerName(known, current, attached), ...current]) {
     const earlier = known.filter(({ volumeId }) => volumeId === entry.volumeId).map(tagOf);
     if (!earlier.includes(tagOf(entry))) await cloud.call("POST", "tags", { name: tagOf(entry) });
     // A restore has put the volume under another pod, or the stack has a new name.
@@ -48,11 +52,13 @@ export async function writeToLedger(cloud: DigitalOceanApi, current: readonly En
 }
 
 /** After a rename, the pods' volumes are on record under the former name. All else under that name is the stack's too. */
-function fromFormerName(known: readonly Entry[], current: readonly Entry[]): Entry[] {
+function fromFormerName(known: readonly Entry[], current: readonly Entry[], attached: readonly string[]): Entry[] {
   for (const { owner, ordinal, volumeId } of current) {
     const former = known.find((one) => one.volumeId === volumeId && one.ordinal === ordinal && one.owner !== owner);
     if (!former) continue;
     const rest = differenceBy(known, current, "volumeId").filter((one) => one.owner === former.owner);
+    // Another stack runs under that name by now, and nothing tells its volumes from this one's earlier ones.
+    if (rest.some(({ volumeId }) => attached.includes(volumeId))) return [];
     return rest.map((one) => ({ ...one, owner }));
   }
   return [];

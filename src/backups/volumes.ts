@@ -52,7 +52,8 @@ export async function noteVolumes(workload: Workload, cloud: DigitalOceanApi, ow
     const volumeId = bound && volumes.find((volume) => isBehind(volume, bound))?.id;
     return volumeId && itsClass ? [{ owner, ordinal, fileSystem: fileSystemOf(itsClass), volumeId }] : [];
   });
-  await writeToLedger(cloud, entries);
+  const attached = volumes.filter(({ droplet_ids }) => droplet_ids?.length).map(({ id }) => id);
+  await writeToLedger(cloud, entries, attached);
 }
 
 export const notNoted = (cause: string): string =>

@@ -27,12 +27,22 @@ test.each(["brotli on;", "root /srv/site;", "include snippets/ours.conf;", "cont
   (text) => expect(found(text, { image: "registry.example.com/nginx:2" })).toEqual(["nginx-doubtful line 1"]),
 );
 
-test("a redirect from the hostname to an alias is refused, since the alias leads back", () => {
-  const nginx = "if ($host = www.example.com) { return 301 https://example.com$request_uri; }";
+test.each([
+  "if ($host = www.example.com) { return 301 https://example.com$request_uri; }",
+  "if ($host = www.example.com) { return 301 $scheme://example.com$request_uri; }",
+  "if ($http_host != 'example.com') { rewrite ^ http://example.com$request_uri? permanent; }",
+  "if ($host ~* ^WWW\\.(.*)) { return 301 https://$1$request_uri; }",
+  "if ($host !~ ^example\\.com$) { return https://example.com$request_uri; }",
+])("%j is refused beside an alias, since that leads back", (nginx) => {
   const hostname = "www.example.com";
   expect(found(nginx, { loadBalancer: { hostname } })).toEqual([]);
   expect(found(nginx, { loadBalancer: { hostname, aliases: ["example.com"] } })).toEqual(["nginx-refused line 1"]);
 });
+
+test.each(["return 404;", "location / { proxy_pass http://localhost:3000; }"])(
+  "%j gets a warning, since no page would be served",
+  (text) => expect(found(text)).toEqual(["nginx-doubtful line 1"]),
+);
 
 test("blocks nested past the limit are refused, and overflow no stack", () => {
   expect(found("a{".repeat(30_000))).toEqual(["nginx-refused line 1"]);
@@ -50,7 +60,7 @@ test("any text is judged without a crash, and reaches the pod with nothing but i
     fc.property(text, (nginx) => {
       if (found(nginx).some((finding) => finding.startsWith("nginx-refused"))) return;
       const withoutOurs = customConf(nginx).replace(
-        /include \/etc\/doks-nginx\/(headers|clean-urls|ask-peers|fallback|well-known)\.conf; /g,
+        /include \/etc\/doks-nginx\/(headers|hidden|clean-urls|ask-peers|fallback|well-known)\.conf; /g,
         "",
       );
       expect(withoutOurs.startsWith(`${nginx}\n`)).toBe(true);

@@ -31,6 +31,7 @@ export function checkAdditions(config: Settings, additions: Additions | void): A
   const surroundings = {
     mounts: (checked.mounts ?? []).map(({ mountPath }) => mountPath),
     canSend: Boolean(checked.egress?.length),
+    hasSidecars: Boolean(checked.sidecars?.length),
   };
   const inNginx = differenceBy([...checkNginx(config, surroundings)], [...checkNginx(config, ANY_ADDITIONS)], "text");
   report([...takenNames(checked), ...wrongMounts(checked), ...takenPorts(checked), ...inNginx]);

@@ -1,5 +1,5 @@
 // web.nginx as the pods get it. nginx has no way to add to a user's block from outside, so ours go inside as includes.
-// Each stands on the line of the block's closing brace, which keeps the line numbers in nginx's own messages true.
+// None gets a line of its own, which keeps the line numbers in nginx's own messages true.
 import {
   allIn,
   isRootLocation,
@@ -24,11 +24,17 @@ export function customConf(text: string): string {
   }
 
   const serving = new Set(servingLocations(block, rootIn(block) ?? SITE_ROOT));
+  const insertions: { at: number; lines: string }[] = [];
+  for (const directive of allIn(block)) {
+    const { block: own = [], end } = directive;
+    // Of the patterns in a block, the first that matches wins.
+    if (getsRoundHidden(directive)) insertions.push({ at: own.at(0)?.start ?? end, lines: include("hidden") });
+    if (serving.has(directive)) insertions.push({ at: end, lines: includesFor(matchOf(directive), own, block) });
+    if (own.some(({ name }) => name === "add_header")) insertions.push({ at: end, lines: include("headers") });
+  }
   let result = text;
-  for (const directive of allIn(block).sort((a, b) => b.end - a.end)) {
-    let additions = serving.has(directive) ? includesFor(matchOf(directive), directive.block ?? [], block) : "";
-    if (directive.block?.some(({ name }) => name === "add_header")) additions += include("headers");
-    result = result.slice(0, directive.end) + additions + result.slice(directive.end);
+  for (const { at, lines } of insertions.sort((a, b) => a.at - b.at).reverse()) {
+    result = result.slice(0, at) + lines + result.slice(at);
   }
   if (block.some(isRootLocation)) return `${result}\n`;
 
@@ -36,6 +42,16 @@ export function customConf(text: string): string {
   const tryFiles = block.filter(({ name }) => name === "try_files");
   const own = tryFiles.map(({ start, end }) => `${text.slice(start, end + 1)} `).join("");
   return `${result}\nlocation / { ${own}${includesFor({ modifier: "", path: "/" }, tryFiles, block)}}\n`;
+}
+
+/** `^~` and nested patterns both win over the server's rule for dot files. A location that names one is meant to. */
+function getsRoundHidden(directive: Directive): boolean {
+  const { modifier, path } = matchOf(directive);
+  if (directive.name !== "location" || !directive.block || /\/\.(?!well-known)/.test(path)) return false;
+  const hasPatterns = directive.block.some(
+    (inner) => inner.name === "location" && matchOf(inner).modifier.startsWith("~"),
+  );
+  return modifier === "^~" || (modifier === "" && hasPatterns);
 }
 
 /** Each of ours stands back where the user's own directives do that job. */

@@ -13,6 +13,7 @@ const SHIPPED = {
   nginx: [
     "nginx.conf",
     "headers.conf",
+    "hidden.conf",
     "clean-urls.conf",
     "ask-peers.conf",
     "fallback.conf",

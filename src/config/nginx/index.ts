@@ -8,8 +8,8 @@ import { checkPitfalls, type Surroundings } from "./pitfalls";
 import { NEWEST_KNOWN_MINOR } from "./vocabulary";
 
 export type { Surroundings };
-export const NO_ADDITIONS: Surroundings = { mounts: [], canSend: false };
-export const ANY_ADDITIONS: Surroundings = { mounts: ["/"], canSend: true };
+export const NO_ADDITIONS: Surroundings = { mounts: [], canSend: false, hasSidecars: false };
+export const ANY_ADDITIONS: Surroundings = { mounts: ["/"], canSend: true, hasSidecars: true };
 
 const KEY = "web.nginx";
 

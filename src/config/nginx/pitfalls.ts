@@ -2,20 +2,21 @@
 import { SITE_ROOT } from "../../site/names";
 import { allIn, isRootLocation, type Directive } from "./parse";
 import type { Problem } from "./problem";
+import { checkRedirects } from "./redirects";
 
 /** What a project that extends the stack has added to the pod. */
 export interface Surroundings {
   readonly mounts: readonly string[];
   /** Whether the NetworkPolicy lets the pod reach anything but its peers. */
   readonly canSend: boolean;
+  readonly hasSidecars: boolean;
 }
 
 const PATH_IN_IMAGE = /^\/etc\/nginx\/(mime\.types|fastcgi\.conf|(fastcgi|scgi|uwsgi)_params)$|[*?[]/;
 const OWN_MOUNTS = [SITE_ROOT, "/etc/doks-nginx", "/dev"];
 const LOG_WITHOUT_FILE = /^(off|stderr|syslog:.*|memory:.*|\/var\/log\/nginx\/(access|error)\.log)$|\$/;
 const SETUP_OUTSIDE = ["limit_req", "limit_conn", "proxy_cache", "fastcgi_cache"];
-const ALWAYS_HTTP =
-  /^\(? ?\$(scheme (!= https|= http)|https (!= on|= )|server_port (= 80|!= 443)|ssl_protocol = ) ?\)$/;
+const IN_THIS_POD = /^(\w+:\/\/)?(localhost\b|127\.0\.0\.1|unix:)/;
 
 function isOnAMount(path: string, { mounts }: Surroundings): boolean {
   return [...OWN_MOUNTS, ...mounts].some((mount) => `${path}/`.startsWith(`${mount.replace(/\/$/, "")}/`));
@@ -36,6 +37,7 @@ export function* checkPitfalls(
   for (const siblings of wholeSite) {
     yield* checkTypes(siblings);
     yield* checkRedirects(siblings, ownHosts);
+    yield* checkAnswers(siblings, surroundings);
   }
   const rootOfSite = wholeSite.flat().findLast(({ name }) => name === "root" || name === "alias");
   for (const directive of allIn(block)) {
@@ -69,7 +71,10 @@ function* checkLine(directive: Directive, surroundings: Surroundings): Iterable<
   } else if (name === "listen" && /^808[12]$/.test(first) && values.includes("default_server")) {
     yield { directive, text: "the pod uses this port itself. Remove the line." };
   } else if (name === "include" && !PATH_IN_IMAGE.test(first) && !isOnAMount(first, surroundings)) {
-    yield inImage("there is no such file. Put its lines here instead, or give a path under /etc/nginx/.");
+    const inFull = `/etc/nginx/${first}`;
+    yield inImage(
+      `there is no such file. ${PATH_IN_IMAGE.test(inFull) ? `Write ${inFull}` : "Put its lines here instead"}.`,
+    );
   } else if (name === "access_log" || name === "error_log") {
     if (!LOG_WITHOUT_FILE.test(first) && !isOnAMount(first, surroundings)) {
       yield inImage("the pod cannot write there. Remove the line: the logs go to `kubectl logs`.");
@@ -101,28 +106,15 @@ function* checkTypes(siblings: readonly Directive[]): Iterable<Problem> {
   yield { directive: blocks[0], text, isLocal: siblings.some(({ name }) => name === "default_type") };
 }
 
-/** The load balancer speaks plain HTTP to nginx, so a redirect to HTTPS that depends on nothing else never ends. */
-function* checkRedirects(siblings: readonly Directive[], ownHosts: readonly string[]): Iterable<Problem> {
-  const ownNames = ["$host", "$http_host", "$server_name", "${host}", ...ownHosts];
-  function leadsBackHere({ name, values }: Directive): boolean {
-    const isForAll = name === "return" || (name === "rewrite" && /^\^?\/?(\(?\.\*\)?)?\$?$/.test(values[0]));
-    const host = /^https:\/\/(\$\{?\w+\}?|[^/$]+)\/?\$(request_uri|uri|1)(\$is_args\$args|\?(\$args)?)?$/.exec(
-      values[1] ?? "",
-    )?.[1];
-    return isForAll && host !== undefined && ownNames.includes(host);
-  }
-
+/** Someone may want either for a while, so these only warn. */
+function* checkAnswers(siblings: readonly Directive[], { hasSidecars }: Surroundings): Iterable<Problem> {
   for (const directive of siblings) {
-    const condition = directive.name === "if" ? directive.values.join(" ") : "";
-    const isAlwaysTaken =
-      ALWAYS_HTTP.test(condition) || /\$(?:http_)?host = ([^ )]+)/.exec(condition)?.[1] === (ownHosts[0] ?? "");
-    if (isAlwaysTaken ? directive.block?.some(leadsBackHere) : leadsBackHere(directive)) {
-      const instead =
-        "web.loadBalancer.hostname redirects to HTTPS already, so remove it, or test `$http_x_forwarded_proto = http`.";
-      yield {
-        directive,
-        text: `this would redirect for ever: nginx only ever sees plain HTTP, and the aliases lead back. ${instead}`,
-      };
+    const [first = ""] = directive.values;
+    if (directive.name === "return" && first === "404") {
+      yield { directive, text: "every page would be a 404. Remove the line.", isLocal: true };
+    } else if (directive.name.endsWith("_pass") && !hasSidecars && IN_THIS_POD.test(first)) {
+      const text = "only nginx runs in the pod, so every page would be a 502. Remove the line, or add a sidecar.";
+      yield { directive, text, isLocal: true };
     }
   }
 }

@@ -34,6 +34,7 @@ test("scripts, styles, fonts and fingerprinted files linger for one release, and
   const lingering = [
     ...["a.js", "a.js.gz", "a.js.map", "deep/er/a.css", "a.woff2", "_next/static/media/a.png"],
     ...["logo-BxK3_a9Z.svg", "logo-a-wrgTda.svg", "logo.3f2a9c1b.png", "5d41402abc4b2a76.jpg", "logo-QW3RT7ZA.png"],
+    ...["assets/manual-BxK3_a9Z.pdf", "manual.3f2a9c1b.pdf"],
   ];
   const going = [
     "page.html",
@@ -42,6 +43,8 @@ test("scripts, styles, fonts and fingerprinted files linger for one release, and
     "prices-internal.pdf",
     "report-20240101.pdf",
     "Annual-Overview.pdf",
+    "salaries-FY2024Q1.pdf",
+    "report-Q3-Final.xlsx",
     "kept.js.gz",
   ];
   const named = (names: string[]) => Object.fromEntries(names.map((name) => [name, name]));

@@ -49,15 +49,25 @@ lingers() {
     */_next/static/* | */_app/immutable/* | */_astro/* | */_nuxt/*) return 0 ;;
   esac
   name=${plain##*/}
-  is_fingerprinted "${name%.*}"
+  if ends_in_hex "${name%.*}"; then return 0; fi
+  # A document such as report-FY2024Q1.pdf only looks like a bundler's file, and whoever removes it wants it gone.
+  case $plain in
+    */assets/* | *.svg | *.png | *.jpg | *.jpeg | *.gif | *.webp | *.avif | *.ico) ends_in_short_hash "${name%.*}" ;;
+    *) return 1 ;;
+  esac
 }
 
-# A name ends in a hash if it ends in eight or more hex digits, or in eight characters that are no word and no date.
-is_fingerprinted() {
+# Eight or more hex digits.
+ends_in_hex() {
   case ${1##*[._-]} in
     *[!0-9a-f]*) ;;
     ????????*) case ${1##*[._-]} in *[a-f]*[0-9]* | *[0-9]*[a-f]*) return 0 ;; esac ;;
   esac
+  return 1
+}
+
+# Eight characters that are no word and no date.
+ends_in_short_hash() {
   case $1 in *[.-]????????) ;; *) return 1 ;; esac
   case ${1#"${1%????????}"} in
     *[!A-Za-z0-9_-]*) return 1 ;;

@@ -10,7 +10,7 @@ import type { Release } from "../site/release";
 import type { Workload } from "../site/workload";
 import type { Additions } from "./additions";
 import { createFiles } from "./files";
-import { announceEdge, connect, sendAhead, sendAlong } from "./live-steps";
+import { announceEdge, connect, growAlong, sendAhead, sendAlong } from "./live-steps";
 import { metadataOf, PEER_PORT, type Metadata } from "./metadata";
 import { podTemplate } from "./pod";
 import { createPolicies } from "./policies";
@@ -72,6 +72,7 @@ export function createWeb({ web, protect }: Config, args: WebArgs): Web {
     { provider, protect, dependsOn },
   );
   if (release) void dependsOn.then(() => sendAlong(web, release, connection, statefulSet));
+  else if (web.content) void growAlong(web, connection, statefulSet);
   // If this fails, the pods only follow later.
   if (web.loadBalancer) announceEdge(web, connection, edge).catch(() => undefined);
   const claims = sizeClaims(web, metadata, { provider, dependsOn: statefulSet });

@@ -1,4 +1,4 @@
-// The two things that an `up` does to running pods, outside Pulumi's resources. A preview does neither.
+// What an `up` does to running pods, outside Pulumi's resources. A preview does none of it.
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
@@ -37,6 +37,22 @@ export async function sendAlong(
   const workload = await connection;
   const rollout = settle(statefulSet.id).then(Boolean, () => false);
   if (workload) await new Delivery(workload, release, web).duringRollout(rollout);
+}
+
+/** Pulumi grows the claims only after the rollout. A pod that needs the room for an image's files would hold that up. */
+export async function growAlong(
+  { storage }: WebConfig,
+  connection: Promise<Workload | undefined>,
+  statefulSet: pulumi.CustomResource,
+): Promise<void> {
+  const workload = await connection;
+  if (!workload) return;
+  const rollout = Promise.allSettled([settle(statefulSet.id)]);
+  while (!(await Promise.race([rollout, sleep(1000, false, { ref: false })]))) {
+    // A failure is tried again in the next round, and the rollout's own time limit ends the loop.
+    const starting = (await workload.pods().catch(() => [])).filter(({ isServing }) => !isServing);
+    await Promise.allSettled(starting.map((pod) => workload.growClaim(pod, storage, storage)));
+  }
 }
 
 /** A kubelet passes a changed ConfigMap on within a minute or two, and at once if the pod itself changes. */

@@ -14,6 +14,7 @@ import {
   get,
   inPod,
   kubectl,
+  object,
   rolledOut,
   writeFiles,
 } from "./world";
@@ -36,6 +37,9 @@ const NGINX = `
   location = /private { deny all; }
   location /own/ { rewrite ^(/.+)\\.html$ $1 permanent; try_files $uri $uri.html =404; }
   location /listed/ { autoindex on; }
+  location ^~ /plain/ { expires 1d; }
+  location /nested/ { location ~ \\.txt$ { expires 1d; } }
+  location ^~ /.shared/ { expires 1d; }
   location /admin/ { deny all; }`;
 const picture = randomBytes(800_000);
 const css = "body { color: red }\n".repeat(100);
@@ -92,6 +96,14 @@ test("every file arrives byte for byte, but no dot file", async () => {
     404, 404, 404,
   ]);
   expect(await inPod(0, "find . -name .env -o -name .git")).toBe("");
+});
+
+test("a dot file on the volume is hidden in the user's own locations too, unless one names it", async () => {
+  const files = ["plain/.htpasswd", "nested/.notes.txt", ".shared/a.txt"];
+  await inPod(0, `mkdir plain nested .shared; touch ${files.join(" ")}`);
+  const statuses = await Promise.all(files.map(async (file) => (await fromPod(0, `/${file}`)).status));
+  await inPod(0, "rm -r plain nested .shared");
+  expect(statuses).toEqual([404, 404, 200]);
 });
 
 test("nginx serves it as a careful operator would", async () => {
@@ -222,11 +234,16 @@ test("a link that leaves the image's folder stops the rollout, with the site up"
   fs.symlinkSync("/etc/passwd", `${root}/srv/passwd`);
   await cloud("image", "registry.example.com/site:2", root);
   dev.edit({ "web.content": { image: "registry.example.com/site:2", path: "/srv" }, "web.timeout": "10s" });
+  dev.edit({ "web.storage": "2Gi" });
   await dev.start("up", "--yes", "--skip-preview");
   await eventually(async () =>
     expect(await kubectl("logs", "web-1", "-c", "publish")).toContain("the link ./passwd leads out"),
   );
   expect((await get("https://example.com")).text).toBe("from the image");
+});
+
+test("the volume of the pod that is stuck has grown all the same, as one that is too small for an image must", async () => {
+  expect((await object("pvc/www-web-1")).spec.resources.requests.storage).toBe("2Gi");
 });
 
 test("with both keys removed, the starter page is back and no load balancer is billed", async () => {

@@ -6,11 +6,12 @@ for (const client of [require("node:http"), require("node:https")]) {
   client.request = (...args) => {
     const outgoing = request(...args);
     let step = `${outgoing.method} ${outgoing.path} `;
-    const { write } = outgoing;
-    outgoing.write = (chunk, ...rest) => {
+    const { end } = outgoing;
+    // The HTTP client hands over the whole body as it ends the request.
+    outgoing.end = (body, ...rest) => {
       // Each run gives itself a new id.
-      step += String(chunk).replace(/"run":"[^"]*"/, "");
-      return write.call(outgoing, chunk, ...rest);
+      step += String(body ?? "").replace(/"run":"[^"]*"/, "");
+      return end.call(outgoing, body, ...rest);
     };
     return outgoing.on("response", ({ statusCode }) => {
       const isChange = outgoing.method !== "GET" && statusCode < 300;

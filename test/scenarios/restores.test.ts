@@ -24,7 +24,8 @@ async function expectMine(text: string) {
 }
 
 async function deleteVolume(id: string) {
-  await kubectl("delete", "pv", (await api("GET", `volumes/${id}`)).volume.name);
+  const { name } = (await cloud("bill")).volumes.find((volume: { id: string }) => volume.id === id);
+  await kubectl("delete", "pv", name);
   await eventually(() => api("DELETE", `volumes/${id}`));
 }
 

@@ -165,6 +165,7 @@ function* describeMoves({ workload, storage }: Site, moves: Move[]): Iterable<st
 
 async function whatVisitorsSee(site: Site, moves: Move[]): Promise<string> {
   const { replicas } = site.statefulSet.spec;
+  if (moves.length === 0) return "No pod restarts.";
   if (moves.every(({ ordinal }) => ordinal >= replicas)) {
     return "No pod restarts. A pod has its volume once web.replicas includes it.";
   }

@@ -37,6 +37,8 @@ test.each([
   const hostname = "www.example.com";
   expect(found(nginx, { loadBalancer: { hostname } })).toEqual([]);
   expect(found(nginx, { loadBalancer: { hostname, aliases: ["example.com"] } })).toEqual(["nginx-refused line 1"]);
+  const { findings } = parseSettings({ web: { nginx, loadBalancer: { hostname, aliases: ["example.com"] } } });
+  expect(findings[0].text).toContain("make that the hostname");
 });
 
 test.each(["return 404;", "location / { proxy_pass http://localhost:3000; }"])(

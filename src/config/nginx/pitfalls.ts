@@ -2,7 +2,7 @@
 import { SITE_ROOT } from "../../site/names";
 import { allIn, isRootLocation, type Directive } from "./parse";
 import type { Problem } from "./problem";
-import { checkRedirects } from "./redirects";
+import { checkRedirects, checkRedirectToOnePage } from "./redirects";
 
 /** What a project that extends the stack has added to the pod. */
 export interface Surroundings {
@@ -37,8 +37,11 @@ export function* checkPitfalls(
   for (const siblings of wholeSite) {
     yield* checkTypes(siblings);
     yield* checkRedirects(siblings, ownHosts);
-    yield* checkAnswers(siblings, surroundings);
   }
+  yield* checkRedirectToOnePage(top, ownHosts);
+  // Beside other locations, `location /` gets only what they leave.
+  const hasOtherLocations = allIn(top).some((one) => one.name === "location" && !isRootLocation(one));
+  yield* checkAnswers(hasOtherLocations ? top : wholeSite.flat(), surroundings);
   const rootOfSite = wholeSite.flat().findLast(({ name }) => name === "root" || name === "alias");
   for (const directive of allIn(block)) {
     const [path = ""] = directive.values;

@@ -36,14 +36,17 @@ test.each(
   expect(await run(...args)).toMatchObject({ exitCode: 2, stdout: "", stderr: expect.stringMatching(/--help|Usage/) }),
 );
 
-test("a flag that npm has kept for itself is not passed over", async () => {
-  const options = { env: { PATH: "", npm_config_pod: "1" }, extendEnv: false, reject: false };
+test.each([
+  ["restore", "pod"],
+  ["backups", "json"],
+])("%s does not pass over a --%s that npm has kept for itself", async (command, flag) => {
+  const options = { env: { PATH: "", [`npm_config_${flag}`]: "1" }, extendEnv: false, reject: false };
   const { exitCode, stderr } = await execa(
     process.execPath,
-    ["--import", "tsx", "src/cli/main.ts", "restore", "prod"],
+    ["--import", "tsx", "src/cli/main.ts", command, "prod"],
     options,
   );
-  expect([exitCode, stderr]).toEqual([2, expect.stringContaining("--pod")]);
+  expect([exitCode, stderr]).toEqual([2, expect.stringContaining(`--${flag}`)]);
 });
 
 test("with no Pulumi, a command says so in one line", async () => {

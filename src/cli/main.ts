@@ -29,8 +29,10 @@ function podChoice(text: string): number | "all" {
 }
 
 /** Without a -- before them, npm takes the flags for its own, and a restore of one pod would become one of all. */
-function refuseLostFlags(): void {
-  const lost = ["pod", "from"].find((flag) => process.env[`npm_config_${flag}`] !== undefined);
+function refuseLostFlags(_program: Command, { options }: Command): void {
+  // npx has a --yes of its own.
+  const flags = options.map((option) => option.name()).filter((flag) => flag !== "yes");
+  const lost = flags.find((flag) => process.env[`npm_config_${flag}`] !== undefined);
   if (lost) throw new Stop(EXIT.usage, `npm has kept --${lost} for itself. Put -- before the stack's name.`);
 }
 

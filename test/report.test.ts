@@ -171,6 +171,13 @@ test("users' text stays inside code, and secrets stay out", () => {
   expect(text.replace(/^ {4}.*/gm, "").replace(/`[^`|\n]+`/g, "")).not.toMatch(/[@<`\r]/);
 });
 
+test("a release that removes files says that some kinds stay public, and no other release does", () => {
+  const removing = (removed: string[]) =>
+    render({ steps: [newFolder], content: { files: { added: ["new.js"], changed: [], removed } } });
+  expect(removing(["old.js"])).toContain("stays public until the next release");
+  expect(removing([])).not.toContain("stays public");
+});
+
 test("a huge plan is cut to fit, with the alarm kept", () => {
   const steps = Array.from({ length: 5000 }, (_, index) =>
     step(

@@ -134,6 +134,9 @@ function* aboutContent(
   for (const [what, names] of lists) {
     yield `${count(names.length, "file")} ${names.length === 1 ? "is" : "are"} ${what}: ${quote.list(names, MOST_NAMES)}.`;
   }
+  if (content.files.removed.length > 0) {
+    yield "A removed script, style, font, or file whose name ends like a hash, stays public until the next release.";
+  }
 }
 
 function* aboutBackups({ before, after }: BeforeAndAfter, { warnings }: Preview, find: Find): Iterable<string> {

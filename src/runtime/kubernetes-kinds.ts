@@ -45,6 +45,7 @@ export function kind<Shape extends z.ZodRawShape>(
 
 const container = z.looseObject({ name: z.string(), resources: z.looseObject({ requests: texts }) });
 const podSpec = z.looseObject({
+  initContainers: z.array(z.unknown()).default([]),
   nodeName: z.string().optional(),
   containers: z.array(container),
   volumes: z.array(z.looseObject({ name: z.string(), persistentVolumeClaim: z.unknown().optional() })).default([]),

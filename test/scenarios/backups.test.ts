@@ -113,6 +113,8 @@ test("a deleted file comes back beside today's release, even while a snapshot of
     exitCode: 2,
     all: expect.stringContaining("--yes"),
   });
+  const [{ id: ofAnother }] = await listed("prod").then((all) => all.filter(({ pod, ready }) => pod === 0 && ready));
+  expect((await command("restore", "prod", "--pod", "1", "--from", ofAnother)).all).toContain("another pod, web-0");
   const printed = await succeeds("restore", "prod", "--pod", "1", "--yes");
   await expectData();
   expect([(await fromPod(1)).text, (await fromPod(1, "/later.txt")).status]).toEqual(["second", 404]);

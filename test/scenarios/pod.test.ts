@@ -58,6 +58,20 @@ test("scripts, styles, fonts and fingerprinted files linger for one release, and
   expect(pod.served()).toEqual(named(["index.html", "kept.js"]));
 });
 
+test("on a restored volume, an old release leaves nothing to linger, and today's keeps what it has", async () => {
+  const pod = new PodRoot();
+  const [old, today, next] = await Promise.all(
+    ["old", "today", "next"].map((name) => releaseWith({ [`${name}.js`]: name })),
+  );
+  await pod.publish(old);
+  await pod.sh("touch .doks-nginx/restored");
+  await pod.publish(today);
+  expect(pod.served()).toEqual({ "today.js": "today" });
+  await pod.publish(next);
+  await pod.sh(`touch .doks-nginx/restored; ${PUBLISH} folder ${next.id}`);
+  expect(pod.served()).toEqual({ "today.js": "today", "next.js": "next" });
+});
+
 describe.each(["folder", "image"])("publishing from a %s, killed at every seventh of its steps", (form) => {
   test("finishes by itself, or goes back to the release before", async () => {
     const [first, second] = [await releaseWith(A), await releaseWith(B)];

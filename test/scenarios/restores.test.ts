@@ -1,10 +1,11 @@
 // Restores on dev: one replica, volumes that go with their claims, and all that can go wrong on the way.
+import fs from "node:fs";
 import execa from "execa";
 import { findingsIn } from "../findings";
 import { command, killedAfter, killedAtEachStep, listed, succeeds } from "./commands";
 import { Stack } from "./stack";
 import { api, cloud, EMPTY_BILL, eventually, expectServing, inPod, kubectl, object, podNames } from "./world";
-import { podIds, rolledOut, writeFiles } from "./world";
+import { fromPod, podIds, rolledOut, writeFiles } from "./world";
 
 const dev = new Stack("dev");
 const volumeIds = async () => (await cloud("bill")).volumes.map(({ id }: { id: string }) => id) as string[];
@@ -35,7 +36,7 @@ const backOut = () => succeeds("restore", "dev", "--from", firstVolume, "--yes")
 
 beforeAll(async () => {
   await dev.init();
-  writeFiles("site", { "index.html": "first" });
+  writeFiles("site", { "index.html": "first", "removed.js": "of the first release" });
   dev.edit({
     "web.replicas": 1,
     "web.content": "site",
@@ -85,6 +86,7 @@ test("in a terminal it asks, and no is no", async () => {
 
 test("a restore that is killed at each of its steps loses nothing, and its backup is not pruned meanwhile", async () => {
   writeFiles("site", { "index.html": "second" });
+  fs.rmSync("site/removed.js");
   dev.edit({ "web.storage": "2Gi" });
   await dev.up();
   await rolledOut();
@@ -101,6 +103,7 @@ test("a restore that is killed at each of its steps loses nothing, and its backu
   expect(await killedAtEachStep(["restore", "dev", "--yes"], afterEachKill, isOver)).toBeGreaterThan(15);
 
   await expectMine("saved");
+  expect(await fromPod(0, "/removed.js")).toMatchObject({ status: 404 });
   expect(await leftovers()).not.toContain("restore");
   expect(await volumeIds()).toEqual([firstVolume, expect.any(String)]);
   const { volumeName } = (await object("pvc/www-web-0")).spec;

@@ -17,6 +17,8 @@ const move = z.object({
     id: z.string(),
     kind: z.enum(["backup", "volume"]),
     createdAt: z.coerce.date(),
+    /** The pod that it was for. */
+    ordinal: z.number().optional(),
     objectName: z.string().optional(),
     isForeign: z.boolean().optional(),
   }),

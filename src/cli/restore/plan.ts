@@ -52,6 +52,7 @@ export async function planMoves(site: Site, request: Request): Promise<{ moves: 
         id: source.id,
         kind: source.kind,
         createdAt: source.createdAt,
+        ordinal: source.ordinal,
         objectName: source.objectName,
         isForeign: source.whose !== "ours",
       },
@@ -155,6 +156,9 @@ function* describeMoves({ workload, storage }: Site, moves: Move[]): Iterable<st
     }
     const backup = `the backup of ${inUtc(source.createdAt)}, which is ${ageOf(source.createdAt)} old`;
     yield `  ${pod} gets ${source.kind === "backup" ? backup : "the retained volume"} (${source.id}), on ${gibibytes}Gi.`;
+    if (source.ordinal !== undefined && source.ordinal !== ordinal) {
+      yield `    That holds the files of another pod, ${podName(workload, source.ordinal)}.`;
+    }
     if (source.isForeign) yield "    This stack has no record of that as one of its own.";
     if (oldVolumeId) {
       yield `    It keeps none of the files that it has now. They stay on a retained volume (${oldVolumeId}).`;

@@ -36,17 +36,19 @@ export async function startTrial(site: Site): Promise<void> {
   const nginx = containers.find(({ name }) => name === "nginx");
   // A volume that a project has added may be attached to the running pod's node, and to no other.
   const ownVolumes = volumes.filter(({ name }) => OWN.volumes.includes(name));
-  const mountOnly = {
+  const mark = {
     ...pick(nginx, "image", "resources", "securityContext"),
-    name: "mount",
-    command: ["true"],
+    name: "mark",
+    // publish.sh looks for this. A volume that was never published on has no such folder, and needs no mark.
+    command: ["sh", "-c", `touch ${SITE_ROOT}/.doks-nginx/restored || true`],
     volumeMounts: [{ name: CLAIM, mountPath: SITE_ROOT }],
   };
+  const steps = [mark, ...((await isReleaseAtHand(site)) ? initContainers : [])];
   const spec = {
     ...shared,
     restartPolicy: "Never",
-    initContainers: (await isReleaseAtHand(site)) ? initContainers : undefined,
-    containers: [mountOnly],
+    initContainers: steps.slice(0, -1),
+    containers: steps.slice(-1),
     volumes: [...ownVolumes, { name: CLAIM, persistentVolumeClaim: { claimName: RESTORE } }],
   };
   await pods.create({ metadata, spec });

@@ -6,6 +6,7 @@
 #   current, previous    links to the release that is served, and to the one whose assets linger
 #   archives/ID.tar.gz   a folder as it was sent, for the other pods
 #   displaced/           what someone had put where the site needed its name
+#   restored             a mark that the volume was restored, and has not been published on since
 set -eu
 settings=/etc/doks-nginx
 root=/usr/share/nginx/html
@@ -32,6 +33,8 @@ adopt() {
   sync -f "$state"
   served=$(served_release)
   if [ -n "$served" ] && [ "$served" != "$1" ]; then ln -sfn "$(readlink "$state/current")" "$state/previous"; fi
+  # A restored release may be long gone from the site, and its files must not become public again.
+  if [ -e "$state/restored" ] && [ "$served" != "$1" ]; then rm -f "$state/previous"; fi
   mkdir -p "$state/releases"
   folder=$(mktemp -u "$state/releases/$1.XXXXXX")
   # The link comes first. If it leads nowhere, the next run starts over, and does not take the old site for the new.
@@ -69,7 +72,7 @@ case $1 in
     fi
     ;;
 esac
-rm -rf "$state/trash" "$state/next" "$state/staged" "$state/incoming"
+rm -rf "$state/trash" "$state/next" "$state/staged" "$state/incoming" "$state/restored"
 sh "$settings/link.sh"
 
 if [ "$1" = starter ] && [ ! -e "$root/index.html" ] && [ ! -L "$root/index.html" ]; then

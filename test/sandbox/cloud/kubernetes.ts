@@ -31,6 +31,12 @@ export async function list<Item>(route: string): Promise<Item[]> {
   return (JSON.parse(await send("GET", route)) as { items: Item[] }).items;
 }
 
+/** It goes up with every write, to an object of any kind. */
+export async function currentRevision(): Promise<string> {
+  const { metadata } = JSON.parse(await send("GET", "/api/v1/namespaces?limit=1")) as { metadata: meta.v1.ListMeta };
+  return metadata.resourceVersion;
+}
+
 export function routeOf(kind: string, { name, namespace }: meta.v1.ObjectMeta): string {
   return namespace ? `/api/v1/namespaces/${namespace}/${kind}/${name}` : `/api/v1/${kind}/${name}`;
 }

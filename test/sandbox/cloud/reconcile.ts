@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { core } from "@pulumi/kubernetes/types/output";
 import execa from "execa";
 import type { Cluster } from "./cluster-models";
-import { list, routeOf, send } from "./kubernetes";
+import { currentRevision, list, routeOf, send } from "./kubernetes";
 import { closeDeletedBalancers, syncLoadBalancers } from "./load-balancers";
 import { syncNodes } from "./nodes";
 import { pushNodeImage } from "./registry";
@@ -12,26 +12,35 @@ import { routeTo, SNAPSHOT_API, type Content } from "./snapshot-objects";
 import { syncVolumes } from "./volumes";
 import { world } from "./world";
 
+let served: Cluster | undefined;
+
 export async function reconcileForever(): Promise<never> {
-  let served: Cluster | undefined;
+  let reconciled = "";
   for (; ; await sleep(400)) {
-    const { cluster } = world;
     try {
-      closeDeletedBalancers();
-      if (served && served !== cluster) await emptyCluster();
-      served = cluster;
-      await syncNodes(cluster);
-      if (!cluster) continue;
-      if (cluster.status.state === "provisioning") cluster.status.state = "running";
-      const claims = await list<core.v1.PersistentVolumeClaim>("/api/v1/persistentvolumeclaims");
-      await syncVolumes(cluster, claims);
-      await syncSnapshots(claims);
-      if ((await list("/apis/batch/v1/cronjobs")).length > 0) pushNodeImage().catch(console.error);
-      await syncLoadBalancers(cluster);
+      // A round makes many calls, and has nothing to do unless Kubernetes or the cloud has changed.
+      const situation = JSON.stringify([await currentRevision(), world]);
+      if (situation !== reconciled) await reconcile();
+      reconciled = situation;
     } catch (error) {
       console.error(error);
     }
   }
+}
+
+async function reconcile(): Promise<void> {
+  const { cluster } = world;
+  closeDeletedBalancers();
+  if (served && served !== cluster) await emptyCluster();
+  served = cluster;
+  await syncNodes(cluster);
+  if (!cluster) return;
+  if (cluster.status.state === "provisioning") cluster.status.state = "running";
+  const claims = await list<core.v1.PersistentVolumeClaim>("/api/v1/persistentvolumeclaims");
+  await syncVolumes(cluster, claims);
+  await syncSnapshots(claims);
+  if ((await list("/apis/batch/v1/cronjobs")).length > 0) pushNodeImage().catch(console.error);
+  await syncLoadBalancers(cluster);
 }
 
 /** The objects go, but no controller sees them go: their volumes, snapshots and load balancers stay on the bill. */

@@ -7,12 +7,13 @@ import path from "node:path";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import execa from "execa";
+import { askCloud } from "../sandbox/cloud/ask";
 
 export const EMPTY_BILL = { clusters: [], volumes: [], snapshots: [], loadBalancers: [] };
 export const SERVICE = "nginx.web.svc.cluster.local";
 export const HTML = "/usr/share/nginx/html";
 
-export const cloud = async (...args: string[]) => JSON.parse((await execa("cloud", args)).stdout || "null");
+export const cloud = async (...args: string[]) => JSON.parse((await askCloud(args)) ?? "null");
 export const liveCluster = async () => (await cloud("bill")).clusters[0];
 
 /** The control panel. */

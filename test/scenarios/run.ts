@@ -3,18 +3,22 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import execa from "execa";
-import { union } from "lodash";
+import { union, without } from "lodash";
 import { installConsumers } from "./install-consumers";
 
 const SANDBOX = ["--import", "tsx", path.join(__dirname, "../sandbox/main.ts")];
 /** These start first, so that neither sandbox is left alone with one at the end. */
-const LONGEST = ["backups", "tutorial", "restores", "packaging"];
+const LONGEST = ["backups", "restores", "tutorial", "packaging", "data"];
+/** And these last, to even the two out. */
+const SHORTEST = ["adoption", "pod", "rehearsal"];
+/** Two sandboxes compete for the processor, so their Go programs trade memory for it, and keep no idle threads. */
+const LESS_PROCESSOR = { GOGC: "400", SANDBOX_CORES_PER_SERVICE: "1" };
 
 async function main(wanted: string[]): Promise<boolean> {
   const all = fs.readdirSync(__dirname).flatMap((file) => /^(.*)\.test\.ts$/.exec(file)?.[1] ?? []);
   const unknown = wanted.filter((name) => !all.includes(name));
   if (unknown.length > 0) throw new Error(`No scenario file ${unknown.join()}. There are: ${all.join(", ")}`);
-  const queue = wanted.length > 0 ? [...wanted] : union(LONGEST, all);
+  const queue = wanted.length > 0 ? [...wanted] : union(LONGEST, without(all, ...SHORTEST), SHORTEST);
 
   // Two first starts at once would fill the same cache.
   await execa("node", [...SANDBOX, "true"], { stdio: "inherit" });
@@ -22,11 +26,13 @@ async function main(wanted: string[]): Promise<boolean> {
   process.on("exit", () => fs.rmSync(scratch, { recursive: true, force: true }));
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(130));
   const count = { passed: 0, failed: 0 };
+  // The sandbox has no network, so packages are installed outside it, while the first scenarios run.
+  const installed = queue.includes("packaging") ? installConsumers(scratch) : Promise.resolve();
+  installed.catch(() => "The scenario that needs them reports this.");
 
   async function run(name: string): Promise<void> {
     const started = Date.now();
-    // The sandbox has no network, so packages are installed before it starts.
-    if (name === "packaging") await installConsumers(scratch);
+    if (name === "packaging") await installed;
     const results = path.join(scratch, `${name}.json`);
     const jest = [
       // The program loads `tar` with import(), which Jest allows only with this flag.
@@ -40,7 +46,7 @@ async function main(wanted: string[]): Promise<boolean> {
     ];
     // That one starts a sandbox itself, and looks at it from outside.
     const { all: output, failed } = await execa("node", name === "rehearsal" ? jest : [...SANDBOX, "node", ...jest], {
-      env: { CONSUMERS: scratch },
+      env: { ...LESS_PROCESSOR, CONSUMERS: scratch },
       all: true,
       reject: false,
     });

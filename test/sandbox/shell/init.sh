@@ -27,7 +27,7 @@ mkdir memory/{changes,overlay} project/node_modules
 mount -t overlay packages -o "lowerdir=$SANDBOX/packages,upperdir=memory/changes,workdir=memory/overlay" project/node_modules
 
 # In a session of its own, a service outlives a Ctrl-C that is meant for the command.
-start() { setsid "${@:2}" </dev/null &>"logs/$1.log" & }
+start() { GOMAXPROCS=${SANDBOX_CORES_PER_SERVICE:-} setsid "${@:2}" </dev/null &>"logs/$1.log" & }
 
 start etcd etcd --data-dir memory/etcd --unsafe-no-fsync
 openssl genrsa -out accounts.key 2048 2>/dev/null

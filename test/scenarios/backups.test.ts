@@ -127,6 +127,8 @@ test("a deleted file comes back beside today's release, even while a snapshot of
   expect([await inPod(1, "cat later.txt"), (await fromPod(1, "/mine.txt")).status]).toEqual(["later", 404]);
   expect(await succeeds(name, ...args.split(" "), "--yes")).toContain("has that volume already");
   await cloud("heal");
+  // Taken any later, the other pods' stuck snapshots would hold the next backup up for ten minutes.
+  await kubectl("wait", "volumesnapshots", "--all", "--for=jsonpath={.status.readyToUse}=true");
 });
 
 test("all pods are restored onto volumes that have grown since, and no request is lost", async () => {

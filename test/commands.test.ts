@@ -2,6 +2,8 @@
 import fs from "node:fs";
 import execa from "execa";
 import { scripts } from "../package.json";
+import { EXIT } from "../src/cli/exit";
+import { commandsOf, RELEASES } from "./releases";
 
 const COMMANDS = ["preview", "drift", "backup", "backups", "restore", "resize"];
 const run = (...args: string[]) =>
@@ -20,6 +22,15 @@ test("--help names each command and the exit codes, and each has a script and it
     ([, name]) => name,
   );
   expect(documented).toEqual(COMMANDS);
+});
+
+describe.each(RELEASES.flatMap((release) => commandsOf(release) ?? []))("the released commands", (released) => {
+  test.each(Object.entries(released.usage))("%s takes %j", async (command, parts) => {
+    const { stdout } = await run(command, "--help");
+    for (const part of parts) expect(stdout).toContain(` ${part}`);
+  });
+
+  test("keep their exit codes", () => expect(EXIT).toMatchObject(released.exitCodes));
 });
 
 test.each(

@@ -4,11 +4,12 @@ import { createRequire } from "node:module";
 import os from "node:os";
 import path from "node:path";
 import * as pulumi from "@pulumi/pulumi";
-import { buildSync } from "esbuild";
-import { pick } from "lodash";
+import { build, type Plugin } from "esbuild";
+import { memoize, pick } from "lodash";
 import YAML from "yaml";
 import manifest from "../package.json";
 import * as outputsModule from "../src/outputs";
+import { CODES } from "../src/runtime/codes";
 import { Account, type Json } from "./mocks/account";
 import { deploy, valueOf } from "./mocks/deploy";
 import { RELEASES, stackFilesOf, unpackRelease } from "./releases";
@@ -28,6 +29,16 @@ const account = {
 const LASTING = ["KubernetesCluster", "KubernetesNodePool", "Namespace", "Service", "Certificate", "DnsRecord"];
 const FIXED_IN_STATEFUL_SET = ["serviceName", "selector", "podManagementPolicy", "volumeClaimTemplates"];
 
+/** In a bundle, each module would otherwise look for its shipped files beside the entry point. */
+const KEEP_DIRNAME: Plugin = {
+  name: "keep-dirname",
+  setup: (bundler) =>
+    bundler.onLoad({ filter: /\.ts$/ }, ({ path: file }) => ({
+      contents: fs.readFileSync(file, "utf8").replaceAll("__dirname", JSON.stringify(path.dirname(file))),
+      loader: "ts",
+    })),
+};
+
 /** Every key that a config sets, written as the reference writes them. */
 function keysIn(value: Json, at: string): string[] {
   if (Array.isArray(value)) return [at, ...value.flatMap((item) => keysIn(item, `${at}[]`))];
@@ -44,28 +55,32 @@ describe.each(RELEASES)("release %s", (release) => {
   }));
 
   /** One of the release's modules, on the same copy of Pulumi's SDK as the mocks. */
-  function load(file: string) {
+  const load = memoize(async (file: string) => {
     const options = { bundle: true, write: false, platform: "node", packages: "external" } as const;
-    const [{ text }] = buildSync({ entryPoints: [path.join(folder, file)], ...options }).outputFiles;
+    const { outputFiles } = await build({
+      entryPoints: [path.join(folder, file)],
+      plugins: [KEEP_DIRNAME],
+      ...options,
+    });
     const module: Json = { exports: {} };
     // eslint-disable-next-line @typescript-eslint/no-implied-eval
-    new Function("module", "require", "__dirname", text)(module, requireHere, path.dirname(path.join(folder, file)));
+    new Function("module", "require", outputFiles[0].text)(module, requireHere);
     return module.exports;
-  }
+  });
 
   beforeAll(() => (folder = unpackRelease(release, fs.mkdtempSync(path.join(os.tmpdir(), "release-")))));
   afterAll(() => fs.rmSync(folder, { recursive: true }));
 
-  test("has stack files that set all of its keys", () => {
+  test("has stack files that set all of its keys", async () => {
     const set = stackFiles.flatMap(({ rawConfig }) =>
       Object.entries(rawConfig).flatMap(([key, value]) => keysIn(value, key.replace("doks-nginx:", ""))),
     );
-    expect(set).toEqual(expect.arrayContaining(load("src/config/keys.ts").knownKeys()));
+    expect(set).toEqual(expect.arrayContaining((await load("src/config/keys.ts")).knownKeys()));
   });
 
   test.each(stackFiles)("$name gives the same lasting resources and the same outputs", async ({ name, rawConfig }) => {
     const options = { rawConfig, account: name === "every-key.yaml" ? {} : account };
-    const released = await deploy({ ...options, program: load("index.ts") });
+    const released = await deploy({ ...options, program: await load("index.ts") });
     const today = await deploy(options);
     expect([released.error, today.error]).toEqual([undefined, undefined]);
 
@@ -82,8 +97,8 @@ describe.each(RELEASES)("release %s", (release) => {
   test("its readStack reads today's stack, and today's reads its stack", async () => {
     const config = { web: { loadBalancer: true } };
     const pairs = [
-      [load("src/outputs.ts").readStack, await deploy({ config })],
-      [outputsModule.readStack, await deploy({ config, program: load("index.ts") })],
+      [(await load("src/outputs.ts")).readStack, await deploy({ config })],
+      [outputsModule.readStack, await deploy({ config, program: await load("index.ts") })],
     ];
     for (const [readStack, { outputs }] of pairs) {
       await pulumi.runtime.setMocks(new Account(outputs));
@@ -92,10 +107,18 @@ describe.each(RELEASES)("release %s", (release) => {
     }
   });
 
-  test("its npm scripts, entry points and exports are still there", () => {
+  test("its codes of findings are still there", async () => {
+    const file = "src/runtime/codes.ts";
+    const released = fs.existsSync(path.join(folder, file)) ? (await load(file)).CODES : [];
+    expect(CODES).toEqual(expect.arrayContaining(released));
+  });
+
+  test("its npm scripts, entry points and exports are still there", async () => {
     const released = JSON.parse(fs.readFileSync(path.join(folder, "package.json"), "utf8"));
     expect(Object.keys(manifest.scripts)).toEqual(expect.arrayContaining(Object.keys(released.scripts)));
-    expect(manifest).toMatchObject(pick(released, "name", "engines", "main", "types", "exports", "typesVersions"));
-    expect(Object.keys(outputsModule)).toEqual(expect.arrayContaining(Object.keys(load("src/outputs.ts"))));
+    expect(manifest).toMatchObject(
+      pick(released, "name", "engines", "bin", "main", "types", "exports", "typesVersions"),
+    );
+    expect(Object.keys(outputsModule)).toEqual(expect.arrayContaining(Object.keys(await load("src/outputs.ts"))));
   });
 });

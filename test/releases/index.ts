@@ -24,3 +24,17 @@ export function stackFilesOf(release: string): string[] {
   const folder = path.join(__dirname, release, "stacks");
   return fs.readdirSync(folder).map((name) => path.join(folder, name));
 }
+
+interface Commands {
+  /** Each command's arguments and flags, as its help shows them. */
+  usage: Record<string, string[]>;
+  exitCodes: Record<string, number>;
+  /** The type of each field of `backups --json`, for a ready backup. */
+  backupsJson: Record<string, string>;
+}
+
+/** What scripts may rely on. Undefined for a release that had no commands. */
+export function commandsOf(release: string): Commands | undefined {
+  const file = path.join(__dirname, release, "commands.json");
+  return fs.existsSync(file) ? (JSON.parse(fs.readFileSync(file, "utf8")) as Commands) : undefined;
+}

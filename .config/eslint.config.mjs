@@ -35,7 +35,7 @@ export default defineConfig(
   },
   {
     // Tests read JSON from Pulumi and kubectl, and assert on its shape.
-    files: ["test/*.ts", "test/{mocks,scenarios,bench}/**/*.ts"],
+    files: ["test/*.ts", "test/{memory,mocks,scenarios,bench}/**/*.ts"],
     rules: Object.fromEntries(
       ["argument", "assignment", "call", "member-access", "return"].map((use) => [
         `@typescript-eslint/no-unsafe-${use}`,

@@ -1,7 +1,21 @@
 // What may import what, type imports included. docs/architecture.md has the picture.
 
 /** Each of these may import itself and those after it. */
-const LAYERS = ["cli", "edits", "backups", "edge", "web", "cluster", "config", "site", "runtime"];
+const LAYERS = [
+  "cli",
+  "resize",
+  "report",
+  "edits",
+  "backups",
+  "deployed",
+  "edge",
+  "web",
+  "cluster",
+  "config",
+  "site",
+  "clients",
+  "runtime",
+];
 
 const upwards = LAYERS.slice(1).map((layer, index) => ({
   name: `${layer}-imports-only-downwards`,

@@ -1,7 +1,8 @@
-import { mebibytes } from "./runtime/quantities";
 import { nodeRange, poolsOf, type Settings } from "./config/schema";
-import type { Catalog, Deployed } from "./edits";
+import type { Deployed } from "./deployed";
+import type { Size } from "./edits/sizes";
 import type { Outputs } from "./outputs";
+import { mebibytes } from "./runtime/quantities";
 
 /** US dollars a month, for what the API gives no price. From DigitalOcean's pricing pages, as known on 2026-12-25. */
 const PRICES = { highAvailability: 40, volumePerGiB: 0.1, snapshotPerGiB: 0.06, loadBalancerPerNode: 12 };
@@ -10,7 +11,7 @@ const PRICES = { highAvailability: 40, volumePerGiB: 0.1, snapshotPerGiB: 0.06, 
 export function estimateCost(
   { cluster, web }: Settings,
   deployed: Deployed,
-  sizes: Catalog["sizes"],
+  sizes: readonly Size[] | undefined,
 ): Outputs["monthlyCostUsd"] {
   if (!sizes) return undefined;
   // A cluster that the stack only uses is on its owner's bill.

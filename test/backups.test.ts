@@ -1,14 +1,9 @@
-// The backups' config, resources and messages. The scenarios of the same name run the job and the commands.
-import doksNginx from "../index";
+// The backups' config, resources and messages. backup-job.test.ts and restore.test.ts run the procedures.
+import { isListed, sourcesIn, type AccountView, type ClusterView } from "../src/backups/inventory";
 import { ownerOf, readLedger, writeToLedger } from "../src/backups/ledger";
-import { isListed, sourcesIn, type AccountView, type ClusterView } from "../src/cli/backups/inventory";
-import type { Site } from "../src/cli/restore/site";
-import { startTrial } from "../src/cli/restore/trial";
 import { parseSettings } from "../src/config/parse";
 import { lastRunBefore } from "../src/config/schedule";
-import { DigitalOceanApi } from "../src/runtime/digitalocean-api";
-import * as http from "../src/runtime/http";
-import type { Json } from "./mocks/account";
+import { MemoryDigitalOcean } from "./memory/digitalocean";
 import { deploy } from "./mocks/deploy";
 
 const parse = (backups: unknown) => parseSettings({ web: { backups } });
@@ -121,21 +116,6 @@ test("a protected stack hears that its cluster would take the backups along", as
   expect(warned).toEqual(["backups-deleted cluster.destroyAllAssociatedResources"]);
 });
 
-test("a restore's trial mounts no volume that a project has added, since another node may hold it", async () => {
-  const extend = () => ({
-    volumes: [{ name: "uploads", persistentVolumeClaim: { claimName: "uploads" } }],
-    mounts: [{ name: "uploads", mountPath: "/uploads" }],
-  });
-  const { spec } = (await deploy({ program: () => doksNginx({ extend }) })).one("StatefulSet").inputs;
-  spec.template.metadata.annotations = {};
-  const objects = { get: jest.fn(), create: jest.fn() };
-  const workload = { kubernetes: { objects: () => objects } };
-  await startTrial({ statefulSet: { spec }, pods: objects, workload } as unknown as Site);
-  const [pod] = objects.create.mock.lastCall;
-  expect(pod.spec.volumes.map(({ name }: Json) => name)).toEqual(["settings", "edge", "www"]);
-  expect(JSON.stringify(pod)).not.toContain("uploads");
-});
-
 describe("whose a snapshot or a volume is", () => {
   const uuid = (digit: number) => "00000000-0000-4000-8000-00000000000" + digit;
   const common = { created_at: new Date(0), tags: ["k8s:gone"] };
@@ -202,32 +182,17 @@ describe("whose a snapshot or a volume is", () => {
     expect(listedOf({ snapshots }, { others })).toEqual([["unnoted", 1]]);
   });
 
-  function accountWith(tags: string[]) {
-    function answer(url: string, method?: string, body?: Json) {
-      if (method === "POST") return { count: tags.push(JSON.parse(body).name) };
-      if (method === "DELETE") return { removed: tags.splice(tags.indexOf(url.split("/v2/tags/")[1]), 1) };
-      const isFirst = url.endsWith("page=1");
-      const names = isFirst ? tags.slice(0, 200) : tags.slice(200);
-      return { tags: names.map((name) => ({ name })), links: isFirst ? { pages: { next: "2" } } : {} };
-    }
-    const requests = jest
-      .spyOn(http, "request")
-      .mockImplementation((url, { method, body }) =>
-        Promise.resolve({ status: 200, text: JSON.stringify(answer(url, method, body)) }),
-      );
-    return { requests, cloud: new DigitalOceanApi({ token: "token", apiEndpoint: "http://127.0.0.1" }) };
-  }
-
-  test("the ledger is read past its first page, and holds one pod for each volume", async () => {
-    const { cloud, requests } = accountWith(Array.from({ length: 250 }, (_, index) => `tag-${index}`));
+  test("the ledger holds one pod for each volume, and is written only when that changes", async () => {
+    const cloud = new MemoryDigitalOcean();
+    const calls = jest.spyOn(cloud, "call");
     const entry = { owner: ownerOf("My.Site", "eu.prod"), ordinal: 0, fileSystem: "xfs", volumeId: uuid(1) };
     for (const ordinal of [0, 0, 1]) await writeToLedger(cloud, [{ ...entry, ordinal }]);
     expect(await readLedger(cloud)).toEqual([{ ...entry, owner: "my_site:eu_prod", ordinal: 1 }]);
-    expect(requests.mock.calls.filter(([, { method }]) => method === "POST")).toHaveLength(2);
+    expect(calls.mock.calls.filter(([method]) => method === "POST")).toHaveLength(2);
   });
 
   test("a renamed stack takes its earlier volumes along, and no other stack's", async () => {
-    const { cloud } = accountWith([]);
+    const cloud = new MemoryDigitalOcean();
     const [replaced, ofDev] = ledger;
     const current = { ...replaced, volumeId: uuid(3) };
     const renamed = (entry: typeof current) => ({ ...entry, owner: "site:live" });
@@ -236,7 +201,7 @@ describe("whose a snapshot or a volume is", () => {
   });
 
   test("a stack that takes over the former name of another shares no volume with it", async () => {
-    const { cloud } = accountWith([]);
+    const cloud = new MemoryDigitalOcean();
     const entry = (owner: string, digit: number) => ({ ...ledger[0], owner: `site:${owner}`, volumeId: uuid(digit) });
     for (const one of [entry("prod", 1), entry("next", 2), entry("prod", 2), entry("old", 1)]) {
       await writeToLedger(cloud, [one], [uuid(1), uuid(2)]);

@@ -1,17 +1,31 @@
 // The command line, as far as it gets with no Pulumi and no cloud.
 import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { buildSync } from "esbuild";
 import execa from "execa";
 import { scripts } from "../package.json";
 import { EXIT } from "../src/cli/exit";
 import { commandsOf, RELEASES } from "./releases";
 
 const COMMANDS = ["preview", "drift", "backup", "backups", "restore", "resize"];
-const run = (...args: string[]) =>
-  execa(process.execPath, ["--import", "tsx", "src/cli/main.ts", ...args], {
-    env: { PATH: "" },
-    extendEnv: false,
-    reject: false,
-  });
+// Bundled once, since tsx would compile every module again for each of these short runs.
+const MAIN = path.join(fs.mkdtempSync(path.join(os.tmpdir(), "commands-")), "main.js");
+const { metafile } = buildSync({
+  entryPoints: ["src/cli/main.ts"],
+  outfile: MAIN,
+  bundle: true,
+  platform: "node",
+  packages: "external",
+  metafile: true,
+});
+afterAll(() => fs.rmSync(path.dirname(MAIN), { recursive: true }));
+
+function runWith(variables: object, ...args: string[]) {
+  const env = { PATH: "", NODE_PATH: path.resolve("node_modules"), ...variables };
+  return execa(process.execPath, [MAIN, ...args], { env, extendEnv: false, reject: false });
+}
+const run = (...args: string[]) => runWith({}, ...args);
 
 test("--help names each command and the exit codes, and each has a script and its row in the docs", async () => {
   const { exitCode, stdout } = await run("--help");
@@ -51,12 +65,7 @@ test.each([
   ["restore", "pod"],
   ["backups", "json"],
 ])("%s does not pass over a --%s that npm has kept for itself", async (command, flag) => {
-  const options = { env: { PATH: "", [`npm_config_${flag}`]: "1" }, extendEnv: false, reject: false };
-  const { exitCode, stderr } = await execa(
-    process.execPath,
-    ["--import", "tsx", "src/cli/main.ts", command, "prod"],
-    options,
-  );
+  const { exitCode, stderr } = await runWith({ [`npm_config_${flag}`]: "1" }, command, "prod");
   expect([exitCode, stderr]).toEqual([2, expect.stringContaining(`--${flag}`)]);
 });
 
@@ -65,4 +74,10 @@ test("with no Pulumi, a command says so in one line", async () => {
     exitCode: 1,
     stderr: "`pulumi` did not run; it must be on PATH",
   });
+});
+
+test("the commands load none of Pulumi's SDKs", () => {
+  const packages = Object.values(metafile.outputs)[0].imports.map(({ path }) => path);
+  expect(packages).toContain("commander");
+  expect(packages.filter((name) => name.startsWith("@pulumi"))).toEqual([]);
 });

@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { get, set } from "lodash";
+import ts from "typescript";
 import YAML from "yaml";
 import { knownKeys } from "../src/config/keys";
 import { parseSettings } from "../src/config/parse";
@@ -73,14 +74,19 @@ test("the documented codes are the code's", () => {
   expect(rowsOf("docs/messages.md").map(({ name }) => name)).toEqual(CODES);
 });
 
-test("every procedure in operations.md is a scenario", () => {
-  const scenarios = fs
-    .readdirSync("test/scenarios")
-    .map((name) => read(`test/scenarios/${name}`))
-    .join();
+test("every procedure in operations.md is in the title of a scenario", () => {
+  const titles: string[] = [];
+  function collect(node: ts.Node) {
+    const [title] = ts.isCallExpression(node) && node.expression.getText() === "test" ? node.arguments : [];
+    if (title && ts.isStringLiteral(title)) titles.push(title.text);
+    node.forEachChild(collect);
+  }
+  for (const name of fs.readdirSync("test/scenarios").filter((name) => name.endsWith(".test.ts"))) {
+    collect(ts.createSourceFile(name, read(`test/scenarios/${name}`), ts.ScriptTarget.Latest, true));
+  }
   const procedures = [...read("docs/operations.md").matchAll(/^## (.*)/gm)].map(([, title]) => title);
   expect(procedures.length).toBeGreaterThan(9);
-  expect(procedures.filter((title) => !scenarios.includes(title))).toEqual([]);
+  expect(procedures.filter((procedure) => !titles.some((title) => title.includes(procedure)))).toEqual([]);
 });
 
 test.each(pages)("%s links to files that exist, and its config examples parse", (page) => {

@@ -129,7 +129,7 @@ describe("volumes", () => {
     });
 
     test("pass where the cluster has it, and by the way round that the message gives", async () => {
-      const objects = { [`/apis/storage.k8s.io/v1/storageclasses/${web.storageClass}`]: {} };
+      const objects = [{ kind: "StorageClass", metadata: { name: web.storageClass }, reclaimPolicy: "Delete" }];
       expect(
         (await deploy({ config: { web, cluster: { existing: "theirs" } }, account: { objects } })).refused,
       ).toEqual([]);

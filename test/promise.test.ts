@@ -2,10 +2,10 @@
 import fc from "fast-check";
 import { cloneDeep, set } from "lodash";
 import semver from "semver";
+import { EMPTY_STATE } from "../src/clients/pulumi/state";
 import { mebibytes } from "../src/runtime/quantities";
 import type { Json } from "./mocks/account";
 import { deploy } from "./mocks/deploy";
-import { EMPTY_STATE } from "../src/runtime/stack-export";
 import { entryOf, stateAfter, type Step } from "./mocks/engine";
 import { FIRST_CONFIG, histories, type Ending, type Turn } from "./mocks/histories";
 
@@ -24,7 +24,8 @@ class World {
 
   /** Plans a run, and asserts that the plan loses nothing. */
   async plan(config: Json) {
-    const objects = { "/apis/apps/v1/namespaces/web/statefulsets/web": { spec: { replicas: this.replicas } } };
+    const live = { replicas: this.replicas, template: { metadata: {}, spec: { containers: [] } } };
+    const objects = [{ kind: "StatefulSet", metadata: { name: "web", namespace: "web" }, spec: live }];
     const run = await deploy({
       after: this,
       config,

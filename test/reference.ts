@@ -1,7 +1,7 @@
 // The last column of docs/configuration.md, from the rows. `npm run reference` writes it.
 import fs from "node:fs";
 import { mapKeys } from "lodash";
-import { isEnabled } from "../src/edits/provider-outputs";
+import { isEnabled } from "../src/deployed/provider-outputs";
 import { CLUSTER_ROWS, STACK_ROWS } from "../src/edits/rows/cluster";
 import { DEFAULT_POOL_ROWS, EXTRA_POOL_ROWS } from "../src/edits/rows/pools";
 import { blockOf, type Change, type Row } from "../src/edits/rows/row";

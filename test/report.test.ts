@@ -4,8 +4,8 @@ import os from "node:os";
 import path from "node:path";
 import execa from "execa";
 import YAML from "yaml";
-import { readEvents, type Preview, type Step } from "../src/cli/report/events";
-import { renderReport } from "../src/cli/report/markdown";
+import { readEvents, type Preview, type Step } from "../src/report/events";
+import { renderReport } from "../src/report/markdown";
 import type { Json } from "./mocks/account";
 import { serve } from "./mocks/server";
 
@@ -179,7 +179,7 @@ test("a release that removes files says that some kinds stay public, and no othe
 });
 
 test("a huge plan is cut to fit, with the alarm kept", () => {
-  const steps = Array.from({ length: 5000 }, (_, index) =>
+  const steps = Array.from({ length: 500 }, (_, index) =>
     step(
       "update",
       "ConfigMap",

@@ -1,7 +1,119 @@
-// The parts of a resize that need no cluster. The scenario `tutorial` runs the command.
+// `resize` on a cluster in memory, and `up` around it. The scenario `tutorial` runs the command on a real one.
+import fs from "node:fs";
 import YAML from "yaml";
-import { textWithSize } from "../src/cli/resize/stack-file";
+import { resize } from "../src/resize";
+import { textWithSize } from "../src/resize/stack-file";
+import { atEveryStep, failure, succeeds, worldWith } from "./memory/commands";
+import type { RunOptions, World } from "./memory/world";
 import { deploy } from "./mocks/deploy";
+
+// That part only runs the Pulumi CLI.
+jest.mock("../src/resize/state");
+
+const INSTANCE_TYPE = "node.kubernetes.io/instance-type";
+
+describe("the command", () => {
+  const [OLD, NEW] = ["s-2vcpu-4gb", "s-4vcpu-8gb"];
+  const taints = [{ key: "spare", value: "yes", effect: "PreferNoSchedule" }];
+  const resizing = (world: World, size = NEW, options?: RunOptions) =>
+    world.run((stack) => resize(stack, size), options);
+  const sizeInFile = ({ stackFile }: World) => /size: (\S+)/.exec(fs.readFileSync(stackFile, "utf8"))![1];
+  const sizesUnderPods = (world: World) =>
+    world.serving().map(({ spec }) => world.kubernetes.find("Node", spec.nodeName).metadata.labels[INSTANCE_TYPE]);
+
+  async function running(web = {}) {
+    const world = await worldWith(web, { nodePool: { labels: { tier: "web" }, tags: ["front"], taints } });
+    world.watch = () => expect(world.serving().length).toBeGreaterThanOrEqual(2);
+    return world;
+  }
+
+  function addPod({ kubernetes }: World, name: string, requests: object, ownerReferences: object[] = []) {
+    const spec = { nodeName: kubernetes.all("Node")[0].metadata.name, containers: [{ name, resources: { requests } }] };
+    const status = { phase: "Running", conditions: [{ type: "Ready", status: "True" }] };
+    kubernetes.add({
+      kind: "Pod",
+      metadata: { name, namespace: "default", labels: { name }, ownerReferences },
+      spec,
+      status,
+    });
+  }
+
+  test.each([
+    ["goes on", NEW],
+    ["can be taken back", OLD],
+  ])("killed after each of its changes, it %s, with two pods serving throughout", async (_, size) => {
+    const kills = await atEveryStep(async (killAfter) => {
+      const world = await running();
+      const { ending } = await resizing(world, NEW, { killAfter });
+      if (killAfter % 2 === 0) world.settle();
+      await succeeds(resizing(world, size));
+      world.settle();
+      const pool = { size, count: 3, min_nodes: 3, max_nodes: 5, auto_scale: true, labels: { tier: "web" }, taints };
+      expect(world.cluster.node_pools).toMatchObject([{ ...pool, tags: expect.arrayContaining(["front"]) }]);
+      expect(world.cluster.node_pools[0].name).toBe("default");
+      expect([sizesUnderPods(world), sizeInFile(world)]).toEqual([[size, size, size], size]);
+      expect(world.cloud.tags).toContain(`doks-nginx:${world.clusterId}:resized-from:${OLD}`);
+      return ending === "killed";
+    });
+    expect(kills).toBeGreaterThan(8);
+  });
+
+  test.each([
+    ["s-4vcpu-9gb", "Some that it has: s-4vcpu-8gb"],
+    ["s-1vcpu-1gb", "size-too-small"],
+    ["s-2vcpu-2gb", "default/big requests more"],
+  ])("%s is refused before any change", async (size, text) => {
+    const world = await running();
+    addPod(world, "big", { memory: "1500M" });
+    expect(await resizing(world, size)).toMatchObject({ ...failure(text), changes: [] });
+  });
+
+  test("the plan has the cost and the pods that nothing brings back, and no is no", async () => {
+    const world = await running();
+    addPod(world, "bare", {});
+    const onConfirm = () => Promise.reject(new Error("No."));
+    const plan = /113.56 to 161.56 before, 185.56 to 281.56 after[^]*back: default.bare/;
+    expect(await resizing(world, NEW, { onConfirm })).toMatchObject({ ...failure(plan), changes: [] });
+  });
+
+  test("it is refused while one of the site's pods is broken", async () => {
+    const world = await running();
+    world.broken.add("web-2");
+    world.kubernetes.remove(world.kubernetes.find("Pod", "web-2"));
+    world.settle();
+    expect(await resizing(world)).toMatchObject({ ...failure(/web-2 is not ready[^]*repair the site/), changes: [] });
+  });
+
+  test("if the new pool is refused, the old one gets its name back", async () => {
+    const world = await running();
+    world.cloud.dropletLimit = 3;
+    expect(await resizing(world)).toMatchObject(failure("Droplet limit"));
+    expect(world.cluster.node_pools).toMatchObject([{ name: "default", size: OLD }]);
+  });
+
+  test("if the pods cannot start on the new nodes, the old ones stay, and it can be taken back", async () => {
+    const world = await running();
+    const [{ id }] = world.cluster.node_pools;
+    world.kubernetes.all("StatefulSet")[0].spec.template.spec.nodeSelector = { [INSTANCE_TYPE]: OLD };
+    expect(await resizing(world)).toMatchObject(failure(/is not ready[^]*To go back: .* prod s-2vcpu-4gb/));
+    expect([world.cluster.node_pools.length, sizeInFile(world)]).toEqual([2, OLD]);
+    await succeeds(resizing(world, OLD));
+    expect([world.cluster.node_pools, sizesUnderPods(world)]).toMatchObject([
+      [{ id, name: "default" }],
+      [OLD, OLD, OLD],
+    ]);
+  });
+
+  test("the drain never overrides a disruption budget, and leaves a DaemonSet's pod to its node", async () => {
+    const world = await running();
+    addPod(world, "agent", {}, [{ kind: "DaemonSet" }]);
+    addPod(world, "database", {}, [{ kind: "StatefulSet" }]);
+    const spec = { minAvailable: 1, selector: { matchLabels: { name: "database" } } };
+    world.kubernetes.add({ kind: "PodDisruptionBudget", metadata: { name: "database", namespace: "default" }, spec });
+    expect(await resizing(world)).toMatchObject(failure("still have default/database; a disruption budget may hold"));
+    expect(["agent", "database"].filter((name) => world.kubernetes.find("Pod", name))).toHaveLength(2);
+  });
+});
 
 describe("the stack file", () => {
   const withPool = (pool: string) => `# Ours.\nconfig:\n  doks-nginx:cluster: # the cluster\n    nodePool:${pool}\n`;

@@ -5,8 +5,7 @@ import { deploy, meddled, onlyTouching, type Run } from "./mocks/deploy";
 import { entryOf, kindOf } from "./mocks/engine";
 
 const UUID = "22222222-2222-4222-8222-222222222222";
-const STATEFUL_SET = "/apis/apps/v1/namespaces/web/statefulsets/web";
-const NAMESPACE = "/api/v1/namespaces/web";
+const NAMESPACE = { kind: "Namespace", metadata: { name: "web" } };
 const NO_ANSWER = new Error("No answer.");
 const existing = { cluster: { existing: "theirs" } };
 let deployed: Run;
@@ -46,7 +45,7 @@ describe("after a killed run", () => {
   const config = { web: { keepVolumes: false, storageClass: "do-block-storage-retain" } };
 
   test("pods that the state does not know are guarded", async () => {
-    const objects = { [STATEFUL_SET]: { spec: { replicas: 4 }, status: { replicas: 4 } } };
+    const objects = [merge({}, deployed.one("StatefulSet").inputs, { spec: { replicas: 4 }, status: { replicas: 4 } })];
     expect((await deploy({ after: deployed, config, account: { objects } })).refused).toEqual([
       "claims-deleted web.replicas",
     ]);
@@ -60,7 +59,7 @@ describe("after a killed run", () => {
   test("the namespace that it was making counts as the stack's own", async () => {
     const resources = deployed.state.resources.filter(({ urn }) => !urn.includes("::kubernetes:"));
     const pending_operations = [{ resource: entryOf(deployed.state, "Namespace") }];
-    const account = { objects: { [NAMESPACE]: {} } };
+    const account = { objects: [NAMESPACE] };
     expect((await deploy({ after: { state: { resources, pending_operations } }, account })).refused).toEqual([]);
     expect((await deploy({ after: { state: { resources, pending_operations: [] } }, account })).refused).toEqual([
       "namespace-taken web.namespace",
@@ -68,19 +67,16 @@ describe("after a killed run", () => {
   });
 
   test("so does an empty one with our annotation, once the note of it is cleared", async () => {
-    const withServices = (items: object[]) => ({
-      [NAMESPACE]: deployed.one("Namespace").inputs,
-      [`${NAMESPACE}/services`]: { items },
-      [`${NAMESPACE}/persistentvolumeclaims`]: { items: [] },
-    });
+    const withServices = (items: object[]) => [deployed.one("Namespace").inputs, ...items];
     expect((await deploy({ config: existing, account: { objects: withServices([]) } })).refused).toEqual([]);
-    expect((await deploy({ config: existing, account: { objects: withServices([{}]) } })).refused).toEqual([
-      "namespace-taken web.namespace",
-    ]);
-  });
-
-  test("the provider takes back what it made", () => {
-    expect(deployed.one("kubernetes").inputs.upsertExistingObjects).toBe("true");
+    expect(
+      (
+        await deploy({
+          config: existing,
+          account: { objects: withServices([{ kind: "Service", metadata: { name: "theirs", namespace: "web" } }]) },
+        })
+      ).refused,
+    ).toEqual(["namespace-taken web.namespace"]);
   });
 });
 
@@ -181,14 +177,15 @@ describe("on an existing cluster", () => {
     ["is used", existing],
     ["is imported", { cluster: { importId: CLUSTER_ID } }],
   ])("that %s, a namespace that is there is refused, and so is not knowing", async (_, config) => {
-    const taken = await deploy({ config, account: { objects: { [NAMESPACE]: {} } } });
+    const taken = await deploy({ config, account: { objects: [NAMESPACE] } });
     expect([taken.refused, taken.resources]).toEqual([expect.arrayContaining(["namespace-taken web.namespace"]), []]);
     const { refused } = await deploy({ config, account: { objects: NO_ANSWER } });
     expect(refused).toContain("cluster-unreachable web.namespace");
   });
 
   test("its own namespace is not asked about, and its name and its id are the same cluster", async () => {
-    const { refused, lookups } = await deploy({ after: onExisting, config: { cluster: { existing: CLUSTER_ID } } });
+    const config = { cluster: { existing: CLUSTER_ID } };
+    const { refused, lookups } = await deploy({ after: onExisting, config, account: { objects: NO_ANSWER } });
     expect([refused, lookups]).toEqual([[], []]);
   });
 

@@ -16,6 +16,7 @@ import { createRights } from "./rights";
 export { keepLedger } from "./live-steps";
 
 const SCRIPT = "take-backups.mjs";
+const JOB_FILES = [SCRIPT, "loop.cjs", "next-step.cjs"];
 const SELECTOR = { "app.kubernetes.io/name": BACKUP };
 
 /** A CronJob that takes a snapshot of each claim, with the class, the rights and the way out that it needs. */
@@ -38,7 +39,7 @@ export function createBackups(config: WebConfig, web: Web, provider: Provider): 
     },
     { provider },
   );
-  const data = { [SCRIPT]: readShippedFile(__dirname, SCRIPT) };
+  const data = Object.fromEntries(JOB_FILES.map((name) => [name, readShippedFile(`${__dirname}/job`, name)]));
   const script = new ConfigMap("backup", { metadata, data }, { provider });
   // To the API server. Cilium matches it by no address range, so the rule can only name its ports.
   const egress = [{ ports: [443, 6443].map((port) => ({ protocol: "TCP", port })) }];

@@ -1,7 +1,9 @@
 // Which pod each volume was for. Once the cluster is gone, a snapshot says only which volume it was taken of.
 // Each entry is a tag that is attached to nothing. So it is free, and outlives the volume, the cluster and the state.
 import differenceBy from "lodash/differenceBy";
-import type { DigitalOceanApi } from "../runtime/digitalocean-api";
+import { listTags, type DigitalOceanApi } from "../clients/digitalocean/api";
+import { ifFound } from "../clients/errors";
+import { shortNameOf, type Stack } from "../deployed/stack";
 
 export interface Entry {
   /** The project and the stack. */
@@ -27,9 +29,11 @@ export function ownerOf(project: string, stack: string): string {
     .join(":");
 }
 
+export const ownerOfStack = ({ project, name }: Stack): string => ownerOf(project.name, shortNameOf(name));
+
 /** Of every stack in the account. */
 export async function readLedger(cloud: DigitalOceanApi): Promise<Entry[]> {
-  return (await cloud.listTags()).flatMap((name) => {
+  return (await listTags(cloud)).flatMap((name) => {
     const [, owner, ordinal, fileSystem, volumeId] = ENTRY.exec(name) ?? [];
     return owner ? [{ owner, ordinal: Number(ordinal), fileSystem, volumeId }] : [];
   });
@@ -47,7 +51,7 @@ export async function writeToLedger(
     const earlier = known.filter(({ volumeId }) => volumeId === entry.volumeId).map(tagOf);
     if (!earlier.includes(tagOf(entry))) await cloud.call("POST", "tags", { name: tagOf(entry) });
     // A restore has put the volume under another pod, or the stack has a new name.
-    for (const tag of earlier.filter((tag) => tag !== tagOf(entry))) await cloud.call("DELETE", `tags/${tag}`);
+    for (const tag of earlier.filter((tag) => tag !== tagOf(entry))) await ifFound(cloud.call("DELETE", `tags/${tag}`));
   }
 }
 

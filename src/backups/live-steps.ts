@@ -1,8 +1,9 @@
 // The one thing that an `up` does for a restore, outside Pulumi's resources. A preview does not do it.
 import * as pulumi from "@pulumi/pulumi";
-import type { Config } from "../config";
 import { cloudOf } from "../cluster/account";
-import { report, warning } from "../runtime/findings";
+import type { Config } from "../config";
+import { report } from "../runtime/diagnostics";
+import { warning } from "../runtime/findings";
 import { settle } from "../runtime/sdk-internals";
 import { messageOf } from "../runtime/values";
 import type { Web } from "../web";

@@ -3,10 +3,10 @@
 /** Of the CronJob, and of all else in the namespace that belongs to it. */
 export const BACKUP = "doks-nginx-backup";
 
-/** Of a restore's own objects. take-backups.mjs names it too. */
+/** Of a restore's own objects. job/loop.cjs names it too. */
 export const RESTORE = "doks-nginx-restore";
 
-/** On each VolumeSnapshot of ours: the claim that it was taken of. take-backups.mjs names it too. */
+/** On each VolumeSnapshot of ours: the claim that it was taken of. job/loop.cjs names it too. */
 export const BACKUP_OF = "doks-nginx/backup-of";
 
 /** The job must read JSON, and send PATCH and DELETE. No nginx or kubectl image can do both. */

@@ -1,4 +1,4 @@
-// All that the backup job may do: what take-backups.mjs does, and no more.
+// All that the backup job may do: what job/loop.cjs does, and no more.
 import {
   ValidatingAdmissionPolicy,
   ValidatingAdmissionPolicyBinding,

@@ -1,10 +1,12 @@
 // Matches the site's claims with DigitalOcean's volumes.
 import { z } from "zod";
-import { tags, type DigitalOceanApi } from "../runtime/digitalocean-api";
-import { PERSISTENT_VOLUME, STORAGE_CLASS, VOLUME_CLAIM, type ItemOf } from "../runtime/kubernetes-kinds";
+import { tags, type DigitalOceanApi } from "../clients/digitalocean/api";
+import { PERSISTENT_VOLUME, STORAGE_CLASS, VOLUME_CLAIM, type ItemOf } from "../clients/kubernetes/kinds";
+import type { DeployedStack } from "../deployed/stack";
+import { messageOf } from "../runtime/values";
 import { ownerOfClaim } from "../site/names";
 import type { Workload } from "../site/workload";
-import { writeToLedger } from "./ledger";
+import { ownerOfStack, writeToLedger } from "./ledger";
 
 const volume = z.object({
   id: z.string(),
@@ -58,3 +60,10 @@ export async function noteVolumes(workload: Workload, cloud: DigitalOceanApi, ow
 
 export const notNoted = (cause: string): string =>
   `could not note which volume each pod has (${cause}). Without that, a restore after the loss of the cluster cannot tell them apart. It takes the scopes block_storage:read and those of tag.`;
+
+/** The ledger matters only once the cluster is lost, so a failure to write it stops nothing. */
+export async function noteOrWarn(stack: DeployedStack): Promise<void> {
+  await noteVolumes(stack.workload, stack.cloud, ownerOfStack(stack)).catch((failure: unknown) =>
+    stack.terminal.warn(`Warning: ${notNoted(messageOf(failure))}`),
+  );
+}

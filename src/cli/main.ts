@@ -1,13 +1,16 @@
 #!/usr/bin/env node
 // The commands. `npx doks-nginx` runs them in a project that installs the package, and the npm scripts in a checkout.
 import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { listBackups } from "../backups/list";
+import { restore } from "../backups/restore";
+import type { Request } from "../backups/restore/journal";
+import { takeBackup } from "../backups/take";
+import { openStack, type Stack } from "../deployed/stack";
+import { resize } from "../resize";
 import { messageOf } from "../runtime/values";
-import { listBackups } from "./backups/list";
-import { takeBackup } from "./backups/take";
 import { EXIT, Stop } from "./exit";
 import { drift, preview } from "./report";
-import { resize } from "./resize";
-import { restore } from "./restore";
+import { openTerminal } from "./terminal";
 
 const EXIT_CODES = `
 Exit codes:
@@ -46,23 +49,32 @@ const program = new Command("doks-nginx")
 const command = (name: string, description: string): Command =>
   program.command(name).description(description).argument("<stack>", "the stack's name, such as prod", stackName);
 
+interface Options extends Request {
+  readonly json?: boolean;
+  readonly yes?: boolean;
+}
+
+const open = (name: string, yes?: boolean): Promise<Stack> => openStack(name, openTerminal({ yes }));
+
 const YES = ["-y, --yes", "go ahead without asking"] as const;
 
 command("preview", "Report what `pulumi up` would do to the site, and what it would cost.").action(preview);
 command("drift", "Fail if the cloud differs from the code, or if a backup is overdue.").action(drift);
-command("backup", "Take a backup of each volume now, and wait until it is ready.").action(takeBackup);
+command("backup", "Take a backup of each volume now, and wait until it is ready.").action(async (name: string) =>
+  takeBackup(await open(name)),
+);
 command("backups", "List the backups and the retained volumes that can be restored.")
   .option("--json", "print a list of { id, pod, createdAt, ready } and more")
-  .action(listBackups);
+  .action(async (name: string, options: Options) => listBackups(await open(name), options));
 command("restore", "Put a backup, or a retained volume, under one pod or all.")
   .option("--pod <number>", "only this pod, or all (default: all, or the one that --from was of)", podChoice)
   .option("--from <id>", "an id from `backups` (default: each pod's newest ready backup)")
   .option(...YES)
-  .action(restore);
+  .action(async (name: string, { pod, from, yes }: Options) => restore(await open(name, yes), { pod, from }));
 command("resize", "Give the default pool a new size, on the same cluster.")
   .argument("<size>", "a Droplet size, such as s-4vcpu-8gb")
   .option(...YES)
-  .action(resize);
+  .action(async (name: string, size: string, { yes }: Options) => resize(await open(name, yes), size));
 
 function reportFailure(failure: unknown): void {
   if (failure instanceof CommanderError) {

@@ -1,6 +1,6 @@
 // The provider takes whichever pool has its tag for the default one. During a resize, two pools have it.
 import { z } from "zod";
-import { tags, type DigitalOceanApi } from "../runtime/digitalocean-api";
+import { listTags, tags, type DigitalOceanApi } from "../clients/digitalocean/api";
 
 const DEFAULT_POOL_TAG = "terraform:default-node-pool";
 
@@ -30,17 +30,12 @@ export async function listDefaultPools(cloud: DigitalOceanApi, clusterId: string
   return node_pools.filter(({ tags }) => tags.includes(DEFAULT_POOL_TAG));
 }
 
-/** A tag that is attached to nothing, so no edit of the pool takes it away. */
-const resizedFrom = (clusterId: string): string => `doks-nginx:${clusterId}:resized-from:`;
-
-export async function noteFormerSize(cloud: DigitalOceanApi, clusterId: string, size: string): Promise<void> {
-  if ((await listFormerSizes(cloud, clusterId)).includes(size)) return;
-  await cloud.call("POST", "tags", { name: resizedFrom(clusterId) + size });
-}
+/** With a size at its end, this is a tag that is attached to nothing, so no edit of the pool takes it away. */
+export const resizedFrom = (clusterId: string): string => `doks-nginx:${clusterId}:resized-from:`;
 
 /** Those that a resize has taken the cluster's default pool away from. */
 export async function listFormerSizes(cloud: DigitalOceanApi, clusterId: string): Promise<string[]> {
   const start = resizedFrom(clusterId);
-  const names = await cloud.listTags();
+  const names = await listTags(cloud);
   return names.filter((name) => name.startsWith(start)).map((name) => name.slice(start.length));
 }

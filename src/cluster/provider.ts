@@ -1,8 +1,9 @@
 import { Provider } from "@pulumi/kubernetes/provider";
 import * as pulumi from "@pulumi/pulumi";
-import type { Cluster } from ".";
 import type { Config } from "../config";
-import { error, refusal } from "../runtime/findings";
+import { refusal } from "../runtime/diagnostics";
+import { error } from "../runtime/findings";
+import type { Cluster } from ".";
 import { renderKubeconfig } from "./kubeconfig";
 import { untraced } from "./order";
 

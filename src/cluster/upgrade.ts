@@ -2,7 +2,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
 import isAtLeast from "semver/functions/gte";
-import { error, refusal, report, warning } from "../runtime/findings";
+import { refusal, report } from "../runtime/diagnostics";
+import { error, warning } from "../runtime/findings";
 import { causeOf, inTime } from "../runtime/look-up";
 import { findByName } from "./look-ups";
 

@@ -1,6 +1,7 @@
 // The only reader of Pulumi config.
 import * as pulumi from "@pulumi/pulumi";
-import { error, refusal, report, show, warning, type Finding } from "../runtime/findings";
+import { refusal, report } from "../runtime/diagnostics";
+import { error, show, warning, type Finding } from "../runtime/findings";
 import { projectFile, projectFolder } from "../runtime/project";
 import { mebibytes } from "../runtime/quantities";
 import { secretConfigKeys } from "../runtime/sdk-internals";
@@ -35,7 +36,7 @@ export function readConfig({ isExtended = false } = {}): Config {
   const content = readContent(read);
   const digitalocean = new pulumi.Config("digitalocean");
   const account = { token: digitalocean.getSecret("token"), apiEndpoint: digitalocean.get("apiEndpoint") };
-  const file = projectFile();
+  const file = projectFile(pulumi.getRootDirectory());
 
   report([
     ...tooLarge,
@@ -55,7 +56,8 @@ export function readConfig({ isExtended = false } = {}): Config {
 function readContent(read: Parsed["read"]): { site?: Site; findings: Finding[] } {
   const folder = read(["web.content"])?.web.content?.folder;
   if (!folder) return { findings: [] };
-  const { site, findings } = readSite({ program: process.cwd(), project: projectFolder() }, folder);
+  const bases = { program: process.cwd(), project: projectFolder(pulumi.getRootDirectory()) };
+  const { site, findings } = readSite(bases, folder);
   if (!site) return { findings };
 
   const volume = read(["web.storage", "web.storageClass"])?.web;

@@ -1,5 +1,6 @@
 // A CronJob's schedule, in UTC.
 import { Cron } from "croner";
+import memoize from "lodash/memoize";
 
 const NICKNAME = /^@(yearly|annually|monthly|weekly|daily|midnight|hourly)$/;
 /** croner reads more than Kubernetes does, such as L, # and a range that ends in Sunday. So each field is held to what both read. */
@@ -24,9 +25,9 @@ export function readSchedule(text: string): string | undefined {
   }
 }
 
-export function shortestGapInMinutes(schedule: string): number {
+export const shortestGapInMinutes = memoize((schedule: string): number => {
   const runs = cronOf(schedule).nextRuns(RUNS_TO_COMPARE, new Date(0)).map(Number);
   return Math.min(...runs.slice(1).map((run, index) => run - runs[index])) / 60_000;
-}
+});
 
 export const lastRunBefore = (schedule: string, time: Date): Date => cronOf(schedule).previousRuns(1, time)[0];

@@ -4,9 +4,10 @@ import differenceBy from "lodash/differenceBy";
 import { z } from "zod";
 import { ANY_ADDITIONS, checkNginx } from "../config/nginx";
 import type { Settings } from "../config/schema";
-import { error, report, show, type Finding } from "../runtime/findings";
+import { report } from "../runtime/diagnostics";
+import { error, show, type Finding } from "../runtime/findings";
 import type { Additions } from "../web/additions";
-import { OWN } from "../web/pod";
+import { OWN } from "../web/reserved";
 
 const named = z.array(z.looseObject({ name: z.string() })).optional();
 const list = z.array(z.unknown()).optional();

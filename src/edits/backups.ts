@@ -1,8 +1,8 @@
 // What an edit does to the backups, and what a stack risks without them.
 import * as pulumi from "@pulumi/pulumi";
 import type { Settings } from "../config/schema";
+import type { Deployed } from "../deployed";
 import { warning, type Finding } from "../runtime/findings";
-import type { Deployed } from "./deployed";
 
 export function* checkBackups(
   { protect, cluster, web }: Settings,

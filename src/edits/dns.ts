@@ -1,9 +1,9 @@
 // What the account's DNS has for the site's names already. The stack never deletes a record that it did not make.
 import * as digitalocean from "@pulumi/digitalocean";
+import type { Deployed } from "../deployed";
 import type { HostedName } from "../edge";
 import { error, warning, type Finding } from "../runtime/findings";
 import { lookUp } from "../runtime/look-up";
-import type { Deployed } from "./deployed";
 
 export async function checkRecords(key: string, hosted: HostedName, deployed: Deployed): Promise<Finding[]> {
   const { fullName, domain, name } = hosted;

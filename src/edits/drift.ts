@@ -8,12 +8,13 @@ import * as pulumi from "@pulumi/pulumi";
 import get from "lodash/get";
 import type { Cluster } from "../cluster";
 import { poolsOf, type ClusterConfig, type Settings, type WebConfig } from "../config/schema";
-import { report, warning, type Finding } from "../runtime/findings";
+import { isEnabled } from "../deployed/provider-outputs";
+import { report } from "../runtime/diagnostics";
+import { warning, type Finding } from "../runtime/findings";
 import { settle, settleAll } from "../runtime/sdk-internals";
 import { isSet } from "../runtime/values";
 import { handEdits } from "./hand-edits";
 import type { Plan } from "./plan";
-import { isEnabled } from "./provider-outputs";
 import { CLUSTER_ROWS, TOGGLES } from "./rows/cluster";
 import { compareWanted } from "./version-choice";
 

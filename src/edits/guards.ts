@@ -1,7 +1,7 @@
 // Applies the rows to an edit: what it rebuilds, what outlives it, and what each key's own check says.
 import type { Settings } from "../config/schema";
+import type { Deployed } from "../deployed";
 import { error, warning, type Finding } from "../runtime/findings";
-import type { Deployed } from "./deployed";
 import { CLUSTER_ROWS } from "./rows/cluster";
 import type { Loss } from "./rows/row";
 import { clusterSections, differencesIn, webSection, type Difference } from "./sections";

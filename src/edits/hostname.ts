@@ -3,12 +3,12 @@ import { createHash } from "node:crypto";
 import * as digitalocean from "@pulumi/digitalocean";
 import * as pulumi from "@pulumi/pulumi";
 import type { WebConfig } from "../config/schema";
+import type { Deployed } from "../deployed";
+import { areAlike } from "../deployed/provider-outputs";
 import type { EdgeArgs, HostedName } from "../edge";
 import { error, warning, type Finding } from "../runtime/findings";
 import { lookUp } from "../runtime/look-up";
-import type { Deployed } from "./deployed";
 import { checkRecords } from "./dns";
-import { areAlike } from "./provider-outputs";
 
 export async function planEdge(
   { loadBalancer, timeout }: WebConfig,

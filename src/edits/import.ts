@@ -2,9 +2,9 @@
 import get from "lodash/get";
 import pick from "lodash/pick";
 import { withCounts, type ClusterConfig } from "../config/schema";
+import { areAlike, type ClusterSettings, type PoolSettings } from "../deployed/provider-outputs";
 import { error, warning, type Finding } from "../runtime/findings";
 import { isSet } from "../runtime/values";
-import { areAlike, type ClusterSettings, type PoolSettings } from "./provider-outputs";
 import { CLUSTER_ROWS, TOGGLES } from "./rows/cluster";
 import { DEFAULT_POOL_ROWS } from "./rows/pools";
 import { blockOf, pathOf, type Row } from "./rows/row";

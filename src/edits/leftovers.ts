@@ -1,7 +1,7 @@
 // A rebuild that stops halfway leaves the old objects marked for deletion, and the next run deletes them by name.
 import type { Settings } from "../config/schema";
+import type { Deployed } from "../deployed";
 import { error, type Finding } from "../runtime/findings";
-import type { Deployed } from "./deployed";
 
 const FINISH = "Finish it first: put back the stack file of that run, fix what made it fail, and run `pulumi up`.";
 

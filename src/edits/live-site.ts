@@ -1,27 +1,24 @@
 // The guards that must look at the cluster's own objects. Each asks only in the runs where the answer matters.
 import isMatch from "lodash/isMatch";
-import { z } from "zod";
+import { ifFound } from "../clients/errors";
+import { NAMESPACE, SERVICE, STATEFUL_SET, STORAGE_CLASS, VOLUME_CLAIM } from "../clients/kubernetes/kinds";
 import type { WebConfig } from "../config/schema";
 import { mistypedClass } from "../config/storage-classes";
-import { error, report, warning, type Finding } from "../runtime/findings";
-import { pathOf, STATEFUL_SET, STORAGE_CLASS } from "../runtime/kubernetes-kinds";
+import type { Deployed } from "../deployed";
+import { report } from "../runtime/diagnostics";
+import { error, warning, type Finding } from "../runtime/findings";
 import { messageOf } from "../runtime/values";
 import { FORCE } from "../web/metadata";
-import type { Deployed } from "./deployed";
-import { askKubernetes } from "./live";
 import type { Target } from "./target";
-
-const counted = z.object({ replicas: z.number().default(0) });
-const emptyList = z.object({ items: z.tuple([]) });
-const statefulSet = z.object({ spec: counted, status: counted.prefault({}) });
 
 /** A killed run or a person may have added pods that the state does not know, and their claims would go unguarded. */
 export async function withLiveReplicas(web: WebConfig, deployed: Deployed, target?: Target): Promise<Deployed> {
   const { site } = deployed;
   if (web.keepVolumes || !site?.settings.name || site.clusterId !== target?.id) return deployed;
-  const path = `${pathOf(STATEFUL_SET, site.settings.namespace)}/${site.settings.name}`;
   try {
-    const live = statefulSet.optional().parse(await askKubernetes(target.ask, path));
+    const live = await ifFound(
+      target.kubernetes.objects(STATEFUL_SET, site.settings.namespace).read(site.settings.name),
+    );
     if (!live) return deployed;
     const replicas = Math.max(live.spec.replicas, live.status.replicas);
     return { ...deployed, site: { ...site, settings: { ...site.settings, replicas } } };
@@ -51,21 +48,22 @@ export async function checkNamespace(web: WebConfig, deployed: Deployed, target?
 }
 
 /** A run that is killed as it makes the namespace leaves one with our annotation, and with nothing in it. */
-async function isFree(namespace: string, target: Target): Promise<boolean> {
-  const path = `/api/v1/namespaces/${namespace}`;
-  const found = await askKubernetes(target.ask, path);
+async function isFree(namespace: string, { kubernetes }: Target): Promise<boolean> {
+  const found = await ifFound(kubernetes.objects(NAMESPACE).read(namespace));
   if (!found) return true;
   if (!isMatch(found, { metadata: { annotations: FORCE } })) return false;
-  const lists = ["services", "persistentvolumeclaims"].map((kind) => askKubernetes(target.ask, `${path}/${kind}`));
-  return (await Promise.all(lists)).every((list) => emptyList.safeParse(list).success);
+  const lists = [SERVICE, VOLUME_CLAIM].map((kind) => kubernetes.objects(kind, namespace).list());
+  return (await Promise.all(lists)).every((list) => list.length === 0);
 }
 
 /** Claims of a class that does not exist wait for ever, and the class of a StatefulSet cannot be changed. */
 export async function checkStorageClass(web: WebConfig, deployed: Deployed, target?: Target): Promise<Finding[]> {
   const meant = mistypedClass(web.storageClass);
   if (!meant || web.replicas === 0 || deployed.site?.settings.storageClass) return [];
-  const path = `${pathOf(STORAGE_CLASS)}/${web.storageClass}`;
-  const found = target && (await askKubernetes(target.ask, path).catch(() => undefined));
+  const found = await target?.kubernetes
+    .objects(STORAGE_CLASS)
+    .read(web.storageClass)
+    .catch(() => undefined);
   if (found) return [];
   const ifOwn = "If it is a class of your own, deploy with `replicas: 0`, make the class, and then raise the replicas.";
   const text = `found no class ${web.storageClass} on the cluster. Did you mean ${meant}? ${ifOwn}`;

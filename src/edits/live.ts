@@ -1,16 +1,15 @@
 // Questions to the cloud, for where it can be ahead of the state.
 import * as digitalocean from "@pulumi/digitalocean";
-import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
+import { ifFound } from "../clients/errors";
+import type { ClusterAccess } from "../clients/kubernetes/credentials";
 import { cloudOf } from "../cluster/account";
 import { listDefaultPools, listFormerSizes } from "../cluster/default-pools";
 import { findByName, readById } from "../cluster/look-ups";
 import type { Config } from "../config";
-import type { ClusterAccess } from "../runtime/kubeconfig-access";
-import { readObject } from "../runtime/kubernetes-api";
-import { lookUp, statusIn } from "../runtime/look-up";
+import { clusterSettings, poolSettings, type ClusterSettings } from "../deployed/provider-outputs";
+import { lookUp } from "../runtime/look-up";
 import { settleAll } from "../runtime/sdk-internals";
-import { clusterSettings, poolSettings, type ClusterSettings } from "./provider-outputs";
 
 export interface LiveCluster {
   readonly version: string;
@@ -61,19 +60,8 @@ export interface PoolSizes {
 }
 
 export async function askForPoolSizes(config: Config, clusterId: string): Promise<PoolSizes> {
-  if (!pulumi.runtime.hasEngine()) return { running: [], former: [] };
   const cloud = await cloudOf(config);
-  const listing = listDefaultPools(cloud, clusterId).catch((failure: unknown) => {
-    if (statusIn(failure) === "404") return [];
-    throw failure;
-  });
-  const answers = Promise.all([listing, listFormerSizes(cloud, clusterId)]);
-  const [pools, former] = await lookUp("cluster.nodePool.size", "the cluster's pools", answers);
+  const answers = Promise.all([ifFound(listDefaultPools(cloud, clusterId)), listFormerSizes(cloud, clusterId)]);
+  const [pools = [], former] = await lookUp("cluster.nodePool.size", "the cluster's pools", answers);
   return { running: pools.map(({ size }) => size), former };
-}
-
-/** The Kubernetes object at this path, or undefined if there is none. */
-export async function askKubernetes(ask: () => Promise<LiveCluster>, path: string): Promise<unknown> {
-  // Pulumi's runtime mocks run a program with no engine, and with no cluster behind its address.
-  return pulumi.runtime.hasEngine() ? readObject((await ask()).access, path) : undefined;
 }

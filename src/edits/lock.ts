@@ -4,12 +4,12 @@ import * as pulumi from "@pulumi/pulumi";
 import get from "lodash/get";
 import type { Cluster } from "../cluster";
 import type { Settings } from "../config/schema";
+import { isEnabled } from "../deployed/provider-outputs";
+import { TYPES } from "../deployed/state";
 import { settleAll } from "../runtime/sdk-internals";
 import { isSet } from "../runtime/values";
 import type { Plan } from "./plan";
-import { isEnabled } from "./provider-outputs";
 import { TOGGLES } from "./rows/cluster";
-import { TYPES } from "./state";
 
 class Lock extends pulumi.ComponentResource {
   constructor(outputs: pulumi.Inputs, options: pulumi.ComponentResourceOptions) {

@@ -2,7 +2,7 @@
 import clamp from "lodash/clamp";
 import cloneDeep from "lodash/cloneDeep";
 import { nodeRange, withCounts, type ClusterConfig, type PoolConfig } from "../config/schema";
-import type { Deployed, DeployedPool } from "./deployed";
+import type { Deployed, DeployedPool } from "../deployed";
 import { countNodes } from "./live";
 import { DEFAULT_POOL_ROWS, EXTRA_POOL_ROWS } from "./rows/pools";
 import { differencesIn, type Section } from "./sections";

@@ -1,18 +1,19 @@
 // Compares the stack file with what is deployed, refuses what must not happen, and says what to build.
 import type { ClusterArgs } from "../cluster";
 import type { Config } from "../config";
+import type { Deployed } from "../deployed";
 import type { EdgeArgs } from "../edge";
-import { report } from "../runtime/findings";
+import { report } from "../runtime/diagnostics";
 import type { ClaimArgs } from "../web/stateful-set";
 import { checkBackups } from "./backups";
-import { checkSizes, type Catalog } from "./catalog";
+import type { Catalog } from "./catalog";
 import { planCluster } from "./cluster-plan";
-import type { Deployed } from "./deployed";
 import { checkEdits } from "./guards";
 import { planEdge } from "./hostname";
 import { checkLeftovers } from "./leftovers";
 import { checkNamespace, checkStorageClass, withLiveReplicas } from "./live-site";
 import { withLiveSize } from "./resized";
+import { checkSizes } from "./sizes";
 import { findTarget } from "./target";
 
 export interface Plan {
@@ -33,7 +34,11 @@ export async function planEdit(config: Config, recorded: Deployed, catalog: Cata
   const deployed = isProtected ? await withLiveReplicas(config.web, resized, target) : resized;
 
   const { surviving, findings } = checkEdits(config, deployed, target?.id, isProtected);
-  report([...findings, ...checkLeftovers(config, deployed, target?.id), ...checkSizes(config, surviving, catalog)]);
+  report([
+    ...findings,
+    ...checkLeftovers(config, deployed, target?.id),
+    ...checkSizes(config, surviving, catalog.sizes),
+  ]);
 
   // The edit is allowed. What is left to ask needs the cloud, and a cluster that is rebuilt has nothing to tell.
   const isRebuilt = Boolean(deployed.cluster?.isManaged && !surviving.cluster);

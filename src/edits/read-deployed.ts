@@ -1,16 +1,19 @@
 // Gets at the state, and decides whether a run may go on without it.
 import { z } from "zod";
+import { clients } from "../clients";
+import { askAboutOwnStack } from "../clients/pulumi/own-stack";
+import { EMPTY_STATE } from "../clients/pulumi/state";
 import type { Config } from "../config";
-import { error, refusal, report, warning } from "../runtime/findings";
+import type { Deployed } from "../deployed";
+import { deployedIn, TYPES } from "../deployed/state";
+import { refusal, report } from "../runtime/diagnostics";
+import { error, warning } from "../runtime/findings";
 import { readResourceOutputs } from "../runtime/sdk-internals";
-import { askAboutOwnStack, EMPTY_STATE, exportOwnStack } from "../runtime/stack-export";
 import { messageOf } from "../runtime/values";
-import type { Deployed } from "./deployed";
-import { deployedIn, TYPES } from "./state";
 
 export async function readDeployed({ protect }: Config): Promise<Deployed> {
   try {
-    return deployedIn(await exportOwnStack());
+    return deployedIn(await clients().exportOwnStack());
   } catch (failure) {
     const cause = failure instanceof z.ZodError ? z.prettifyError(failure) : messageOf(failure);
     const unreadable = `cannot read the stack's state (${cause.replace(/\s+/g, " ").trim().slice(0, 500)}).`;

@@ -3,8 +3,9 @@
 import cloneDeep from "lodash/cloneDeep";
 import set from "lodash/set";
 import type { Config } from "../config";
-import { error, refusal } from "../runtime/findings";
-import type { Deployed } from "./deployed";
+import type { Deployed } from "../deployed";
+import { refusal } from "../runtime/diagnostics";
+import { error } from "../runtime/findings";
 import { askForPoolSizes } from "./live";
 
 export async function withLiveSize(config: Config, deployed: Deployed): Promise<Deployed> {

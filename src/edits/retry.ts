@@ -1,6 +1,6 @@
 // After a failed update, the engine updates the cluster again. If nothing differs, it does so without `ignoreChanges`,
 // and the provider sees the old, lower version that those hide. So such a run is given a difference that does no harm.
-import type { DeployedCluster } from "./deployed";
+import type { DeployedCluster } from "../deployed";
 
 /** The provider's own default. */
 const WEEK_SECONDS = 7 * 24 * 3600;

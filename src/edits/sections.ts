@@ -2,8 +2,8 @@
 import defaults from "lodash/defaults";
 import get from "lodash/get";
 import type { ClusterConfig, WebConfig } from "../config/schema";
-import type { Deployed, DeployedSite } from "./deployed";
-import { areAlike } from "./provider-outputs";
+import type { Deployed, DeployedSite } from "../deployed";
+import { areAlike } from "../deployed/provider-outputs";
 import { CLUSTER_ROWS } from "./rows/cluster";
 import { DEFAULT_POOL_ROWS, EXTRA_POOL_ROWS } from "./rows/pools";
 import { pathOf, type Edit, type Row } from "./rows/row";

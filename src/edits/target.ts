@@ -1,10 +1,13 @@
 // Which running cluster the stack file leads to: the stack's own, one to import, or one that it only uses.
 import once from "lodash/once";
+import { clients } from "../clients";
+import type { KubernetesApi } from "../clients/kubernetes/api";
 import { findByName } from "../cluster/look-ups";
 import type { ClusterConfig } from "../config/schema";
-import { error, refusal, report, warning } from "../runtime/findings";
+import type { Deployed, DeployedCluster } from "../deployed";
+import { refusal, report } from "../runtime/diagnostics";
+import { error, warning } from "../runtime/findings";
 import { lookUp } from "../runtime/look-up";
-import type { Deployed, DeployedCluster } from "./deployed";
 import { askAboutCluster, type LiveCluster } from "./live";
 
 export interface Target {
@@ -13,6 +16,7 @@ export interface Target {
   readonly isOwn: boolean;
   /** Asks DigitalOcean, once. Most runs never do. */
   readonly ask: () => Promise<LiveCluster>;
+  readonly kubernetes: KubernetesApi;
 }
 
 export const FORGET_THE_SITE = "run `PULUMI_K8S_DELETE_UNREACHABLE=true pulumi refresh`, and then `pulumi up`.";
@@ -31,7 +35,8 @@ export async function findTarget(config: ClusterConfig, deployed: Deployed): Pro
   }
   if (!id) return undefined;
   const name = deployed.cluster?.id === id ? deployed.cluster.settings.name : config.existing;
-  return { id, isOwn: own !== undefined, ask: once(() => askAboutCluster(id, name)) };
+  const ask = once(() => askAboutCluster(id, name));
+  return { id, isOwn: own !== undefined, ask, kubernetes: clients().kubernetes(async () => (await ask()).access) };
 }
 
 function refuseAnother({ existing, importId }: ClusterConfig, own: DeployedCluster): void {

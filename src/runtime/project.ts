@@ -1,7 +1,6 @@
 // Where the Pulumi project is. The program runs in the folder of `main`, which may be another one.
 import * as fs from "node:fs";
 import * as path from "node:path";
-import * as pulumi from "@pulumi/pulumi";
 
 const PROJECT_FILES = ["Pulumi.json", "Pulumi.yaml", "Pulumi.yml"];
 
@@ -11,14 +10,14 @@ function andAbove(folder: string): string[] {
 }
 
 /** The path of Pulumi.yaml. A program that the Automation API runs inline has none. */
-export function projectFile(): string | undefined {
+export function projectFile(root = "."): string | undefined {
   // Older CLIs do not tell the program its root.
-  const folders = [path.resolve(pulumi.getRootDirectory()), ...andAbove(process.cwd())];
+  const folders = [path.resolve(root), ...andAbove(process.cwd())];
   const candidates = folders.flatMap((folder) => PROJECT_FILES.map((name) => path.join(folder, name)));
   return candidates.find((file) => fs.existsSync(file));
 }
 
-export function projectFolder(): string {
-  const file = projectFile();
+export function projectFolder(root?: string): string {
+  const file = projectFile(root);
   return file ? path.dirname(file) : process.cwd();
 }

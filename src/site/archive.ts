@@ -1,9 +1,8 @@
 // A release as a gzipped tar stream. It is made as it is sent, so no size of site needs more memory or a temporary file.
-import { createHash } from "node:crypto";
 import { pipeline, Readable } from "node:stream";
 import { createGzip } from "node:zlib";
 import type * as tarModule from "tar" with { "resolution-mode": "import" };
-import { chunksOf, type Site, type SiteFile } from "./folder";
+import { chunksOf, dateOf, type SiteFile } from "./folder";
 import { batchesOfNames, startHash, type Release } from "./release";
 
 type Tar = Pick<typeof tarModule, "Header" | "Pax">;
@@ -42,13 +41,6 @@ function* entriesOf(tar: Tar, { id, site }: Release, onProgress: (bytes: number)
   }
   if (hash.digest("hex") !== id) throw new Error("the folder has changed since this run began");
   yield Buffer.alloc(2 * BLOCK);
-}
-
-/** nginx makes the ETag of date and size, so the date is 30 bits of the file's hash. link.sh knows an edit by a later one. */
-export function dateOf(site: Site, file: SiteFile, buffer: Buffer): Date {
-  const hash = createHash("sha256");
-  for (const chunk of chunksOf(site, file, buffer)) hash.update(chunk);
-  return new Date(Math.floor(hash.digest().readUInt32BE() / 4) * 1000);
 }
 
 function* entry(tar: Tar, path: string, size: number, mtime: Date, contents: Iterable<Buffer>): Iterable<Buffer> {

@@ -1,8 +1,9 @@
 // Gets a release to one pod. The others fetch it from that one as they start.
 import { setTimeout as sleep } from "node:timers/promises";
 import maxBy from "lodash/maxBy";
-import type { Container } from "../runtime/exec";
-import { error, refusal, report, warning } from "../runtime/findings";
+import type { Container } from "../clients/kubernetes/api";
+import { refusal, report } from "../runtime/diagnostics";
+import { error, warning } from "../runtime/findings";
 import { formatMebibytes, seconds } from "../runtime/quantities";
 import { messageOf } from "../runtime/values";
 import type { Release } from "./release";

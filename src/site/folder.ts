@@ -1,4 +1,5 @@
 // Lists the folder form of `web.content`. Only names and bytes count, so every checkout gives the same result.
+import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import * as path from "node:path";
 import { error, show, warning, type Finding } from "../runtime/findings";
@@ -152,6 +153,13 @@ export function* chunksOf({ root }: Site, { path: name, size }: SiteFile, chunk:
   } finally {
     fs.closeSync(descriptor);
   }
+}
+
+/** nginx makes the ETag of date and size, so the date is 30 bits of the file's hash. link.sh knows an edit by a later one. */
+export function dateOf(site: Site, file: SiteFile, buffer: Buffer): Date {
+  const hash = createHash("sha256");
+  for (const chunk of chunksOf(site, file, buffer)) hash.update(chunk);
+  return new Date(Math.floor(hash.digest().readUInt32BE() / 4) * 1000);
 }
 
 /** Turns the file system's error into one that names the file and the cause. */

@@ -2,7 +2,8 @@
 import { createHash, type Hash } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import chunk from "lodash/chunk";
-import { error, refusal } from "../runtime/findings";
+import { refusal } from "../runtime/diagnostics";
+import { error } from "../runtime/findings";
 import { messageOf } from "../runtime/values";
 import { chunksOf, SEPARATOR, type Site } from "./folder";
 

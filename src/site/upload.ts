@@ -2,8 +2,7 @@
 import { createHash } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
-import { exec, type Container } from "../runtime/exec";
-import type { KubernetesApi } from "../runtime/kubernetes-api";
+import type { Container, KubernetesApi } from "../clients/kubernetes/api";
 import { readShippedFile } from "../runtime/shipped-file";
 import { archiveOf } from "./archive";
 import type { Release } from "./release";
@@ -19,7 +18,7 @@ export type Status = z.infer<typeof status>;
 
 /** Whether the pod has the release's archive, has asked its peers for it in vain, or neither. */
 export async function statusOf(kubernetes: KubernetesApi, container: Container, { id }: Release): Promise<Status> {
-  return status.parse(await exec(kubernetes, container, [...RECEIVE, "status", id]));
+  return status.parse(await kubernetes.exec(container, [...RECEIVE, "status", id]));
 }
 
 export async function upload(kubernetes: KubernetesApi, container: Container, release: Release): Promise<void> {
@@ -38,7 +37,7 @@ export async function upload(kubernetes: KubernetesApi, container: Container, re
     );
   const progress = setInterval(showProgress, PROGRESS_SECONDS * 1000);
   const command = [...RECEIVE, "receive", id, String(Math.ceil(unpackedBytes(site) / 1024))];
-  const answer = await exec(kubernetes, container, command, inParts(archive)).finally(() => clearInterval(progress));
+  const answer = await kubernetes.exec(container, command, inParts(archive)).finally(() => clearInterval(progress));
   // The client has been seen to report success for a command that was cut off.
   if (answer !== "received") throw new Error(answer || "the pod did not confirm it");
 }

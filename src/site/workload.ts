@@ -1,7 +1,8 @@
 // The site's pods and claims as they are at this moment, for the steps that Pulumi has no resource for.
-import type { Container } from "../runtime/exec";
-import type { KubernetesApi } from "../runtime/kubernetes-api";
-import { hasCondition, POD, STATEFUL_SET, VOLUME_CLAIM, type ItemOf } from "../runtime/kubernetes-kinds";
+import isMatch from "lodash/isMatch";
+import { ifFound } from "../clients/errors";
+import type { Container, KubernetesApi } from "../clients/kubernetes/api";
+import { hasCondition, POD, STATEFUL_SET, VOLUME_CLAIM, type ItemOf } from "../clients/kubernetes/kinds";
 import { mebibytes } from "../runtime/quantities";
 import { claimName, selectorOf } from "./names";
 
@@ -31,12 +32,20 @@ export class Workload {
 
   /** Less those that are on their way out. */
   async pods(): Promise<Pod[]> {
-    const pods = await this.kubernetes.objects(POD, this.namespace).list(selectorOf(this));
-    return pods.filter(({ metadata }) => !metadata.deletionTimestamp).map((pod) => this.describe(pod));
+    return this.among(await this.kubernetes.objects(POD, this.namespace).list(selectorOf(this)));
+  }
+
+  /** The same, out of a list that may hold other pods. */
+  among(pods: readonly ItemOf<typeof POD>[]): Pod[] {
+    return pods.filter((pod) => this.owns(pod) && !pod.metadata.deletionTimestamp).map((pod) => this.describe(pod));
+  }
+
+  owns({ metadata }: ItemOf<typeof POD>): boolean {
+    return isMatch(metadata, { namespace: this.namespace, labels: selectorOf(this) });
   }
 
   statefulSet(): Promise<ItemOf<typeof STATEFUL_SET> | undefined> {
-    return this.kubernetes.objects(STATEFUL_SET, this.namespace).get(this.name);
+    return ifFound(this.kubernetes.objects(STATEFUL_SET, this.namespace).read(this.name));
   }
 
   /** The release that the StatefulSet's pods are to serve. Undefined if it is to have none. */
@@ -46,17 +55,17 @@ export class Workload {
   }
 
   async annotate({ name }: Pod, annotations: Record<string, string>): Promise<void> {
-    await this.kubernetes.objects(POD, this.namespace).patch(name, { metadata: { annotations } });
+    await ifFound(this.kubernetes.objects(POD, this.namespace).patch(name, { metadata: { annotations } }));
   }
 
   /** Asks for `storage` if the pod's claim has less than `least`. Tells whether its volume has that much by now. */
   async growClaim({ ordinal }: Pod, least: string, storage: string): Promise<boolean> {
     const claims = this.kubernetes.objects(VOLUME_CLAIM, this.namespace);
-    const claim = await claims.get(claimName(this, ordinal));
+    const claim = await ifFound(claims.read(claimName(this, ordinal)));
     // One that is not bound yet cannot grow.
     if (!claim?.status.capacity) return false;
     if (mebibytes(claim.spec.resources.requests.storage) < mebibytes(least)) {
-      await claims.patch(claim.metadata.name, { spec: { resources: { requests: { storage } } } });
+      await ifFound(claims.patch(claim.metadata.name, { spec: { resources: { requests: { storage } } } }));
     }
     const isTooSmall = mebibytes(claim.status.capacity.storage) < mebibytes(least);
     return !isTooSmall;

@@ -2,19 +2,20 @@
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
+import { clients } from "../clients";
+import { credentialsIn } from "../clients/kubernetes/credentials";
 import type { WebConfig } from "../config/schema";
-import { KubernetesApi } from "../runtime/kubernetes-api";
 import { settle } from "../runtime/sdk-internals";
 import { Delivery } from "../site/delivery";
 import type { Release } from "../site/release";
 import { Workload } from "../site/workload";
 import { edgeConf } from "./edge-conf";
 
-/** Undefined in a preview, under Pulumi's mocks, and in a run that has no cluster to talk to. */
+/** Undefined in a preview, and in a run that has no cluster to talk to. */
 export async function connect(web: WebConfig, kubeconfig: pulumi.Output<string>): Promise<Workload | undefined> {
-  if (pulumi.runtime.isDryRun() || !pulumi.runtime.hasEngine()) return undefined;
+  if (pulumi.runtime.isDryRun()) return undefined;
   const text = await settle(kubeconfig).catch(() => undefined);
-  return text ? new Workload(new KubernetesApi(text), web.namespace, web.name) : undefined;
+  return text ? new Workload(clients().kubernetes(credentialsIn(text)), web.namespace, web.name) : undefined;
 }
 
 /** Sends the release to a pod that runs already. The StatefulSet waits for this. */

@@ -2,11 +2,11 @@ import type { core } from "@pulumi/kubernetes/types/input";
 import * as pulumi from "@pulumi/pulumi";
 import type { WebConfig } from "../config/schema";
 import { unlessEmpty } from "../runtime/values";
-import { CLAIM, selectorOf, SITE_ROOT } from "../site/names";
+import { selectorOf } from "../site/names";
 import { RELEASE } from "../site/workload";
 import type { Additions } from "./additions";
 import { commonPodSpec, RESTRICTED, UNPRIVILEGED } from "./common-pod";
-import { PEER_PORT } from "./metadata";
+import { HEALTH_PORT, MOUNTS, SETTINGS_FOLDER } from "./reserved";
 
 export interface PodArgs {
   readonly labels: Record<string, string>;
@@ -17,24 +17,6 @@ export interface PodArgs {
   readonly peers?: pulumi.Input<string>;
   readonly additions: Additions;
 }
-
-// nginx.conf and the scripts name these too.
-const SETTINGS_FOLDER = "/etc/doks-nginx";
-const HEALTH_PORT = 8081;
-const MOUNTS = [
-  { name: CLAIM, mountPath: SITE_ROOT },
-  { name: "settings", mountPath: SETTINGS_FOLDER, readOnly: true },
-  { name: "edge", mountPath: "/etc/doks-nginx-edge", readOnly: true },
-];
-
-/** What the pod has of its own, and no addition may take. */
-export const OWN = {
-  containers: ["nginx", "publish", "copy"],
-  variables: ["PEERS", "FALLBACK", "LEAST_SECONDS"],
-  volumes: MOUNTS.map(({ name }) => name),
-  folders: [...MOUNTS.map(({ mountPath }) => mountPath), "/dev/shm"],
-  ports: ["web", 80, HEALTH_PORT, PEER_PORT],
-};
 
 const SIDECAR_RESOURCES = { requests: { cpu: "10m", memory: "16Mi" }, limits: { memory: "64Mi" } };
 

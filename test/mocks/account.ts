@@ -1,4 +1,7 @@
 import type * as pulumi from "@pulumi/pulumi";
+import type { KubernetesApi } from "../../src/clients/kubernetes/api";
+import { DEFAULT_POOL, MemoryDigitalOcean } from "../memory/digitalocean";
+import { MemoryKubernetes } from "../memory/kubernetes";
 import { SIZES } from "../sandbox/cloud/catalog";
 
 /** What JSON.parse gives. Tests assert on its shape. */
@@ -35,8 +38,9 @@ export class Account implements pulumi.runtime.Mocks {
   poolSizes = { running: [] as string[], former: [] as string[] };
   /** The nodes that an extra pool has by now. */
   nodesInPool = 1;
-  /** The cluster's own objects, by their path in its API. An error stands for a cluster that does not answer. */
-  objects: Record<string, object> | Error = {};
+  /** The cluster's own objects. An error stands for a cluster that does not answer. */
+  objects: object[] | Error = [];
+  cloud = new MemoryDigitalOcean();
   /** Look-ups that fail, with their message. A list fails one look-up for each of its items. */
   failing: Record<string, string | string[]> = {};
   /** The engine's answer when it is asked for each resource's outputs. */
@@ -80,9 +84,23 @@ export class Account implements pulumi.runtime.Mocks {
     return answers[name];
   }
 
-  askKubernetes(path: string) {
-    this.lookups.push(path);
-    return this.objects instanceof Error ? Promise.reject(this.objects) : Promise.resolve(this.objects[path]);
+  kubernetes(): KubernetesApi {
+    const api = new MemoryKubernetes();
+    const { objects } = this;
+    if (objects instanceof Error) {
+      const fail = () => Promise.reject(objects);
+      api.objects = () => ({ read: fail, list: fail, create: fail, patch: fail, delete: fail });
+    } else for (const object of objects) api.add(object);
+    return api;
+  }
+
+  digitalOcean() {
+    const { running, former } = this.poolSizes;
+    const cloud = this.cloud;
+    cloud.clusters = [{ id: CLUSTER_ID, node_pools: [] }];
+    for (const size of running) cloud.addPool(cloud.clusters[0], { name: size, size, count: 1, tags: [DEFAULT_POOL] });
+    cloud.tags.push(...former.map((size) => `doks-nginx:${CLUSTER_ID}:resized-from:${size}`));
+    return cloud;
   }
 
   private cluster(inputs: Json) {

@@ -6,15 +6,14 @@ import { MockMonitor } from "@pulumi/pulumi/runtime/mocks";
 import { cloneDeep, mapValues, merge, omit } from "lodash";
 import YAML from "yaml";
 import today from "../../index";
-import * as live from "../../src/edits/live";
-import * as stackExport from "../../src/runtime/stack-export";
+import * as clientsModule from "../../src/clients";
+import { EMPTY_STATE, type State } from "../../src/clients/pulumi/state";
+import { rawSettingsIn } from "../../src/config/entries";
 import { findingsIn } from "../findings";
 import { withoutAccount } from "../sandbox/stack-file";
 import { Account, type Json } from "./account";
 import { entryOf, stateAfter, stepsFrom, type Goal } from "./engine";
 
-const { EMPTY_STATE } = stackExport;
-type State = stackExport.State;
 export type Run = Awaited<ReturnType<typeof deploy>>;
 
 export interface Options {
@@ -46,6 +45,7 @@ function setConfig({ stack, config = {}, rawConfig, secretKeys = [] }: Options) 
   const texts = mapValues(all, (value) => (typeof value === "string" ? value : JSON.stringify(value)));
   pulumi.runtime.setAllConfig(texts, secretKeys);
   process.env.PULUMI_CONFIG_SECRET_KEYS = JSON.stringify(secretKeys);
+  return rawSettingsIn(Object.entries(texts));
 }
 
 /** Collects what the program declares. A mock is not shown a resource's options, but the request that reaches it is. */
@@ -84,14 +84,15 @@ export async function deploy(options: Options = {}) {
   const recorded = entryOf(before, "KubernetesCluster")?.outputs;
   const account = Object.assign(new Account(), { recorded }, options.account);
   await pulumi.runtime.setMocks(account, "doks-nginx", name, options.isPreview ?? false, "acme");
-  setConfig(options);
+  const config = setConfig(options);
 
-  // The seams: the program would run the CLI for the first, and call the cluster and DigitalOcean for the others.
   jest
-    .spyOn(stackExport, "exportOwnStack")
-    .mockImplementation(() => (state instanceof Error ? Promise.reject(state) : Promise.resolve(state)));
-  jest.spyOn(live, "askKubernetes").mockImplementation((_, path) => account.askKubernetes(path));
-  jest.spyOn(live, "askForPoolSizes").mockResolvedValue(account.poolSizes);
+    .spyOn(clientsModule, "clients")
+    .mockReturnValue({
+      exportOwnStack: () => (state instanceof Error ? Promise.reject(state) : Promise.resolve(state)),
+      digitalOcean: () => account.digitalOcean(),
+      kubernetes: () => account.kubernetes(),
+    });
   const { resources, goals } = watchResources(name);
   const warned = jest.spyOn(console, "warn").mockImplementation();
   jest.spyOn(console, "log").mockImplementation();
@@ -115,6 +116,7 @@ export async function deploy(options: Options = {}) {
   const one = (kind: string, name?: string) =>
     resources.find((resource) => resource.kind === kind && (name ?? resource.name) === resource.name);
   return {
+    config,
     raw,
     outputs,
     error,

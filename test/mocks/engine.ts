@@ -1,6 +1,6 @@
 // As much of Pulumi's engine as the guards can tell: from a state and a program's resources, the steps and the next state.
 import { cloneDeep, get, isEqual, set } from "lodash";
-import type { State, StateResource } from "../../src/runtime/stack-export";
+import type { State, StateResource } from "../../src/clients/pulumi/state";
 import { cluster } from "../sandbox/provider/cluster";
 import { nodePool } from "../sandbox/provider/node-pool";
 import { plan } from "../sandbox/provider/plan";

@@ -3,11 +3,12 @@ import fs from "node:fs";
 import { parseArgs } from "node:util";
 import execa from "execa";
 import { z } from "zod";
-import { openStack } from "../../src/cli/stack";
-import { deployedIn } from "../../src/edits/state";
+import { openTerminal } from "../../src/cli/terminal";
+import { digitalOceanClient } from "../../src/clients/digitalocean/client";
+import { exportStack } from "../../src/clients/pulumi/state";
+import { openStack } from "../../src/deployed/stack";
+import { deployedIn } from "../../src/deployed/state";
 import { outputsSchema } from "../../src/outputs";
-import { DigitalOceanApi } from "../../src/runtime/digitalocean-api";
-import { exportStack } from "../../src/runtime/stack-export";
 import { answerDoor } from "./door";
 import { imitateAccount } from "./own-account";
 
@@ -29,7 +30,7 @@ async function main(): Promise<void> {
     throw new Error(`There is no Pulumi.${stack}.yaml. Try: npm start -- prod`);
   }
   await show("pulumi", "stack", "init", stack);
-  await imitateAccount(await openStack(stack));
+  await imitateAccount(await openStack(stack, openTerminal()));
   await change("up");
 
   const { podDnsNames, serviceDns, url } = outputsSchema.parse(await json("pulumi", "stack", "output", "--json"));
@@ -55,7 +56,7 @@ async function main(): Promise<void> {
 }
 
 async function tearDown(stack: string): Promise<void> {
-  if (deployedIn(await exportStack(stack)).isProtected) {
+  if (deployedIn(await exportStack({ name: stack, folder: "." })).isProtected) {
     await show("pulumi", "config", "set", "doks-nginx:protect", "false");
     await change("up");
   }
@@ -66,7 +67,7 @@ async function tearDown(stack: string): Promise<void> {
   for (const [kind, items] of Object.entries(bill)) {
     for (const { id } of items) {
       console.log(`The stack kept ${kind}/${id}, as its stack file asks. Deleting it by hand.`);
-      await new DigitalOceanApi({}).call("DELETE", `${kind}/${id}`);
+      await digitalOceanClient({}).call("DELETE", `${kind}/${id}`);
     }
   }
   await show("cloud", "bill");

@@ -1,6 +1,6 @@
 // Gives the fake account what a user's own stack file expects of the real one: its domains, certificate and version.
 import execa from "execa";
-import { settingsFor, type Stack } from "../../src/cli/stack";
+import { settingsFor, type Stack } from "../../src/deployed/stack";
 
 export async function imitateAccount(stack: Stack): Promise<void> {
   const { cluster, web } = settingsFor(

@@ -1,0 +1,79 @@
+// `backups`: what can be restored.
+import { settingsFor, type Stack } from "../deployed/stack";
+import { messageOf } from "../runtime/values";
+import { ageOf, commandLine, inUtc } from "../runtime/wording";
+import { podName } from "../site/names";
+import { isListed, sourcesIn, viewAccount, viewCluster, type Source } from "./inventory";
+
+export async function listBackups(stack: Stack, { json = false }): Promise<void> {
+  const { name, workload, clock, terminal } = stack;
+  // The cluster comes first, so that DigitalOcean has every snapshot that it calls ready.
+  const cluster = await (workload && viewCluster(workload))?.catch((failure: unknown) => {
+    terminal.warn(`The cluster did not answer, so this is only what DigitalOcean knows. ${messageOf(failure)}`);
+    return undefined;
+  });
+  const sources = sourcesIn(await viewAccount(stack), cluster).filter(isListed);
+  const site = workload ?? settingsFor(stack, "web.name").web;
+
+  if (json) {
+    terminal.log(
+      JSON.stringify(
+        sources.map((source) => asJson(source, site)),
+        null,
+        2,
+      ),
+    );
+  } else if (sources.length === 0) terminal.log(`${name} has no backup, and no retained volume.`);
+  else terminal.log([...asTable(sources, site, clock.now()), "", ...notesOn(sources, name)].join("\n"));
+}
+
+/** Scripts read this, so a field is never renamed. */
+function asJson(source: Source, site: { name: string }): object {
+  const { id, kind, ordinal, createdAt, gibibytes, problem, isPruned } = source;
+  return {
+    id,
+    kind,
+    pod: ordinal ?? null,
+    podName: ordinal === undefined ? null : podName(site, ordinal),
+    createdAt,
+    sizeGiB: gibibytes ?? null,
+    ready: problem === undefined,
+    problem: problem ?? null,
+    retained: !isPruned,
+  };
+}
+
+function asTable(sources: Source[], site: { name: string }, now: number): string[] {
+  const rows = [
+    ["POD", "KIND", "CREATED", "AGE", "SIZE", "ID", "READY"],
+    ...sources.map(({ id, kind, ordinal, createdAt, gibibytes, problem, isPruned }) => [
+      ordinal === undefined ? "?" : podName(site, ordinal),
+      kind === "volume" ? "retained volume" : `${isPruned ? "" : "retained "}backup`,
+      inUtc(createdAt),
+      ageOf(createdAt, now),
+      gibibytes ? `${gibibytes}Gi` : "",
+      id,
+      problem ? `no: ${problem}` : "yes",
+    ]),
+  ];
+  const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column]))
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+function* notesOn(sources: Source[], stack: string): Iterable<string> {
+  yield `To restore one: ${commandLine("restore", stack, "--from ID")}`;
+  if (sources.some(({ isPruned }) => !isPruned)) {
+    yield "What is retained is not pruned, and is billed until you delete it: doctl compute snapshot|volume delete ID";
+  }
+  if (sources.some(({ kind }) => kind === "volume")) {
+    yield "A volume's date is when it was made. It holds the files of its pod's last moment on it.";
+  }
+  if (sources.some(({ whose }) => whose === "stray")) {
+    yield "A ? marks what a deleted cluster has left with no record of its pod. It may not be this stack's.";
+  }
+}

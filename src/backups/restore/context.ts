@@ -1,0 +1,40 @@
+// What a restore works with, and does not change.
+import { ifFound } from "../../clients/errors";
+import { STORAGE_CLASS, type ItemOf, type STATEFUL_SET } from "../../clients/kubernetes/kinds";
+import { asDeployed, settingsFor, type DeployedStack, type Stack } from "../../deployed/stack";
+import { seconds } from "../../runtime/quantities";
+import { fileSystemOf } from "../volumes";
+import { Journal } from "./journal";
+
+export interface RestoreContext extends DeployedStack {
+  readonly journal: Journal;
+  readonly statefulSet: ItemOf<typeof STATEFUL_SET>;
+  /** What Pulumi has set on each claim, and will look for there. */
+  readonly storage: string;
+  readonly serviceName: string;
+  readonly storageClass: { readonly name: string; readonly reclaimPolicy: string; readonly fileSystem: string };
+  /** How long any one step may take. */
+  readonly seconds: number;
+}
+
+export async function openContext(anyStack: Stack): Promise<RestoreContext> {
+  const stack = asDeployed(anyStack);
+  const { storage, storageClass: name, serviceName } = stack.deployed.site?.settings ?? {};
+  const statefulSet = await stack.workload.statefulSet();
+  if (!statefulSet || !storage || !name || !serviceName) {
+    throw new Error(
+      "The site's StatefulSet is not there. Run `pulumi refresh` and `pulumi up` first, to make it anew.",
+    );
+  }
+  const storageClass = await ifFound(stack.kubernetes.objects(STORAGE_CLASS).read(name));
+  if (!storageClass) throw new Error(`The cluster has no storage class ${name}.`);
+  return {
+    ...stack,
+    journal: new Journal(stack.workload),
+    statefulSet,
+    storage,
+    serviceName,
+    storageClass: { name, reclaimPolicy: storageClass.reclaimPolicy, fileSystem: fileSystemOf(storageClass) },
+    seconds: seconds(settingsFor(stack, "web.timeout").web.timeout),
+  };
+}

@@ -1,0 +1,104 @@
+// `restore`: one pod at a time, it makes the new volume, tries it out, and only then swaps it for the old one.
+import type { Stack } from "../../deployed/stack";
+import { messageOf } from "../../runtime/values";
+import { commandLine } from "../../runtime/wording";
+import { podName } from "../../site/names";
+import { RESTORE } from "../names";
+import { listVolumes, noteOrWarn } from "../volumes";
+import { confirmRestore } from "./confirm";
+import { openContext, type RestoreContext } from "./context";
+import { swapIn, TAKEN_OVER, type Move, type Request, type Restore } from "./journal";
+import { advance, named, observe } from "./observe";
+import { discardStaged, stage } from "./staging";
+import { canResume, swap, untilReady, untilSafeToSwap } from "./swap";
+import { isReleaseAtHand } from "./trial";
+
+export async function restore(stack: Stack, request: Request): Promise<void> {
+  const context = await openContext(stack);
+  const { journal, terminal } = context;
+  const current = await confirmRestore(context, request);
+  if (!current) return;
+
+  // So that the volumes which are about to be replaced can be found again.
+  await noteOrWarn(context);
+  await journal.open(current);
+  try {
+    for (const move of current.moves.filter(({ isDone }) => !isDone)) {
+      await carryOut(context, move, () => journal.save(current));
+    }
+  } catch (failure) {
+    // If another run has taken over, what is staged is that one's. If the cluster is out of reach, the next run cleans up.
+    if (await journal.isTakenOver().catch(() => false)) throw new Error(TAKEN_OVER);
+    await cleanUp(context, current).catch(() => undefined);
+    const isUntouched = current.moves.every(({ replacement }) => !replacement);
+    const outcome = isUntouched
+      ? "This restore has changed no pod."
+      : "No volume is lost. Run the same command again to go on.";
+    throw new Error(`${messageOf(failure)}\n${outcome}`);
+  }
+  await journal.close();
+  for (const line of await closingWords(context, current)) terminal.log(line);
+}
+
+async function carryOut(context: RestoreContext, move: Move, save: () => Promise<void>): Promise<void> {
+  const { ordinal } = move;
+  const say = (text: string): void => context.terminal.log(`${podName(context.workload, ordinal)}: ${text}`);
+  if (move.replacement && !canResume(context, { ...move, replacement: move.replacement }, await observe(context))) {
+    say("someone has deleted its new volume or its claim, so it starts over.");
+    move.replacement = undefined;
+    await advance(context, (seen) => discardStaged(context, seen));
+  }
+  say("preparing the new volume.");
+  const replacement = move.replacement ?? (await prepareVolume(context, move));
+  const before = await advance(context, (seen) => untilSafeToSwap(context, move, seen));
+  const canStart = ordinal < context.statefulSet.spec.replicas && isReleaseAtHand(context, before);
+  move.replacement = replacement;
+  await save();
+
+  say("swapping the volumes.");
+  await advance(context, (seen) => swap(context, { ...move, replacement }, seen));
+  await noteOrWarn(context);
+  if (canStart) {
+    say("waiting until it is ready.");
+    await advance(context, (seen) => untilReady(context, ordinal, seen));
+  }
+  move.isDone = true;
+  await save();
+  say("restored.");
+}
+
+/** Gives the name of its PersistentVolume. */
+async function prepareVolume(context: RestoreContext, move: Move): Promise<string> {
+  const { kind, id } = move.source;
+  const retained = kind === "volume" ? (await listVolumes(context.cloud)).find((one) => one.id === id) : undefined;
+  if (kind === "volume" && !retained) throw new Error(`The volume ${id} is gone.`);
+  const last = await advance(context, (seen) => stage(context, move, seen, retained));
+  const name = named(last.claims, RESTORE)?.spec.volumeName;
+  if (!name) throw new Error("Someone has taken the new volume's claim away.");
+  return name;
+}
+
+/** After a failure, nothing that is of no more use stays billed. */
+async function cleanUp(context: RestoreContext, current: Restore): Promise<void> {
+  if (swapIn(current)) return;
+  await advance(context, (seen) => discardStaged(context, seen));
+  if (!current.moves.some(({ isDone }) => isDone)) await context.journal.close();
+}
+
+async function closingWords(context: RestoreContext, { moves }: Restore): Promise<string[]> {
+  const lines = ["", "The restore is done."];
+  const undo = moves.flatMap(({ ordinal, oldVolumeId }) =>
+    oldVolumeId ? `  ${commandLine("restore", context.name, "--pod", ordinal, "--from", oldVolumeId)}` : [],
+  );
+  if (undo.length > 0) {
+    lines.push(
+      "To undo it:",
+      ...undo,
+      "Those volumes are billed until you delete them: doctl compute volume delete ID",
+    );
+  }
+  if (context.statefulSet.spec.replicas > 0 && !isReleaseAtHand(context, await observe(context))) {
+    lines.push("No pod serves today's release of web.content yet. If they wait for it, run `pulumi up` to send it.");
+  }
+  return lines;
+}

@@ -1,0 +1,90 @@
+// How far a restore has got. It is kept in the cluster, so that a restore which was cut short can go on from any machine,
+// with the backups that it began with. The backup job reads it too, and spares those.
+import { randomUUID } from "node:crypto";
+import { z } from "zod";
+import { CONFLICT, ifFound, ignoring } from "../../clients/errors";
+import type { Objects } from "../../clients/kubernetes/api";
+import { CONFIG_MAP, type ItemOf } from "../../clients/kubernetes/kinds";
+import type { Workload } from "../../site/workload";
+import { RESTORE } from "../names";
+
+const request = z.object({ pod: z.union([z.number(), z.literal("all")]).optional(), from: z.string().optional() });
+
+/** One pod's way from the volume that it has to another. */
+const move = z.object({
+  ordinal: z.number(),
+  source: z.object({
+    id: z.string(),
+    kind: z.enum(["backup", "volume"]),
+    createdAt: z.coerce.date(),
+    /** The pod that it was for. */
+    ordinal: z.number().optional(),
+    objectName: z.string().optional(),
+    isForeign: z.boolean().optional(),
+  }),
+  /** Of the new volume. */
+  gibibytes: z.number(),
+  /** DigitalOcean's id for the volume that the pod had. */
+  oldVolumeId: z.string().optional(),
+  /** The PersistentVolume that is to take its place. Once that is set, the swap may have begun. */
+  replacement: z.string().optional(),
+  isDone: z.boolean().optional(),
+});
+const restore = z.object({ request, startedAt: z.coerce.date(), moves: z.array(move) });
+
+export type Request = z.infer<typeof request>;
+export type Move = z.infer<typeof move>;
+export type Restore = z.infer<typeof restore>;
+
+export type SwapInProgress = Move & { readonly replacement: string };
+
+export const swapIn = ({ moves }: Restore): SwapInProgress | undefined =>
+  moves.find((one): one is SwapInProgress => one.replacement !== undefined && !one.isDone);
+
+export const TAKEN_OVER = "Another restore has taken over from this one.";
+
+export class Journal {
+  /** Tells this run from another that goes on at the same time. The one that began last wins. */
+  private readonly run = randomUUID();
+  private isOpen = false;
+  private readonly configMaps: Objects<ItemOf<typeof CONFIG_MAP>>;
+
+  constructor({ kubernetes, namespace }: Workload) {
+    this.configMaps = kubernetes.objects(CONFIG_MAP, namespace);
+  }
+
+  async read(): Promise<Restore | undefined> {
+    const found = await ifFound(this.configMaps.read(RESTORE));
+    return found && restore.parse(JSON.parse(found.data.restore));
+  }
+
+  /** Takes it over from any other run. */
+  async open(current: Restore): Promise<void> {
+    const data = { ...dataOf(current), run: this.run };
+    await ignoring([CONFLICT], this.configMaps.create(RESTORE, { data }));
+    await this.configMaps.patch(RESTORE, { data });
+    this.isOpen = true;
+  }
+
+  async save(current: Restore): Promise<void> {
+    await this.stopIfTakenOver();
+    await this.configMaps.patch(RESTORE, { data: dataOf(current) });
+  }
+
+  async isTakenOver(): Promise<boolean> {
+    return this.isOpen && (await ifFound(this.configMaps.read(RESTORE)))?.data.run !== this.run;
+  }
+
+  async stopIfTakenOver(): Promise<void> {
+    if (await this.isTakenOver()) throw new Error(TAKEN_OVER);
+  }
+
+  close(): Promise<void> {
+    return ifFound(this.configMaps.delete(RESTORE));
+  }
+}
+
+function dataOf(current: Restore): Record<string, string> {
+  const snapshots = current.moves.flatMap(({ source }) => source.objectName ?? []).join();
+  return { restore: JSON.stringify(current), snapshots };
+}

@@ -1,0 +1,75 @@
+// A pod that tries the new volume out. It runs the site's own init containers, and so publishes today's release there
+// while the old pod can still hand that over. With one replica, there would be no pod to fetch it from afterwards.
+import pick from "lodash/pick";
+import { NETWORK_POLICY, POD } from "../../clients/kubernetes/kinds";
+import { create, remove, type Step } from "../../clients/steps";
+import { CLAIM, selectorOf, SITE_ROOT } from "../../site/names";
+import { RELEASE } from "../../site/workload";
+import { PEER_PORT } from "../../web/metadata";
+import { OWN } from "../../web/reserved";
+import { RESTORE } from "../names";
+import type { RestoreContext } from "./context";
+import { named, type Observed } from "./observe";
+
+/** With the site's own labels, it would get visitors. */
+const LABELS = { "app.kubernetes.io/name": RESTORE };
+
+/** A folder comes from another pod, so it takes one that serves it. Any other content needs none. */
+export function isReleaseAtHand({ statefulSet, workload }: RestoreContext, { pods }: Observed): boolean {
+  const release = statefulSet.spec.template.metadata.annotations[RELEASE];
+  return !release || workload.among(pods).some((pod) => pod.isServing && pod.annotations[RELEASE] === release);
+}
+
+export function startTrial(context: RestoreContext, seen: Observed): Step | undefined {
+  const { workload } = context;
+  const metadata = { labels: LABELS };
+  if (named(seen.pods, RESTORE)) return undefined;
+  if (named(seen.networkPolicies, RESTORE)) {
+    return create(POD, RESTORE, { metadata, spec: trialSpec(context, seen) }, workload.namespace);
+  }
+  const ingress = [{ from: [{ podSelector: { matchLabels: LABELS } }], ports: [{ protocol: "TCP", port: PEER_PORT }] }];
+  const spec = { podSelector: { matchLabels: selectorOf(workload) }, ingress };
+  return create(NETWORK_POLICY, RESTORE, { metadata, spec }, workload.namespace);
+}
+
+function trialSpec(context: RestoreContext, seen: Observed): object {
+  const { containers, initContainers, volumes, ...shared } = context.statefulSet.spec.template.spec;
+  const nginx = containers.find(({ name }) => name === "nginx");
+  // A volume that a project has added may be attached to the running pod's node, and to no other.
+  const ownVolumes = volumes.filter(({ name }) => OWN.volumes.includes(name));
+  const mark = {
+    ...pick(nginx, "image", "resources", "securityContext"),
+    name: "mark",
+    // publish.sh looks for this. A volume that was never published on has no such folder, and needs no mark.
+    command: ["sh", "-c", `touch ${SITE_ROOT}/.doks-nginx/restored || true`],
+    volumeMounts: [{ name: CLAIM, mountPath: SITE_ROOT }],
+  };
+  const steps = [mark, ...(isReleaseAtHand(context, seen) ? initContainers : [])];
+  return {
+    ...shared,
+    restartPolicy: "Never",
+    initContainers: steps.slice(0, -1),
+    containers: steps.slice(-1),
+    volumes: [...ownVolumes, { name: CLAIM, persistentVolumeClaim: { claimName: RESTORE } }],
+  };
+}
+
+export function untilTrialEnds({ pods }: Observed): Step | undefined {
+  const pod = named(pods, RESTORE);
+  if (pod?.metadata.deletionTimestamp) return remove(POD, pod);
+  if (pod?.status.phase === "Succeeded") return undefined;
+  const statuses = [...(pod?.status.initContainerStatuses ?? []), ...(pod?.status.containerStatuses ?? [])];
+  if (pod?.status.phase === "Failed") {
+    const lastWords =
+      statuses.find(({ state }) => state.terminated?.exitCode)?.state.terminated?.message ?? "no reason given";
+    throw new Error(`The site cannot start on the new volume: ${lastWords.trim()}`);
+  }
+  if (statuses.some(({ state }) => state.running)) {
+    return { reason: "today's release is being published on the new volume" };
+  }
+  return { reason: "the new volume is not mounted", about: pod };
+}
+
+export function removeTrial({ pods, networkPolicies }: Observed): Step | undefined {
+  return remove(POD, named(pods, RESTORE)) ?? remove(NETWORK_POLICY, named(networkPolicies, RESTORE));
+}

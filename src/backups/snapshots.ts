@@ -1,0 +1,84 @@
+// The backups as DigitalOcean knows them, and as the cluster does. Neither has the whole picture.
+import { z } from "zod";
+import { tags, type DigitalOceanApi } from "../clients/digitalocean/api";
+import { ifFound } from "../clients/errors";
+import { SNAPSHOT, SNAPSHOT_CONTENT } from "../clients/kubernetes/kinds";
+import { ownerOfClaim } from "../site/names";
+import type { Workload } from "../site/workload";
+import { BACKUP_OF, clusterWideName } from "./names";
+
+const snapshot = z.object({
+  id: z.string(),
+  name: z.string(),
+  /** The volume that it was taken of. */
+  resource_id: z.string(),
+  regions: z.array(z.string()),
+  created_at: z.coerce.date(),
+  min_disk_size: z.number(),
+  tags,
+});
+
+export type Snapshot = z.infer<typeof snapshot>;
+
+export const listSnapshots = (cloud: DigitalOceanApi): Promise<Snapshot[]> =>
+  cloud.list("snapshots?resource_type=volume", "snapshots", snapshot);
+
+/** A VolumeSnapshot that the job has made. */
+export interface BackupObject {
+  readonly name: string;
+  readonly claim: string;
+  readonly ordinal: number;
+  readonly createdAt: Date;
+  readonly isReady: boolean;
+  readonly error?: string;
+  /** DigitalOcean's id for it, once it has been taken. */
+  readonly id?: string;
+}
+
+/** A snapshot that the cluster has a content for, but that is none of the job's VolumeSnapshots. */
+export interface OtherContent {
+  readonly id?: string;
+  readonly className?: string;
+  /** Only for one of ours that has outlived its namespace. */
+  readonly ordinal?: number;
+}
+
+export async function readBackupObjects({
+  kubernetes,
+  namespace,
+}: Workload): Promise<{ objects: BackupObject[]; others: OtherContent[] }> {
+  // A cluster may lack the snapshot API.
+  const [snapshots = [], contents = []] = await Promise.all([
+    ifFound(kubernetes.objects(SNAPSHOT, namespace).list()),
+    ifFound(kubernetes.objects(SNAPSHOT_CONTENT).list()),
+  ]);
+  const isOfOurClass = ({ spec }: { spec: { volumeSnapshotClassName?: string } }): boolean =>
+    spec.volumeSnapshotClassName === clusterWideName(namespace);
+
+  const objects = snapshots.filter(isOfOurClass).flatMap(({ metadata, status }) => {
+    const claim = metadata.labels[BACKUP_OF] ?? "";
+    const owner = ownerOfClaim(claim);
+    if (!owner || metadata.deletionTimestamp) return [];
+    return {
+      name: metadata.name,
+      claim,
+      ordinal: owner.ordinal,
+      createdAt: status.creationTime ?? metadata.creationTimestamp,
+      isReady: status.readyToUse,
+      error: status.error?.message,
+      id: contents.find(({ spec }) => spec.volumeSnapshotRef.uid === metadata.uid)?.status.snapshotHandle,
+    };
+  });
+  // Those that a restore makes for an id name no volume.
+  const others = contents
+    .filter(({ spec, status }) => spec.source.volumeHandle && !objects.some(({ id }) => id === status.snapshotHandle))
+    .map((content) => {
+      const claim = content.spec.volumeSnapshotRef.name.replace(/-\d{8}-\d{6}$/, "");
+      return {
+        id: content.status.snapshotHandle,
+        className: content.spec.volumeSnapshotClassName,
+        ordinal: isOfOurClass(content) ? ownerOfClaim(claim)?.ordinal : undefined,
+      };
+    });
+  return { objects, others };
+}

@@ -1,0 +1,31 @@
+import type { FetchOptions } from "make-fetch-happen";
+import { isMap } from "../runtime/values";
+
+export interface Answer {
+  readonly status: number;
+  /** Its Content-Type. */
+  readonly type: string;
+  readonly text: string;
+}
+
+/** A failure's message is only its code, such as ECONNREFUSED, since the rest could quote a token. */
+export async function request(url: string, options: FetchOptions): Promise<Answer> {
+  // Loaded only here, since most runs ask nothing. Unlike Node's own fetch, it takes a CA and follows HTTPS_PROXY.
+  const { default: fetch } = await import("make-fetch-happen");
+  try {
+    const response = await fetch(url, options);
+    return { status: response.status, type: response.headers.get("content-type") ?? "", text: await response.text() };
+  } catch (failure) {
+    throw new Error(isMap(failure) && typeof failure.code === "string" ? failure.code : "timeout");
+  }
+}
+
+/** Both Kubernetes and DigitalOcean explain a refusal in the field `message`. */
+export function reasonIn({ text }: Answer): string {
+  try {
+    const body: unknown = JSON.parse(text);
+    return isMap(body) && typeof body.message === "string" ? body.message : "";
+  } catch {
+    return "";
+  }
+}

@@ -1,0 +1,35 @@
+// A cluster's API server, for all that Pulumi's provider has no resource or look-up for. A refusal is an ApiError.
+import type { Kind } from "./kinds";
+
+export interface KubernetesApi {
+  /** The objects of one kind, in one namespace or in the whole cluster. */
+  objects<Item>(kind: Kind<Item>, namespace?: string): Objects<Item>;
+  /** Deletes a pod. Its disruption budget may refuse that for now, with a 429. */
+  evict(namespace: string, pod: string): Promise<void>;
+  /** Refused with a 400 until the pod's container has started. */
+  log(namespace: string, pod: string): Promise<string>;
+  /** Gives the command's standard output. */
+  exec(container: Container, command: string[], input?: AsyncIterable<Buffer>): Promise<string>;
+}
+
+export interface Objects<Item> {
+  read(name: string): Promise<Item>;
+  list(labels?: Record<string, string>): Promise<Item[]>;
+  create(name: string, body: Body): Promise<void>;
+  /** A merge patch: null removes a field. */
+  patch(name: string, body: Body): Promise<void>;
+  /** With a `uid`, a newer object of the same name is a conflict. */
+  delete(name: string, uid?: string): Promise<void>;
+}
+
+/** An object's fields, less its type and its name. */
+export interface Body {
+  readonly metadata?: object;
+  readonly [field: string]: unknown;
+}
+
+export interface Container {
+  readonly namespace: string;
+  readonly pod: string;
+  readonly name: string;
+}

@@ -1,0 +1,51 @@
+// Runs the credential helper of one of our kubeconfigs, as Kubernetes' own clients do.
+import execa from "execa";
+import { z } from "zod";
+
+export interface ClusterAccess {
+  readonly server: string;
+  /** In base64, as in a kubeconfig. */
+  readonly certificateAuthority: string;
+  readonly token: string;
+}
+
+/** Gives access that is good for a while yet. */
+export type Credentials = () => Promise<ClusterAccess>;
+
+/** Half the life of the helper's tokens. */
+const ACCESS_MINUTES = 15;
+
+const helper = z.object({
+  command: z.string(),
+  args: z.array(z.string()),
+  env: z.array(z.object({ name: z.string(), value: z.string() })),
+});
+const cluster = z.object({ server: z.string(), "certificate-authority-data": z.string() });
+const kubeconfig = z.object({
+  clusters: z.tuple([z.object({ cluster })]),
+  users: z.tuple([z.object({ user: z.object({ exec: helper }) })]),
+});
+const credential = z.object({ status: z.object({ token: z.string() }) });
+
+export function credentialsIn(kubeconfigText: string): Credentials {
+  let last: { access: Promise<ClusterAccess>; until: number } | undefined;
+  return () => {
+    if (!last || last.until < Date.now()) {
+      last = { access: runHelper(kubeconfigText), until: Date.now() + ACCESS_MINUTES * 60_000 };
+      last.access.catch(() => (last = undefined));
+    }
+    return last.access;
+  };
+}
+
+/** A failure quotes only what the helper wrote to its standard error, which holds no secret. */
+async function runHelper(kubeconfigText: string): Promise<ClusterAccess> {
+  const { clusters, users } = kubeconfig.parse(JSON.parse(kubeconfigText));
+  const { command, args, env } = users[0].user.exec;
+  const variables = Object.fromEntries(env.map(({ name, value }) => [name, value]));
+  const run = await execa(command, args, { env: variables, reject: false, timeout: 60_000 });
+  if (run.failed) throw new Error(run.stderr || `The credential helper, ${command}, did not run.`);
+
+  const { server, "certificate-authority-data": certificateAuthority } = clusters[0].cluster;
+  return { server, certificateAuthority, token: credential.parse(JSON.parse(run.stdout)).status.token };
+}

@@ -1,0 +1,69 @@
+// Runs a command in a container, as `kubectl exec` does.
+import { PassThrough } from "node:stream";
+import { promisify } from "node:util";
+import { z } from "zod";
+import { messageOf } from "../../runtime/values";
+import type { Container } from "./api";
+import type { ClusterAccess } from "./credentials";
+import loadClient from "./load-client.cjs";
+
+/** The part of the client's WebSocket that is used here. Its own type is not among the client's dependencies. */
+interface Socket {
+  send(data: Buffer, done: (failure?: Error) => void): void;
+  on(event: "close" | "error", listener: () => void): void;
+  terminate(): void;
+}
+
+const STDIN = Buffer.from([0]);
+const FRAME_BYTES = 256 * 1024;
+const SILENCE_SECONDS = 120;
+const outcome = z.object({ status: z.string(), message: z.string().optional() });
+
+/**
+ * Gives the command's standard output. The command must end by itself, since its input is not closed for it. And it
+ * must keep both its outputs open, or containerd cuts its input short.
+ */
+export async function exec(
+  { server, certificateAuthority: caData, token }: ClusterAccess,
+  { namespace, pod, name }: Container,
+  command: string[],
+  input?: AsyncIterable<Buffer>,
+): Promise<string> {
+  const { Exec, KubeConfig } = await loadClient();
+  const config = new KubeConfig();
+  config.loadFromClusterAndUser({ name: "cluster", server, caData, skipTLSVerify: false }, { name: "user", token });
+
+  let output = "";
+  const stdout = new PassThrough({ encoding: "utf8" }).on("data", (text: string) => (output += text));
+  let end: (failure?: string) => void = () => undefined;
+  const ended = new Promise<string | undefined>((resolve) => (end = resolve));
+  function onStatus(answer: unknown): void {
+    const { status, message } = outcome.parse(answer);
+    end(status === "Success" ? undefined : (message ?? status));
+  }
+
+  // Given a real stream, the client would queue all of it in memory. So it gets an empty one,
+  // and each frame is sent from here once the last is written.
+  const stdin = input ? new PassThrough() : null;
+  const opening = new Exec(config).exec(namespace, pod, name, command, stdout, null, stdin, false, onStatus);
+  const silence = setTimeout(end, SILENCE_SECONDS * 1000, `no answer in ${SILENCE_SECONDS} s`);
+
+  async function talk(): Promise<void> {
+    const socket = (await opening) as Socket;
+    void ended.then(() => socket.terminate());
+    for (const event of ["close", "error"] as const) socket.on(event, () => end("the connection was cut"));
+    const send = promisify(socket.send.bind(socket));
+    for await (const chunk of input ?? []) {
+      for (let at = 0; at < chunk.length; at += FRAME_BYTES) {
+        await send(Buffer.concat([STDIN, chunk.subarray(at, at + FRAME_BYTES)]));
+        silence.refresh();
+      }
+    }
+  }
+  talk().catch((failure: unknown) => end(messageOf(failure)));
+
+  const failure = await ended;
+  clearTimeout(silence);
+  if (failure !== undefined) throw new Error(output.trim() || failure);
+  return output.trim();
+}

@@ -1,0 +1,159 @@
+// The kinds of Kubernetes object that are read outside Pulumi's resources, each with the fields that are used.
+import { z } from "zod";
+
+export interface Kind<Item> {
+  readonly apiVersion: string;
+  readonly name: string;
+  readonly schema: z.ZodType<Item>;
+}
+
+export type ItemOf<Some extends Kind<unknown>> = z.output<Some["schema"]>;
+
+const texts = z.record(z.string(), z.string()).default({});
+const conditions = z
+  .array(z.object({ type: z.string(), status: z.string(), message: z.string().optional() }))
+  .default([]);
+
+export function hasCondition(object: { status: { conditions: z.output<typeof conditions> } }, type: string): boolean {
+  return object.status.conditions.some((condition) => condition.type === type && condition.status === "True");
+}
+
+const metadata = z.object({
+  name: z.string(),
+  namespace: z.string().optional(),
+  uid: z.string(),
+  labels: texts,
+  annotations: texts,
+  creationTimestamp: z.coerce.date(),
+  deletionTimestamp: z.string().optional(),
+  ownerReferences: z.array(z.object({ kind: z.string() })).default([]),
+});
+
+/** An object of any kind. */
+export interface Named {
+  readonly metadata: z.output<typeof metadata>;
+}
+
+export const KINDS: Kind<unknown>[] = [];
+
+function kind<Shape extends z.ZodRawShape>(
+  apiVersion: string,
+  name: string,
+  shape: Shape,
+): Kind<z.output<z.ZodObject<Shape & { metadata: typeof metadata }>>> {
+  const defined = { apiVersion, name, schema: z.object({ ...shape, metadata }) };
+  KINDS.push(defined);
+  return defined;
+}
+
+const container = z.looseObject({ name: z.string(), resources: z.looseObject({ requests: texts }) });
+const podSpec = z.looseObject({
+  initContainers: z.array(z.unknown()).default([]),
+  nodeName: z.string().optional(),
+  containers: z.array(container),
+  volumes: z.array(z.looseObject({ name: z.string(), persistentVolumeClaim: z.unknown().optional() })).default([]),
+});
+const containerStatuses = z
+  .array(
+    z.object({
+      name: z.string(),
+      started: z.boolean().optional(),
+      state: z.object({
+        running: z.object({}).optional(),
+        terminated: z.object({ exitCode: z.number(), message: z.string().optional() }).optional(),
+      }),
+    }),
+  )
+  .default([]);
+
+export const POD = kind("v1", "Pod", {
+  spec: podSpec,
+  status: z.object({ phase: z.string(), conditions, initContainerStatuses: containerStatuses, containerStatuses }),
+});
+
+export const STATEFUL_SET = kind("apps/v1", "StatefulSet", {
+  spec: z.object({
+    replicas: z.number(),
+    template: z.object({ metadata: z.object({ annotations: texts }), spec: podSpec }),
+  }),
+  status: z.object({ replicas: z.number().default(0) }).prefault({}),
+});
+
+const size = z.object({ storage: z.string() });
+
+export const VOLUME_CLAIM = kind("v1", "PersistentVolumeClaim", {
+  spec: z.object({
+    volumeName: z.string().optional(),
+    dataSource: z.object({ name: z.string() }).optional(),
+    storageClassName: z.string().default(""),
+    resources: z.object({ requests: size }),
+  }),
+  status: z.object({ phase: z.string(), capacity: size.optional() }),
+});
+
+export const PERSISTENT_VOLUME = kind("v1", "PersistentVolume", {
+  spec: z.object({
+    capacity: size,
+    storageClassName: z.string().default(""),
+    persistentVolumeReclaimPolicy: z.string(),
+    claimRef: z.object({ namespace: z.string(), name: z.string(), uid: z.string().optional() }).optional(),
+    csi: z.object({ volumeHandle: z.string() }).optional(),
+  }),
+  status: z.object({ phase: z.string() }),
+});
+
+export const STORAGE_CLASS = kind("storage.k8s.io/v1", "StorageClass", {
+  reclaimPolicy: z.string(),
+  parameters: texts,
+});
+
+const SNAPSHOT_API = "snapshot.storage.k8s.io/v1";
+
+export const SNAPSHOT = kind(SNAPSHOT_API, "VolumeSnapshot", {
+  spec: z.object({
+    volumeSnapshotClassName: z.string().optional(),
+    source: z.object({ persistentVolumeClaimName: z.string().optional() }),
+  }),
+  status: z
+    .object({
+      readyToUse: z.boolean().default(false),
+      creationTime: z.coerce.date().optional(),
+      error: z.object({ message: z.string().optional() }).optional(),
+    })
+    .prefault({}),
+});
+
+export const SNAPSHOT_CONTENT = kind(SNAPSHOT_API, "VolumeSnapshotContent", {
+  spec: z.object({
+    volumeSnapshotClassName: z.string().optional(),
+    deletionPolicy: z.string(),
+    source: z.object({ volumeHandle: z.string().optional(), snapshotHandle: z.string().optional() }),
+    volumeSnapshotRef: z.object({ name: z.string(), uid: z.string().optional() }),
+  }),
+  status: z.object({ snapshotHandle: z.string().optional() }).prefault({}),
+});
+
+export const CRON_JOB = kind("batch/v1", "CronJob", {
+  spec: z.object({
+    schedule: z.string(),
+    suspend: z.boolean().default(false),
+    jobTemplate: z.object({ metadata: z.object({ labels: texts }), spec: z.looseObject({}) }),
+  }),
+});
+
+export const JOB = kind("batch/v1", "Job", { status: z.object({ conditions }) });
+export const CONFIG_MAP = kind("v1", "ConfigMap", { data: texts });
+export const NETWORK_POLICY = kind("networking.k8s.io/v1", "NetworkPolicy", {});
+export const NODE = kind("v1", "Node", {
+  spec: z.object({ unschedulable: z.boolean().default(false) }),
+  status: z.object({ conditions }),
+});
+
+export const EVENT = kind("v1", "Event", {
+  type: z.string().optional(),
+  message: z.string().default(""),
+  involvedObject: z.object({ uid: z.string().optional() }),
+});
+
+export const NAMESPACE = kind("v1", "Namespace", {});
+export const SERVICE = kind("v1", "Service", {});

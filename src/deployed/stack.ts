@@ -1,0 +1,109 @@
+// What the commands know about a stack: its config and its state, from the Pulumi CLI, and the ways to its cloud.
+import fs from "node:fs";
+import path from "node:path";
+import { parse } from "yaml";
+import { z } from "zod";
+import { systemClock, type Clock } from "../clients/clock";
+import type { DigitalOceanApi } from "../clients/digitalocean/api";
+import { digitalOceanClient } from "../clients/digitalocean/client";
+import type { KubernetesApi } from "../clients/kubernetes/api";
+import { kubernetesClient } from "../clients/kubernetes/client";
+import { credentialsIn } from "../clients/kubernetes/credentials";
+import { askPulumi } from "../clients/pulumi/cli";
+import { exportStack } from "../clients/pulumi/state";
+import type { StepContext } from "../clients/steps";
+import type { Terminal } from "../clients/terminal";
+import { rawSettingsIn } from "../config/entries";
+import { parseSettings } from "../config/parse";
+import type { Settings } from "../config/schema";
+import { format } from "../runtime/findings";
+import { projectFile } from "../runtime/project";
+import { Workload } from "../site/workload";
+import type { Deployed } from ".";
+import { deployedIn } from "./state";
+
+export interface Stack {
+  /** As the user gave it. */
+  readonly name: string;
+  /** As Pulumi wants it, with the organization if one is set. */
+  readonly fullName: string;
+  readonly project: Project;
+  /** The values of our three keys, as the stack file has them. */
+  readonly raw: Record<string, unknown>;
+  readonly deployed: Deployed;
+  readonly cloud: DigitalOceanApi;
+  readonly clock: Clock;
+  readonly terminal: Terminal;
+  /** Undefined unless there is a cluster. */
+  readonly kubernetes?: KubernetesApi;
+  /** Undefined unless the site is deployed. */
+  readonly workload?: Workload;
+}
+
+const project = z.object({ name: z.string(), main: z.string().default(".") });
+type Project = z.infer<typeof project> & { readonly file: string };
+const config = z.record(z.string(), z.object({ value: z.string().default("") }));
+
+export function fullNameOf(name: string): string {
+  const organization = process.env.PULUMI_ORGANIZATION;
+  return organization && !name.includes("/") ? `${organization}/${name}` : name;
+}
+
+/** Without the organization and the project, as in the name of its stack file. */
+export const shortNameOf = (name: string): string => name.slice(name.lastIndexOf("/") + 1);
+
+export async function openStack(name: string, terminal: Terminal): Promise<Stack> {
+  const file = projectFile();
+  if (!file) throw new Error("There is no Pulumi.yaml here, or in a folder above. Run this in your project.");
+  const details = project.parse(parse(fs.readFileSync(file, "utf8")));
+  const fullName = fullNameOf(name);
+  const address = { name: fullName, folder: path.dirname(file) };
+  const [state, printed] = await Promise.all([
+    exportStack(address, "--show-secrets"),
+    askPulumi(["config"], address, "--json", "--show-secrets"),
+  ]);
+  const entries = Object.entries(config.parse(printed)).map(([key, { value }]) => [key, value] as const);
+  const { "digitalocean:token": token, "digitalocean:apiEndpoint": apiEndpoint } = Object.fromEntries(entries);
+
+  const deployed = deployedIn(state);
+  const { kubeconfig, site } = deployed;
+  const { namespace, name: statefulSet } = site?.settings ?? {};
+  const kubernetes = kubeconfig ? kubernetesClient(credentialsIn(kubeconfig)) : undefined;
+  return {
+    name,
+    fullName,
+    project: { ...details, file },
+    raw: rawSettingsIn(entries),
+    deployed,
+    cloud: digitalOceanClient({ token, apiEndpoint }),
+    clock: systemClock,
+    terminal,
+    kubernetes,
+    workload: kubernetes && namespace && statefulSet ? new Workload(kubernetes, namespace, statefulSet) : undefined,
+  };
+}
+
+/** Right for these keys. A mistake in any other must not stand in the way of a restore. */
+export function settingsFor({ raw }: Stack, ...keys: string[]): Settings {
+  const { read, findings } = parseSettings(raw);
+  const settings = read(keys);
+  if (settings) return settings;
+  throw new Error(
+    findings
+      .filter(({ level }) => level === "error")
+      .map(format)
+      .join("\n"),
+  );
+}
+
+/** A stack whose site is deployed. */
+export interface DeployedStack extends Stack, StepContext {
+  readonly kubernetes: KubernetesApi;
+  readonly workload: Workload;
+}
+
+export function asDeployed(stack: Stack): DeployedStack {
+  const { name, workload } = stack;
+  if (!workload) throw new Error(`The site of ${name} is not deployed. Run \`pulumi up\` first.`);
+  return { ...stack, workload, kubernetes: workload.kubernetes };
+}

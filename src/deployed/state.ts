@@ -1,0 +1,178 @@
+// From the stack's state to what is deployed. The engine plans against the state, so the guards must too.
+import get from "lodash/get";
+import { z } from "zod";
+import type { State, StateResource } from "../clients/pulumi/state";
+import { ANNOTATION_PREFIX } from "../edge/annotations";
+import { mebibytes } from "../runtime/quantities";
+import { ownerOfClaim } from "../site/names";
+import { CLAIM_SIZE } from "../web/metadata";
+import type { Deployed, DeployedCluster, DeployedPool, DeployedSite, Leftover, Place } from ".";
+import { clusterSettings, poolSettings } from "./provider-outputs";
+
+/** Our resources, by the ends of their URNs. */
+export const TYPES = {
+  cluster: "digitalocean:index/kubernetesCluster:KubernetesCluster",
+  pool: "digitalocean:index/kubernetesNodePool:KubernetesNodePool",
+  record: "digitalocean:index/dnsRecord:DnsRecord",
+  claim: "kubernetes:core/v1:PersistentVolumeClaimPatch",
+  lock: "doks-nginx:index:Lock",
+};
+const CLUSTER = `${TYPES.cluster}::cluster`;
+const EXISTING_CLUSTER = `${TYPES.cluster}::existing`;
+const LOCK = `${TYPES.lock}::lock`;
+const PROVIDER = "pulumi:providers:kubernetes::cluster";
+const NAMESPACE = "kubernetes:core/v1:Namespace::web";
+const STATEFUL_SET = "kubernetes:apps/v1:StatefulSet::web";
+const BACKUPS = "kubernetes:batch/v1:CronJob::backup";
+const CERTIFICATE = "digitalocean:index/certificate:Certificate::site";
+const LOAD_BALANCER = "kubernetes:core/v1:Service::public";
+const CERTIFICATE_NAME = ["metadata", "annotations", `${ANNOTATION_PREFIX}certificate-name`];
+const NAMED_BY: Readonly<Record<string, Leftover["key"] | undefined>> = {
+  [NAMESPACE]: "namespace",
+  "kubernetes:core/v1:Service::headless": "serviceName",
+  [STATEFUL_SET]: "name",
+  "kubernetes:policy/v1:PodDisruptionBudget::web": "name",
+};
+
+const metadata = z.object({
+  name: z.string(),
+  namespace: z.string().optional(),
+  annotations: z.record(z.string(), z.unknown()).optional(),
+});
+const kubernetesObject = z.object({ metadata });
+const claimSpec = z.object({
+  storageClassName: z.string().optional(),
+  resources: z.object({ requests: z.object({ storage: z.string() }) }),
+});
+const claimOutputs = z.object({ metadata, spec: claimSpec });
+type Claim = z.infer<typeof claimOutputs>;
+const statefulSetOutputs = z.object({
+  metadata,
+  spec: z.object({
+    serviceName: z.string(),
+    replicas: z.number(),
+    volumeClaimTemplates: z.array(z.object({ spec: claimSpec })).min(1),
+  }),
+});
+const certificateOutputs = z.object({ name: z.string(), domains: z.array(z.string()), state: z.string().nullish() });
+const lockOutputs = z.object({ togglesSwitchedOff: z.array(z.string()) });
+const providerInputs = z.object({ clusterIdentifier: z.string() });
+/** A secret's plain text is JSON. */
+const revealedSecret = z
+  .object({ plaintext: z.string() })
+  .transform(({ plaintext }): unknown => JSON.parse(plaintext))
+  .pipe(z.string());
+
+/** "type::name". The stack's and the project's names come before that, and a rename changes them. */
+const endOfUrn = ({ urn }: StateResource): string => urn.split("::").slice(2).join("::");
+const typeOf = ({ urn }: StateResource): string => urn.split("::")[2];
+const nameOf = ({ urn }: StateResource): string => urn.split("::").slice(3).join("::");
+const valuesOf = ({ inputs, outputs }: StateResource): unknown => ({ ...inputs, ...outputs });
+const lastUpdateFailed = ({ initErrors = [] }: StateResource): boolean => initErrors.length > 0;
+
+export function deployedIn({ resources, pending_operations }: State): Deployed {
+  const current = resources.filter((resource) => !resource.delete && !resource.pendingReplacement);
+  const pending = pending_operations.map(({ resource }) => resource);
+  const find = (end: string): StateResource | undefined => current.find((resource) => endOfUrn(resource) === end);
+  const allOf = (type: string): StateResource[] =>
+    current.filter((resource) => typeOf(resource) === type && !resource.external);
+
+  const cluster = find(CLUSTER) ?? find(EXISTING_CLUSTER);
+  const statefulSet = find(STATEFUL_SET);
+  // Halfway through a move, the namespace is the new one, but the data is still with the StatefulSet.
+  const site = statefulSet ?? find(NAMESPACE);
+  const place = site && placeOf(site, resources);
+  const ownPatches = allOf(TYPES.claim).filter((patch) => /^www-\d+$/.test(nameOf(patch)));
+  const patches = ownPatches.filter((patch) => placeOf(patch, resources).clusterId === place?.clusterId);
+  const certificate = find(CERTIFICATE);
+  const namespaces = [...current, ...pending].filter((resource) => endOfUrn(resource) === NAMESPACE);
+  return {
+    isProtected: [CLUSTER, NAMESPACE, STATEFUL_SET, LOCK].some((end) => find(end)?.protect),
+    cluster: cluster && clusterIn(cluster),
+    pools: new Map(allOf(TYPES.pool).map((pool) => [nameOf(pool), poolIn(pool)])),
+    site: place && siteAt(place, statefulSet, patches),
+    certificate: certificate && certificateIn(certificate),
+    servedCertificate: z.string().safeParse(get(find(LOAD_BALANCER)?.inputs, CERTIFICATE_NAME)).data,
+    hasBackups: find(BACKUPS) !== undefined,
+    recordIds: resources.filter((resource) => typeOf(resource) === TYPES.record).flatMap(({ id }) => id ?? []),
+    leftovers: leftoversIn(resources),
+    ownNamespaces: namespaces.map((namespace) => placeOf(namespace, resources)),
+    togglesSwitchedOff: lockOutputs.safeParse(find(LOCK)?.outputs).data?.togglesSwitchedOff ?? [],
+    kubeconfig: revealedSecret.safeParse(find(PROVIDER)?.inputs.kubeconfig).data,
+  };
+}
+
+function clusterIn(resource: StateResource): DeployedCluster {
+  return {
+    id: z.string().parse(resource.id),
+    isManaged: !resource.external,
+    settings: clusterSettings.parse(valuesOf(resource)),
+    inputs: resource.inputs,
+    lastUpdateFailed: lastUpdateFailed(resource),
+  };
+}
+
+function certificateIn(resource: StateResource): Deployed["certificate"] {
+  // One whose creation failed may have no more outputs than its id.
+  const { name, domains, state } = certificateOutputs.parse({ ...resource.inputs, state: resource.outputs.state });
+  return { name, domains, hasFailed: state === "error" || lastUpdateFailed(resource) };
+}
+
+function poolIn(resource: StateResource): DeployedPool {
+  return {
+    settings: { ...poolSettings.parse(valuesOf(resource)), id: z.string().parse(resource.id) },
+    lastUpdateFailed: lastUpdateFailed(resource),
+  };
+}
+
+function placeOf(object: StateResource, all: StateResource[]): Place {
+  const provider = all.find(({ urn, id }) => `${urn}::${id}` === object.provider);
+  const { name, namespace = name } = kubernetesObject.parse(valuesOf(object)).metadata;
+  // A killed run's note can outlive its provider, and then names no cluster.
+  return { clusterId: provider ? providerInputs.parse(provider.inputs).clusterIdentifier : "", namespace, name };
+}
+
+function leftoversIn(all: StateResource[]): Leftover[] {
+  return all.flatMap((resource) => {
+    const key = NAMED_BY[endOfUrn(resource)];
+    return key && resource.delete ? [{ ...placeOf(resource, all), key }] : [];
+  });
+}
+
+function siteAt(place: Place, statefulSet: StateResource | undefined, patches: StateResource[]): DeployedSite {
+  const { clusterId, namespace } = place;
+  const claims = patches
+    .flatMap((patch) => claimOutputs.safeParse(valuesOf(patch)).data ?? [])
+    .filter(({ metadata }) => metadata.namespace === namespace);
+  if (!statefulSet) return { clusterId, settings: { namespace, ...fromClaims(claims) } };
+
+  const { metadata, spec } = statefulSetOutputs.parse(valuesOf(statefulSet));
+  const { name } = metadata;
+  const { serviceName, replicas } = spec;
+  const template = spec.volumeClaimTemplates[0].spec;
+  // The template keeps its first size for good, while the claims grow.
+  const storage = largest([
+    template.resources.requests.storage,
+    ...claims.filter((claim) => statefulSetOf(claim) === name).map(sizeOf),
+    String(metadata.annotations?.[CLAIM_SIZE]),
+  ]);
+  return {
+    clusterId,
+    settings: { namespace, name, serviceName, replicas, storage, storageClass: template.storageClassName },
+  };
+}
+
+/** Claims outlive a StatefulSet that someone has deleted, and still tell most of what it was. */
+function fromClaims(claims: Claim[]): Partial<DeployedSite["settings"]> {
+  if (claims.length === 0) return {};
+  const [first] = claims;
+  return {
+    name: statefulSetOf(first),
+    storage: largest(claims.map(sizeOf)),
+    storageClass: first.spec.storageClassName,
+  };
+}
+
+const statefulSetOf = ({ metadata }: Claim): string | undefined => ownerOfClaim(metadata.name)?.name;
+const sizeOf = ({ spec }: Claim): string => spec.resources.requests.storage;
+const largest = (sizes: string[]): string => sizes.reduce((a, b) => (mebibytes(b) > mebibytes(a) ? b : a));

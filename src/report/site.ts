@@ -1,0 +1,51 @@
+// The site before and after a plan, in the few facts that decide what its visitors see.
+import get from "lodash/get";
+import { z } from "zod";
+import { RELEASE } from "../site/workload";
+import { labelOf, type Preview } from "./events";
+
+export interface SiteFacts {
+  /** Undefined where there is no StatefulSet. */
+  readonly replicas?: number;
+  readonly keepsVolumes: boolean;
+  /** The id of its folder, if the content is one. */
+  readonly release?: string;
+  readonly hasLoadBalancer: boolean;
+  readonly hostname?: string;
+  readonly aliases: readonly string[];
+  readonly hasBackups: boolean;
+}
+
+export interface BeforeAndAfter {
+  readonly before: SiteFacts;
+  readonly after: SiteFacts;
+}
+
+const text = (value: unknown): string | undefined => z.string().safeParse(value).data;
+
+export const siteIn = (preview: Preview): BeforeAndAfter => ({
+  before: factsOf(preview, "old"),
+  after: factsOf(preview, "new"),
+});
+
+function factsOf({ steps, url, failed }: Preview, side: "old" | "new"): SiteFacts {
+  function inputsOf(label: string): unknown {
+    const own = steps.filter((step) => step.op !== "refresh" && labelOf(step) === label);
+    return own.find((step) => step[side])?.[side]?.inputs ?? undefined;
+  }
+  const spec: unknown = get(inputsOf("StatefulSet web"), "spec");
+  // A project of the user's own may export no url.
+  const record = z.object({ name: z.string(), domain: z.string() }).safeParse(inputsOf("DnsRecord site")).data;
+  const fromRecord = record && `${record.name}.${record.domain}`.replace("@.", "");
+  const fromUrl = /^https:\/\/(.*)/.exec(url?.[side === "old" || failed ? "before" : "after"] ?? "")?.[1];
+  const edge = text(get(inputsOf("ConfigMap edge"), ["data", "edge.conf"])) ?? "";
+  return {
+    replicas: z.number().safeParse(get(spec, "replicas")).data,
+    keepsVolumes: get(spec, "persistentVolumeClaimRetentionPolicy.whenScaled") !== "Delete",
+    release: text(get(spec, ["template", "metadata", "annotations", RELEASE])),
+    hasLoadBalancer: inputsOf("Service public") !== undefined,
+    hostname: fromRecord ?? fromUrl,
+    aliases: /server_name (.*?);/.exec(edge)?.[1].split(" ") ?? [],
+    hasBackups: inputsOf("CronJob backup") !== undefined,
+  };
+}

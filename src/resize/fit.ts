@@ -1,0 +1,52 @@
+// How many nodes of a size the pods of a pool need, by what they request and by their volumes.
+import groupBy from "lodash/groupBy";
+import sortBy from "lodash/sortBy";
+import sumBy from "lodash/sumBy";
+import { allocatableMebibytes, VOLUMES_PER_NODE } from "../config/placement-rules";
+import type { Size } from "../edits/sizes";
+import { fullNameOf, isMovable, type Pod } from "./observe";
+
+const MEASURES = ["cpu", "memory", "volumes", "pods"] as const;
+type Room = Record<(typeof MEASURES)[number], number>;
+
+const PODS_PER_NODE = 110;
+
+export async function nodesNeeded(pods: readonly Pod[], size: Size): Promise<number> {
+  // Other people's pods may write a quantity in any of Kubernetes' units.
+  const { quantityToScalar } = await import("@kubernetes/client-node/dist/util.js");
+  function needOf({ spec }: Pod): Room {
+    const requested = (name: string): number =>
+      sumBy(spec.containers, ({ resources }) => Number(quantityToScalar(resources.requests[name] ?? "0")));
+    const volumes = spec.volumes.filter(({ persistentVolumeClaim }) => persistentVolumeClaim).length;
+    return { cpu: requested("cpu"), memory: requested("memory"), volumes, pods: 1 };
+  }
+
+  const memory = allocatableMebibytes(size.memory / 1024) * 2 ** 20;
+  const emptyNode: Room = { cpu: size.vcpus, memory, volumes: VOLUMES_PER_NODE.documented, pods: PODS_PER_NODE };
+  // Each new node gets the same DaemonSets as an old one.
+  const [onEveryNode = []] = Object.values(
+    groupBy(
+      pods.filter((pod) => !isMovable(pod)),
+      ({ spec }) => spec.nodeName,
+    ),
+  );
+  for (const pod of onEveryNode) take(emptyNode, needOf(pod));
+
+  const nodes: Room[] = [];
+  for (const pod of sortBy(pods.filter(isMovable), (pod) => -needOf(pod).memory)) {
+    const need = needOf(pod);
+    const hasRoom = (node: Room): boolean => MEASURES.every((measure) => need[measure] <= node[measure]);
+    if (!hasRoom(emptyNode)) {
+      throw new Error(
+        `The pod ${fullNameOf(pod)} requests more than a node of ${size.slug} has. Choose a larger size.`,
+      );
+    }
+    if (!nodes.some(hasRoom)) nodes.push({ ...emptyNode });
+    take(nodes[nodes.findIndex(hasRoom)], need);
+  }
+  return nodes.length;
+}
+
+function take(node: Room, need: Room): void {
+  for (const measure of MEASURES) node[measure] -= need[measure];
+}

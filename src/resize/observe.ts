@@ -1,0 +1,50 @@
+// The pools, the nodes and the pods, as a resize's next step sees them.
+import { NODE, POD, type ItemOf } from "../clients/kubernetes/kinds";
+import type { StepContext } from "../clients/steps";
+import type { LivePool } from "../cluster/default-pools";
+import type { Stack } from "../deployed/stack";
+
+export interface ResizeContext extends Stack, StepContext {
+  readonly kubernetes: StepContext["kubernetes"];
+  readonly clusterId: string;
+}
+
+export type Pod = ItemOf<typeof POD>;
+export type Pools = readonly Pick<LivePool, "id">[];
+
+export interface Observed {
+  readonly nodes: readonly ItemOf<typeof NODE>[];
+  /** Of every namespace. */
+  readonly pods: readonly Pod[];
+  /** How many the site's StatefulSet wants. */
+  readonly replicas: number;
+}
+
+export async function observe({ kubernetes, workload }: ResizeContext): Promise<Observed> {
+  const [nodes, pods, statefulSet] = await Promise.all([
+    kubernetes.objects(NODE).list(),
+    kubernetes.objects(POD).list(),
+    workload?.statefulSet(),
+  ]);
+  return { nodes, pods, replicas: statefulSet?.spec.replicas ?? 0 };
+}
+
+export function nodesOf({ nodes }: Observed, pools: Pools): Observed["nodes"] {
+  return nodes.filter(({ metadata }) =>
+    pools.some(({ id }) => id === metadata.labels["doks.digitalocean.com/node-pool-id"]),
+  );
+}
+
+/** Less those that have ended. */
+export function podsOn(seen: Observed, pools: Pools): Pod[] {
+  const nodes = nodesOf(seen, pools).map(({ metadata }) => metadata.name);
+  return seen.pods.filter(
+    ({ spec, status }) => nodes.includes(spec.nodeName ?? "") && !["Succeeded", "Failed"].includes(status.phase),
+  );
+}
+
+/** False for a pod that belongs to its node, and goes with it. */
+export const isMovable = ({ metadata }: Pod): boolean =>
+  !metadata.ownerReferences.some(({ kind }) => kind === "DaemonSet" || kind === "Node");
+
+export const fullNameOf = ({ metadata }: Pod): string => `${metadata.namespace}/${metadata.name}`;

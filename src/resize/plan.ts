@@ -1,0 +1,140 @@
+// Checks a new size against the account, the stack file and the running pods, before anything changes.
+import cloneDeep from "lodash/cloneDeep";
+import differenceBy from "lodash/differenceBy";
+import set from "lodash/set";
+import { z } from "zod";
+import type { DigitalOceanApi } from "../clients/digitalocean/api";
+import { lastWarningEvent } from "../clients/kubernetes/events";
+import { hasCondition } from "../clients/kubernetes/kinds";
+import { listDefaultPools, type LivePool } from "../cluster/default-pools";
+import { parseSettings } from "../config/parse";
+import type { Settings } from "../config/schema";
+import { estimateCost } from "../cost";
+import { settingsFor, type Stack } from "../deployed/stack";
+import { checkSizes, type Size } from "../edits/sizes";
+import { dollars } from "../report/markdown";
+import { format, type Finding } from "../runtime/findings";
+import { count } from "../runtime/wording";
+import { nodesNeeded } from "./fit";
+import { fullNameOf, isMovable, observe, podsOn, type ResizeContext } from "./observe";
+import { stackFileWith } from "./stack-file";
+
+export interface Resize {
+  readonly clusterId: string;
+  readonly size: string;
+  /** The one with the new size, if an earlier run has made it. */
+  readonly newPool?: LivePool;
+  readonly oldPools: readonly LivePool[];
+  /** How many nodes the new pool starts with. */
+  readonly nodes: number;
+  /** The stack file's settings, with the new size. */
+  readonly after: Settings;
+  readonly sizes: readonly Size[];
+  /** Pods that no controller would bring back. */
+  readonly barePods: readonly string[];
+}
+
+const KEY = "cluster.nodePool.size";
+
+export async function planResize(stack: ResizeContext, size: string): Promise<Resize> {
+  const { clusterId, kubernetes, workload } = stack;
+  const pools = await listDefaultPools(stack.cloud, clusterId);
+  if (pools.length === 0) throw new Error("The cluster has no pool with the tag terraform:default-node-pool.");
+  const raw = withSize(stack, size);
+  const after = settingsFor({ ...stack, raw }, "cluster", "web");
+  const isLeaving = ({ nodes }: LivePool): boolean =>
+    nodes.length > 0 && nodes.every(({ status }) => ["draining", "deleting"].includes(status.state));
+  const newPool = pools.find((pool) => pool.size === size && !isLeaving(pool));
+  const oldPools = pools.filter((pool) => pool !== newPool);
+
+  const sizes = await readSizes(stack.cloud);
+  const seen = await observe(stack);
+  const pods = podsOn(seen, pools);
+  const { count: running, auto_scale, max_nodes } = oldPools.at(0) ?? pools[0];
+  let nodes = running;
+  if (!newPool) {
+    // What is wrong with the stack file anyway is no reason to refuse.
+    refuse(differenceBy(parseSettings(raw).findings, parseSettings(withSize(stack, oldPools[0].size)).findings, "key"));
+    const needed = await nodesNeeded(pods, await findSize(stack, after, sizes));
+    const most = auto_scale ? (max_nodes ?? 0) : running;
+    if (needed > most) {
+      const fix = `Choose a larger size, or first raise cluster.nodePool.${auto_scale ? "maxNodes" : "nodeCount"} and run \`pulumi up\`.`;
+      throw new Error(
+        `The pool's pods and their volumes need ${needed} nodes of ${size}, and it may have ${most}. ${fix}`,
+      );
+    }
+    nodes = Math.max(running, needed);
+    // A pod that only waits for a node with room is left out, since new nodes may be just what it needs.
+    const broken = seen.pods.find((pod) => workload?.owns(pod) && pod.spec.nodeName && !hasCondition(pod, "Ready"));
+    if (broken) {
+      const why = `${broken.metadata.name} is not ready${await lastWarningEvent(kubernetes, broken)}`;
+      throw new Error(`${why}. A resize could not finish, so wait for that pod or repair the site first.`);
+    }
+  }
+  stackFileWith(stack, size);
+
+  const bare = pods.filter((pod) => isMovable(pod) && pod.metadata.ownerReferences.length === 0);
+  return { clusterId, size, newPool, oldPools, nodes, after, sizes, barePods: bare.map(fullNameOf) };
+}
+
+const withSize = ({ raw }: Stack, size: string): Stack["raw"] => set(cloneDeep(raw), KEY, size);
+
+function refuse(findings: Finding[]): void {
+  const errors = findings.filter(({ level }) => level === "error");
+  if (errors.length > 0) throw new Error(errors.map(format).join("\n"));
+}
+
+function readSizes(cloud: DigitalOceanApi): Promise<Size[]> {
+  const size = z
+    .object({
+      slug: z.string(),
+      vcpus: z.number(),
+      memory: z.number(),
+      price_monthly: z.number(),
+      available: z.boolean(),
+      regions: z.array(z.string()),
+    })
+    .transform(({ price_monthly, ...rest }) => ({ ...rest, priceMonthly: price_monthly }));
+  return cloud.list("sizes", "sizes", size);
+}
+
+async function findSize({ deployed, cloud }: Stack, after: Settings, sizes: Size[]): Promise<Size> {
+  const { size } = after.cluster.nodePool;
+  // As for a first deployment in the cluster's region, since no pool runs on this size yet.
+  const cluster = {
+    ...after.cluster,
+    region: deployed.cluster?.settings.region ?? "",
+    importId: undefined,
+    nodePools: {},
+  };
+  refuse([...checkSizes({ ...after, cluster }, { ...deployed, cluster: undefined }, sizes)]);
+
+  const { options } = await cloud.call("GET", "kubernetes/options");
+  const forNodes = z.object({ sizes: z.array(z.object({ slug: z.string() })) }).parse(options).sizes;
+  const found = sizes.find(({ slug }) => slug === size && forNodes.some((other) => other.slug === slug));
+  if (!found) throw new Error(`DigitalOcean sells ${size}, but not as a node. See \`doctl kubernetes options sizes\`.`);
+  return found;
+}
+
+export function* describePlan({ name, deployed }: Stack, plan: Resize): Iterable<string> {
+  const { size, newPool, oldPools, after, sizes, barePods } = plan;
+  if (oldPools.length === 0) {
+    yield `The default pool of ${name} has the size ${size} already. This only brings the stack file and the state into line.`;
+    return;
+  }
+  const [old] = oldPools;
+  const before = set(cloneDeep(after), KEY, old.size);
+  const [costBefore, costAfter] = [before, after].map((settings) => dollars(estimateCost(settings, deployed, sizes)));
+
+  yield `The default pool of ${name} goes from ${old.size} to ${size}, on the same cluster.`;
+  if (newPool) yield `  1. The pool of ${size} is there already, from a resize that was cut short.`;
+  else {
+    yield `  1. It makes ${count(plan.nodes, "node")} of ${size}, with the pool's name, labels, tags, taints and autoscaling.`;
+  }
+  yield "  2. Once they are ready, it moves the pods over, as fast as their disruption budgets allow.";
+  yield `  3. It deletes the ${count(old.count, "node")} of ${old.size}. Until then both are billed, and count towards your Droplet limit.`;
+  yield "  4. It writes the new size to the stack file, and brings Pulumi's state and outputs up to date.";
+  yield `Monthly cost in US dollars: ${costBefore} before, ${costAfter} after.`;
+  if (deployed.site?.settings.replicas === 1) yield "The site is down while its only pod moves.";
+  if (barePods.length > 0) yield `No controller will bring these pods back: ${barePods.join(", ")}.`;
+}

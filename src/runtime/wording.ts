@@ -1,0 +1,18 @@
+// Phrases that the commands' messages share.
+
+/** The command line as this person would type it: an npm script in a checkout, and otherwise npx. */
+export function commandLine(command: string, ...args: (string | number)[]): string {
+  const isScript = process.env.npm_command?.startsWith("run") && __filename.endsWith(".ts");
+  return `${isScript ? `npm run ${command} --` : `npx doks-nginx ${command}`} ${args.join(" ")}`;
+}
+
+export function ageOf(time: Date, now: number): string {
+  const minutes = Math.max(Math.floor((now - time.getTime()) / 60_000), 0);
+  if (minutes < 120) return count(minutes, "minute");
+  return minutes < 48 * 60 ? count(Math.floor(minutes / 60), "hour") : count(Math.floor(minutes / 60 / 24), "day");
+}
+
+export const count = (amount: number, noun: string): string =>
+  `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
+
+export const inUtc = (time: Date): string => `${time.toISOString().slice(0, 16).replace("T", " ")} UTC`;

@@ -1,0 +1,48 @@
+import { z } from "zod";
+import { clients } from "../src/clients";
+import { listTags } from "../src/clients/digitalocean/api";
+import { digitalOceanClient } from "../src/clients/digitalocean/client";
+import { ifFound } from "../src/clients/errors";
+import { NAMESPACE } from "../src/clients/kubernetes/kinds";
+import { EMPTY_STATE } from "../src/clients/pulumi/state";
+import { describeContract } from "./kubernetes-contract";
+import { declared } from "./memory/commands";
+import { MemoryKubernetes } from "./memory/kubernetes";
+import { syncPods } from "./memory/pods";
+import { bindVolumes } from "./memory/storage";
+import { World } from "./memory/world";
+import { serve } from "./mocks/server";
+
+describe("in memory,", () => {
+  const kubernetes = new MemoryKubernetes();
+  let world: World;
+  beforeAll(async () => (world = Object.assign(new World(await declared()), { kubernetes })));
+
+  describeContract(kubernetes, (check) => {
+    for (let round = 0; round < 3; round++) {
+      bindVolumes(kubernetes);
+      syncPods(world);
+    }
+    return check();
+  });
+});
+
+test("DigitalOcean's lists are read past their first page, and a refusal has its status", async () => {
+  const { url, close } = await serve(({ url }) => {
+    if (!url.startsWith("/v2/tags")) return [403, { message: "no scope" }];
+    const isFirst = url.endsWith("page=1");
+    return [200, { tags: [{ name: isFirst ? "one" : "two" }], links: isFirst ? { pages: { next: "2" } } : {} }];
+  });
+  const cloud = digitalOceanClient({ token: "token", apiEndpoint: url });
+  const [tags, refusal] = await Promise.allSettled([listTags(cloud), cloud.list("volumes", "volumes", z.unknown())]);
+  close();
+  expect([tags, refusal]).toMatchObject([{ value: ["one", "two"] }, { reason: { status: 403 } }]);
+});
+
+test("on Pulumi's mocks, the program finds nothing, and asks for no credentials", async () => {
+  const credentials = jest.fn();
+  const namespace = ifFound(clients().kubernetes(credentials).objects(NAMESPACE).read("web"));
+  const tags = listTags(clients().digitalOcean({ apiEndpoint: "http://127.0.0.1:1" }));
+  expect(await Promise.all([clients().exportOwnStack(), namespace, tags])).toEqual([EMPTY_STATE, undefined, []]);
+  expect(credentials).not.toHaveBeenCalled();
+});

@@ -1,0 +1,67 @@
+// The commands, as `World.run` takes them, and the stacks that they are tried on.
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { memoize, range } from "lodash";
+import { listBackups } from "../../src/backups/list";
+import { restore } from "../../src/backups/restore";
+import type { Request } from "../../src/backups/restore/journal";
+import { takeBackup } from "../../src/backups/take";
+import type { Json } from "../mocks/account";
+import { deploy } from "../mocks/deploy";
+import { World, type Outcome, type RunOptions } from "./world";
+
+/** What prod declares with these keys of `web`, and with a folder of this text. Each is worked out once. */
+export const declared = memoize(
+  async (web: object = {}, text = "first", cluster: object = {}) => {
+    const project = fs.mkdtempSync(path.join(os.tmpdir(), "declared-"));
+    fs.mkdirSync(path.join(project, "site"));
+    fs.writeFileSync(path.join(project, "site/index.html"), text);
+    jest.spyOn(process, "cwd").mockReturnValue(project);
+    const run = await deploy({ stack: "prod", config: { cluster, web: { content: "site", ...web } } });
+    fs.rmSync(project, { recursive: true });
+    expect(run.error).toBeUndefined();
+    return run;
+  },
+  (...args) => JSON.stringify(args),
+);
+
+/** As dev has them: a volume goes with its claim. */
+export const DISPOSABLE = { storageClass: "do-block-storage" };
+
+/** Each pod has a file `mine` that holds "saved N". */
+export async function worldWith(web: object = {}, cluster: object = {}): Promise<World> {
+  const world = new World(await declared(web, "first", cluster));
+  for (const ordinal of range(world.sitePods().length)) world.files(ordinal).mine = `saved ${ordinal}`;
+  return world;
+}
+
+export async function succeeds(run: Promise<Outcome>): Promise<Outcome> {
+  const outcome = await run;
+  if (outcome.ending !== "done") throw new Error(`The command has ${outcome.ending}:\n${outcome.output}`);
+  return outcome;
+}
+
+export const failure = (text: string | RegExp) => ({ ending: "failed", output: expect.stringMatching(text) });
+
+export const restoring = (world: World, request: Request = {}, options?: RunOptions) =>
+  world.run((stack) => restore(stack, request), options);
+
+export function backingUp(world: World) {
+  world.advance(11);
+  return world.run(takeBackup);
+}
+
+export async function listed(world: World): Promise<Json[]> {
+  return JSON.parse((await succeeds(world.run((stack) => listBackups(stack, { json: true })))).output);
+}
+
+/** Gives `attempt` each place at which its procedure can be killed, until one run gets through. Gives their number. */
+export async function atEveryStep(attempt: (killAfter: number) => Promise<boolean>): Promise<number> {
+  for (let step = 1; ; step++) {
+    const wasKilled = await attempt(step).catch((failure: Error) => {
+      throw Object.assign(failure, { message: `Killed after change ${step}: ${failure.message}` });
+    });
+    if (!wasKilled) return step - 1;
+  }
+}

@@ -1,0 +1,88 @@
+// The part of DigitalOcean's API that the commands call, in memory. A volume and a snapshot each hold a map of files.
+import { randomUUID } from "node:crypto";
+import { range } from "lodash";
+import { z } from "zod";
+import type { DigitalOceanApi } from "../../src/clients/digitalocean/api";
+import { ApiError } from "../../src/clients/errors";
+import type { Json } from "../mocks/account";
+import { SIZES } from "../sandbox/cloud/catalog";
+import { answer } from "./kubernetes";
+
+export const DEFAULT_POOL = "terraform:default-node-pool";
+
+export class MemoryDigitalOcean implements DigitalOceanApi {
+  clusters: Json[] = [];
+  volumes: Json[] = [];
+  snapshots: Json[] = [];
+  tags: string[] = [];
+  dropletLimit = 25;
+
+  call(method: string, path: string, body?: Json): Promise<Json> {
+    return answer(() => JSON.parse(JSON.stringify(this.route(method, path, body))));
+  }
+
+  async list<Item>(path: string, field: string, item: z.ZodType<Item>): Promise<Item[]> {
+    return z.array(item).parse((await this.call("GET", path))[field]);
+  }
+
+  addPool(cluster: Json, settings: Json): Json {
+    const nodes = range(settings.count).map(() => ({
+      name: `node-${randomUUID()}`,
+      status: { state: "provisioning" },
+    }));
+    cluster.node_pools.push({ ...settings, id: randomUUID(), tags: [...settings.tags, "k8s"], nodes });
+    return cluster.node_pools.at(-1);
+  }
+
+  private route(method: string, path: string, body: Json): object {
+    const refuse = (status: number, text: string): never => {
+      throw new ApiError(status, `${method} /v2/${path}: ${status} ${text}`);
+    };
+    const ids: string[] = [];
+    const route = path.replace(/(?<=(clusters|node_pools|tags)\/)[^/]+/g, (id) => (ids.push(id), "*"));
+    const cluster = () => this.clusters.find(({ id }) => id === ids[0]) ?? refuse(404, "not found");
+    const pool = () => cluster().node_pools.find(({ id }: Json) => id === ids[1]) ?? refuse(404, "not found");
+    const checkName = (own?: Json) =>
+      cluster().node_pools.some((one: Json) => one !== own && one.name === body.name) && refuse(422, "name is taken");
+
+    switch (`${method} ${route}`) {
+      case "GET sizes":
+        return { sizes: SIZES };
+      case "GET kubernetes/options":
+        return { options: { sizes: SIZES.filter(({ memory }) => memory >= 2048) } };
+      case "GET volumes":
+        return { volumes: this.volumes };
+      case "GET snapshots?resource_type=volume":
+        return { snapshots: this.snapshots };
+      case "GET tags":
+        return { tags: this.tags.map((name) => ({ name })) };
+      case "POST tags":
+        if (!/^[\w:-]{1,255}$/.test(body.name)) refuse(422, "invalid name");
+        if (!this.tags.includes(body.name)) this.tags.push(body.name);
+        return {};
+      case "DELETE tags/*":
+        if (!this.tags.includes(ids[0])) refuse(404, "not found");
+        this.tags = this.tags.filter((name) => name !== ids[0]);
+        return {};
+      case "GET kubernetes/clusters":
+        return { kubernetes_clusters: this.clusters };
+      case "GET kubernetes/clusters/*":
+        return { kubernetes_cluster: cluster() };
+      case "POST kubernetes/clusters/*/node_pools":
+        checkName();
+        if (body.tags.some((tag: string) => tag.startsWith("k8s"))) refuse(422, "invalid tag");
+        if (cluster().node_pools.flatMap(({ nodes }: Json) => nodes).length + body.count > this.dropletLimit) {
+          refuse(422, "the account's Droplet limit is reached");
+        }
+        return { node_pool: this.addPool(cluster(), body) };
+      case "PUT kubernetes/clusters/*/node_pools/*":
+        checkName(pool());
+        return { node_pool: Object.assign(pool(), body) };
+      case "DELETE kubernetes/clusters/*/node_pools/*":
+        for (const node of pool().nodes) node.status.state = "deleting";
+        return {};
+      default:
+        throw new Error(`The API in memory has no ${method} ${route}.`);
+    }
+  }
+}

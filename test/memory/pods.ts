@@ -1,0 +1,100 @@
+// The nodes, the StatefulSet controller, the scheduler and the kubelets. Each call is one round of theirs.
+import { isMatch, minBy, range } from "lodash";
+import { RELEASE } from "../../src/site/workload";
+import type { Json } from "../mocks/account";
+import { isReady } from "./kubernetes";
+import { claimsOfPod, volumeOfClaim } from "./storage";
+import type { World } from "./world";
+
+const READY = [{ type: "Ready", status: "True" }];
+
+/** As DigitalOcean does once it has lost its patience, this deletes a pool with whatever runs on it. */
+export function syncNodes({ kubernetes, cluster }: World): void {
+  for (const pool of cluster.node_pools) {
+    for (const { name, status } of pool.nodes) {
+      if (status.state === "provisioning") {
+        const labels = { "doks.digitalocean.com/node-pool-id": pool.id, "node.kubernetes.io/instance-type": pool.size };
+        kubernetes.add({ kind: "Node", metadata: { name, labels }, spec: {}, status: { conditions: READY } });
+        status.state = "running";
+      } else if (status.state === "deleting") {
+        kubernetes.stored = kubernetes.stored.filter(
+          ({ metadata, spec }) => ![metadata.name, spec?.nodeName].includes(name),
+        );
+        cluster.node_pools = cluster.node_pools.filter((other: Json) => other !== pool);
+      }
+    }
+  }
+}
+
+export function syncStatefulSet({ kubernetes }: World): void {
+  for (const { metadata, spec } of kubernetes.all("StatefulSet")) {
+    const { namespace } = metadata;
+    for (const name of range(spec.replicas).map((ordinal) => `${metadata.name}-${ordinal}`)) {
+      const claimName = `www-${name}`;
+      const claim = kubernetes.find("PersistentVolumeClaim", claimName);
+      const pod = kubernetes.find("Pod", name);
+      if (!claim && !pod?.spec.nodeName) {
+        const [template] = spec.volumeClaimTemplates;
+        kubernetes.add({
+          kind: "PersistentVolumeClaim",
+          metadata: { name: claimName, namespace },
+          spec: template.spec,
+        });
+      }
+      if (pod || claim?.metadata.deletionTimestamp) continue;
+      kubernetes.add({
+        kind: "Pod",
+        metadata: { ...spec.template.metadata, name, namespace, ownerReferences: [{ kind: "StatefulSet" }] },
+        spec: { ...spec.template.spec, volumes: [{ name: "www", persistentVolumeClaim: { claimName } }] },
+      });
+    }
+  }
+}
+
+export function syncPods(world: World): void {
+  const { kubernetes } = world;
+  for (const pod of kubernetes.all("Pod")) {
+    if (pod.metadata.deletionTimestamp) {
+      pod.status = { phase: "Failed" };
+      kubernetes.remove(pod);
+    } else if (!pod.spec.nodeName) schedule(world, pod);
+    else if (pod.status.phase === "Pending" && !world.broken.has(pod.metadata.name)) start(world, pod);
+  }
+}
+
+function schedule({ kubernetes }: World, pod: Json): void {
+  const claims = claimsOfPod(pod).map((name) => kubernetes.find("PersistentVolumeClaim", name));
+  if (!claims.every((claim) => claim?.status.phase === "Bound" && !claim.metadata.deletionTimestamp)) return;
+  const nodes = kubernetes
+    .all("Node")
+    .filter(({ metadata, spec }) => !spec.unschedulable && isMatch(metadata.labels, pod.spec.nodeSelector ?? {}));
+  const load = (node: Json) => kubernetes.all("Pod").filter(({ spec }) => spec.nodeName === node.metadata.name).length;
+  pod.spec.nodeName = minBy(nodes, load)?.metadata.name;
+}
+
+/** A volume of another file system does not mount, and a release comes only from the volume or from a serving pod. */
+function start(world: World, pod: Json): void {
+  const { kubernetes } = world;
+  const [claimName] = claimsOfPod(pod);
+  if (claimName && pod.metadata.namespace === "web") {
+    const disk = volumeOfClaim(world, claimName)?.disk;
+    const { volumeName } = kubernetes.find("PersistentVolumeClaim", claimName).spec;
+    if (disk?.fsType !== kubernetes.find("PersistentVolume", volumeName).spec.csi.fsType) return;
+    const publish = [...(pod.spec.initContainers ?? []), ...pod.spec.containers].find(({ name }) => name === "publish");
+    const release = publish?.command[2] === "folder" ? publish.command[3] : disk.release;
+    const hasPeer = kubernetes
+      .all("Pod")
+      .some((one) => isReady(one) && one.metadata.annotations?.[RELEASE] === release);
+    if (disk.release !== release && !hasPeer && !world.isUpRunning) return;
+    disk.release = release;
+  }
+  const containerStatuses = pod.spec.containers.map(({ name }: Json) => ({
+    name,
+    started: true,
+    state: { running: {} },
+  }));
+  pod.status =
+    pod.spec.restartPolicy === "Never"
+      ? { phase: "Succeeded" }
+      : { phase: "Running", conditions: READY, containerStatuses };
+}

@@ -1,0 +1,275 @@
+// A deployed stack with its cluster and its account, in memory. Time passes only while a procedure sleeps.
+import { randomUUID } from "node:crypto";
+import fs from "node:fs";
+import { createRequire } from "node:module";
+import os from "node:os";
+import path from "node:path";
+import { setImmediate } from "node:timers/promises";
+import { cloneDeep, mapKeys, mapValues, range } from "lodash";
+import YAML from "yaml";
+import type { Clock } from "../../src/clients/clock";
+import { ApiError } from "../../src/clients/errors";
+import type { KubernetesApi } from "../../src/clients/kubernetes/api";
+import type { Stack } from "../../src/deployed/stack";
+import { deployedIn } from "../../src/deployed/state";
+import { Workload } from "../../src/site/workload";
+import { CLUSTER_ID, type Json } from "../mocks/account";
+import type { Run } from "../mocks/deploy";
+import { DEFAULT_POOL, MemoryDigitalOcean } from "./digitalocean";
+import { isReady, MemoryKubernetes } from "./kubernetes";
+import { syncNodes, syncPods, syncStatefulSet } from "./pods";
+import { syncSnapshots, syncVolumes, volumeOfClaim } from "./storage";
+
+const { takeBackups } = createRequire(__filename)("../../src/backups/job/loop.cjs");
+const IN_THE_CLUSTER = ["Namespace", "StatefulSet", "PodDisruptionBudget", "CronJob", "NetworkPolicy"];
+const VERBS: Json = { read: "get" };
+const PROJECTS = fs.mkdtempSync(path.join(os.tmpdir(), "projects-"));
+afterAll(() => fs.rmSync(PROJECTS, { recursive: true }));
+
+const asText = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
+
+export interface RunOptions {
+  /** The process is killed right after the change of this number, counted from 1, or the first that matches. */
+  killAfter?: number | RegExp;
+  /** Called with each plan. The answer is yes unless this throws. */
+  onConfirm?: (plan: string) => unknown;
+  /** Called before each call to an API, which fails if this throws. */
+  onCall?: (call: string) => unknown;
+}
+
+export interface Outcome {
+  ending: "done" | "failed" | "killed";
+  /** All that it printed, with the error at the end. */
+  output: string;
+  /** Each change that an API accepted. */
+  changes: string[];
+}
+
+export class World {
+  now = Date.parse("2027-01-01T12:00:00Z");
+  kubernetes = new MemoryKubernetes(() => this.now);
+  readonly cloud = new MemoryDigitalOcean();
+  clusterId = CLUSTER_ID;
+  snapshotTrouble?: "fail" | "slow";
+  /** The names of pods that do not start. */
+  readonly broken = new Set<string>();
+  /** Only `pulumi up` can send a release that no pod has. */
+  isUpRunning = false;
+  /** Called after each round of the controllers, to check what must always hold. */
+  watch?: () => void;
+  readonly stackFile = path.join(fs.mkdtempSync(path.join(PROJECTS, "project-")), "Pulumi.prod.yaml");
+
+  constructor(private deployed: Run) {
+    this.createCluster();
+    this.up(deployed);
+  }
+
+  get cluster(): Json {
+    return this.cloud.clusters.find(({ id }) => id === this.clusterId);
+  }
+
+  /** Brings the cluster to what a run of the program has declared. */
+  up(run = this.deployed): void {
+    const { kubernetes } = this;
+    this.deployed = run;
+    fs.writeFileSync(this.stackFile, YAML.stringify({ config: mapKeys(run.config, (_, key) => `doks-nginx:${key}`) }));
+    for (const { kind, inputs } of cloneDeep(run.resources.filter(({ kind }) => IN_THE_CLUSTER.includes(kind)))) {
+      const old = kubernetes.find(kind, inputs.metadata.name);
+      if (old) old.spec = { ...inputs.spec, volumeClaimTemplates: old.spec?.volumeClaimTemplates };
+      else kubernetes.add(inputs);
+    }
+    this.isUpRunning = true;
+    const { replicas, template, persistentVolumeClaimRetentionPolicy } = run.one("StatefulSet").inputs.spec;
+    for (const pod of this.sitePods()) {
+      const isSurplus = Number(pod.metadata.name.slice(4)) >= replicas;
+      const isOld = JSON.stringify(pod.metadata.annotations) !== JSON.stringify(template.metadata.annotations);
+      if (isSurplus || isOld) kubernetes.remove(pod);
+      if (isSurplus && persistentVolumeClaimRetentionPolicy.whenScaled === "Delete") {
+        kubernetes.remove(kubernetes.find("PersistentVolumeClaim", `www-${pod.metadata.name}`));
+      }
+    }
+    this.settle();
+    for (const { inputs } of run.resources.filter(({ kind }) => kind === "PersistentVolumeClaimPatch")) {
+      const claim = kubernetes.find("PersistentVolumeClaim", inputs.metadata.name);
+      claim.spec.resources = cloneDeep(inputs.spec.resources);
+      claim.metadata.annotations = { ...claim.metadata.annotations, ...inputs.metadata.annotations };
+    }
+    this.settle();
+    this.isUpRunning = false;
+  }
+
+  /** Its volumes and snapshots stay in the account. Until the next `up`, the stack has a cluster with nothing on it. */
+  loseCluster(): void {
+    this.cloud.clusters = [];
+    this.clusterId = randomUUID();
+    this.kubernetes = new MemoryKubernetes(() => this.now);
+    this.createCluster();
+    this.settle();
+  }
+
+  /** With all that is in it. Its PersistentVolumes and snapshot contents stay. */
+  loseNamespace(): void {
+    const { kubernetes } = this;
+    kubernetes.stored = kubernetes.stored.filter(({ metadata }) => (metadata.namespace ?? metadata.name) !== "web");
+    this.settle();
+  }
+
+  sitePods = (): Json[] => this.kubernetes.all("Pod").filter(({ metadata }) => /^web-\d+$/.test(metadata.name));
+  serving = (): Json[] => this.sitePods().filter((pod) => isReady(pod) && !pod.metadata.deletionTimestamp);
+  volumeOf = (ordinal: number): Json => volumeOfClaim(this, `www-web-${ordinal}`);
+  /** What is on the pod's volume, to read or to write. */
+  files = (ordinal: number): Record<string, string> => this.volumeOf(ordinal).disk.files;
+
+  advance(minutes: number): void {
+    this.now += minutes * 60_000;
+  }
+
+  tick(): void {
+    for (const sync of [syncNodes, syncStatefulSet, syncVolumes, syncSnapshots, syncPods]) sync(this);
+    this.startJobs();
+    this.watch?.();
+  }
+
+  settle(): void {
+    for (let round = 0; round < 10; round++) this.tick();
+  }
+
+  /** Runs a command's procedure as one process. */
+  run(procedure: (stack: Stack) => Promise<unknown>, options: RunOptions = {}): Promise<Outcome> {
+    return this.inProcess(options, ({ kubernetes, cloud, clock, log }) => {
+      const deployed = deployedIn(this.deployed.state);
+      const { config } = YAML.parse(fs.readFileSync(this.stackFile, "utf8"));
+      async function confirm(plan: readonly string[]) {
+        log(plan.join("\n"));
+        await options.onConfirm?.(plan.join("\n"));
+      }
+      return procedure({
+        name: "prod",
+        fullName: "prod",
+        project: { name: "doks-nginx", main: ".", file: path.join(path.dirname(this.stackFile), "Pulumi.yaml") },
+        raw: mapKeys(config, (_, key) => key.replace("doks-nginx:", "")),
+        deployed: { ...deployed, cluster: { ...deployed.cluster!, id: this.clusterId } },
+        cloud,
+        clock,
+        terminal: { log, warn: log, confirm },
+        kubernetes,
+        workload: new Workload(kubernetes, "web", "web"),
+      });
+    });
+  }
+
+  /** The CronJob's run, a day after the last thing that happened. */
+  nightly(options: RunOptions = {}): Promise<Outcome> {
+    this.advance(24 * 60);
+    return this.runJob(this.kubernetes.all("CronJob")[0].spec.jobTemplate.spec, options);
+  }
+
+  /** With the variables and the RBAC rules that the program has given it. */
+  private runJob(spec: Json, options: RunOptions, onLog?: (line: string) => void): Promise<Outcome> {
+    const env = Object.fromEntries(spec.template.spec.containers[0].env.map(({ name, value }: Json) => [name, value]));
+    const rules = ["Role", "ClusterRole"].flatMap((kind) => this.deployed.one(kind).inputs.rules);
+    function onCall(call: string) {
+      const [verb, kind, name] = call.split(" ");
+      const allows = ({ verbs, resources, resourceNames = [name] }: Json) =>
+        verbs.includes(VERBS[verb] ?? verb) &&
+        resources.includes(`${kind.toLowerCase()}s`) &&
+        resourceNames.includes(name);
+      if (!rules.some(allows)) throw new ApiError(403, `the job may not ${call}`);
+      return options.onCall?.(call);
+    }
+    return this.inProcess({ ...options, onCall }, async ({ log, ...clients }) => {
+      const both = (line: string) => [log(line), onLog?.(line)];
+      if (!(await takeBackups({ ...env, NAMESPACE: "web" }, { ...clients, log: both }))) throw new Error("exit code 1");
+    });
+  }
+
+  private startJobs(): void {
+    const { kubernetes } = this;
+    for (const job of kubernetes.all("Job").filter(({ status }) => !status.active)) {
+      job.status.active = 1;
+      const { uid, name, namespace } = job.metadata;
+      const labels = { ...job.spec.template.metadata.labels, "batch.kubernetes.io/controller-uid": uid };
+      const metadata = { name: `${name}-${uid}`, namespace, labels };
+      const pod = kubernetes.add({ kind: "Pod", metadata, spec: job.spec.template.spec });
+      const append = (line: string) =>
+        kubernetes.logs.set(pod.metadata.uid, `${kubernetes.logs.get(pod.metadata.uid) ?? ""}${line}\n`);
+      void this.runJob(job.spec, {}, append).then(({ ending }) => {
+        job.status.conditions = [{ type: ending === "done" ? "Complete" : "Failed", status: "True" }];
+      });
+    }
+  }
+
+  private inProcess(
+    { killAfter, onCall }: RunOptions,
+    main: (
+      clients: Pick<Stack, "cloud" | "clock"> & { kubernetes: KubernetesApi; log(this: void, line: string): void },
+    ) => Promise<unknown>,
+  ): Promise<Outcome> {
+    return new Promise((resolve, reject) => {
+      const [lines, changes]: string[][] = [[], []];
+      let hasEnded = false;
+      const never = new Promise<never>(() => undefined);
+      function end(ending: Outcome["ending"]) {
+        hasEnded = true;
+        resolve({ ending, output: lines.join("\n"), changes });
+      }
+      const through =
+        (name: string, call: (...args: Json[]) => Promise<Json>) =>
+        async (...args: Json[]) => {
+          const step = [name, ...(name === "list" ? args.slice(0, 1) : args).map(asText)].join(" ").trim();
+          if (!hasEnded) await onCall?.(step);
+          const result = await (hasEnded ? never : call(...args));
+          if (/^(read|list|log|GET) /.test(step)) return result;
+          changes.push(step);
+          if (killAfter instanceof RegExp ? killAfter.test(step) : killAfter === changes.length) end("killed");
+          return hasEnded ? never : result;
+        };
+      const { kubernetes: api, cloud } = this;
+      const kubernetes: KubernetesApi = {
+        objects: (kind, namespace) =>
+          mapValues(api.objects(kind, namespace), (call, verb) => through(`${verb} ${kind.name}`, call)),
+        evict: through("evict", api.evict.bind(api)),
+        log: through("log", api.log.bind(api)),
+        exec: through("exec", api.exec.bind(api)),
+      };
+      const clock: Clock = {
+        now: () => this.now,
+        sleep: async (milliseconds) => {
+          const until = this.now + milliseconds;
+          await (hasEnded ? never : setImmediate());
+          this.now = Math.max(this.now, until);
+          try {
+            this.tick();
+          } catch (failure) {
+            // A broken rule fails the test, and must not be taken for the procedure's own error.
+            hasEnded = true;
+            reject(failure as Error);
+          }
+        },
+      };
+      const digitalOcean = { call: through("", cloud.call.bind(cloud)), list: through("list", cloud.list.bind(cloud)) };
+      main({ kubernetes, cloud: digitalOcean, clock, log: (line) => void lines.push(line) }).then(
+        () => end("done"),
+        (failure: Error) => (lines.push(failure.message), end("failed")),
+      );
+    });
+  }
+
+  private createCluster(): void {
+    const { nodePool } = this.deployed.cluster;
+    const { name, size, nodeCount, minNodes, maxNodes, autoScale, labels, taints, tags = [] } = nodePool;
+    const pool = { name, size, labels, taints, tags: [...tags, DEFAULT_POOL], count: nodeCount ?? minNodes };
+    this.cloud.clusters.push({ id: this.clusterId, node_pools: [] });
+    this.cloud.addPool(this.cluster, { ...pool, auto_scale: autoScale, min_nodes: minNodes, max_nodes: maxNodes });
+    this.kubernetes.add({ kind: "Namespace", metadata: { name: "default" } });
+    for (const index of range(4)) {
+      const [isXfs, isRetained] = [index % 2 === 1, index > 1];
+      this.kubernetes.add({
+        kind: "StorageClass",
+        metadata: { name: `do-block-storage${isXfs ? "-xfs" : ""}${isRetained ? "-retain" : ""}` },
+        reclaimPolicy: isRetained ? "Retain" : "Delete",
+        parameters: isXfs ? { fstype: "xfs" } : {},
+      });
+    }
+  }
+}

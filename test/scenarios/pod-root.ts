@@ -60,7 +60,7 @@ export class PodRoot {
       all: true,
       reject: false,
       detached: true,
-      timeout: 20_000,
+      timeout: 60_000,
       env: { PEERS: "" },
     });
   }

@@ -1,11 +1,17 @@
-// The pod's scripts and nginx's settings, in the image's own file system.
+// The pod's scripts and nginx's settings, in the image's own file system, and the API server's contract. No stack.
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
+import http from "node:http";
+import { buffer } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { mapValues, range } from "lodash";
+import { kubernetesClient } from "../../src/clients/kubernetes/client";
+import { archiveOf } from "../../src/site/archive";
+import { describeContract } from "../kubernetes-contract";
 import { FATAL, FINE, RUINOUS } from "../nginx-samples";
 import { PodRoot, releaseWith, uploadOf } from "./pod-root";
+import { eventually, writeFiles } from "./world";
 import "./stack";
-import { writeFiles } from "./world";
 
 const PUBLISH = "sh /etc/doks-nginx/publish.sh";
 const RECEIVE = "sh /etc/doks-nginx/receive.sh receive";
@@ -173,4 +179,39 @@ test("a restart puts back a published file that someone edited, and keeps the ed
   await pod.publish(release);
   await pod.sh(`echo edited > index.html; ${PUBLISH} folder ${release.id}`);
   expect([pod.served(), await pod.sh("cat .doks-nginx/displaced/*/index.html")]).toEqual([A, "edited"]);
+});
+
+test("a fetch from a peer that stops sending is given up, and one that is only slow is not", async () => {
+  const [pod, release] = [new PodRoot(), await releaseWith({ "big.bin": randomBytes(200_000).toString("hex") })];
+  const archive = await buffer(await archiveOf(release, () => undefined));
+  // The pod asks twice for each fetch: whether the peer has the archive, and for the archive.
+  let requests = 0;
+  async function answer(_: unknown, response: http.ServerResponse) {
+    const stalls = ++requests === 2;
+    response.writeHead(200, { "content-length": archive.length });
+    for (const piece of range(stalls ? 1 : 7)) {
+      response.write(archive.subarray((archive.length * piece) / 7, (archive.length * (piece + 1)) / 7));
+      await sleep(1000);
+    }
+    if (!stalls) response.end();
+  }
+  const peer = http.createServer((...args) => void answer(...args)).listen(8082, "127.0.0.1");
+  fs.writeFileSync(`${pod.folder}/bin/getent`, "#!/bin/sh\necho 127.0.0.1 peers", { mode: 0o755 });
+
+  const printed = await pod.sh(`${PUBLISH} folder ${release.id}`).finally(() => peer.close().closeAllConnections());
+  expect([printed, requests]).toEqual([expect.stringContaining("has stopped sending"), 4]);
+  expect(Object.keys(pod.served())).toEqual(["big.bin"]);
+});
+
+describe("on the real cluster,", () => {
+  const read = (file: string) => fs.readFileSync(`${process.env.SANDBOX}/${file}`, "utf8");
+  const access = {
+    server: "https://localhost:6443",
+    certificateAuthority: btoa(read("certificates/apiserver.crt")),
+    token: read("administrator.csv").split(",")[0],
+  };
+  describeContract(
+    kubernetesClient(() => Promise.resolve(access)),
+    eventually,
+  );
 });

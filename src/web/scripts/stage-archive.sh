@@ -15,11 +15,35 @@ peers() {
 }
 if command -v curl >/dev/null; then
   has() { timeout 2 curl -fsI "$1" >/dev/null; }
-  get() { timeout 900 curl -fsS -o "$download" "$1"; }
+  start_download() { exec curl -fsS -o "$download" "$1"; }
 else
   has() { timeout 2 wget -q --spider "$1" 2>/dev/null; }
-  get() { timeout 900 wget -q -O "$download" "$1"; }
+  start_download() { exec wget -q -O "$download" "$1"; }
 fi
+
+# A peer that is deleted loses its network with the connection still open, so no end ever arrives.
+# This watches the file's size, since not every build of busybox has a wget with a time limit.
+stop_when_stalled() { # PID
+  size=0
+  while sleep 5; do
+    before=$size
+    size=$(stat -c %s "$download")
+    [ "$size" -gt "$before" ] || break
+  done
+  echo "the peer has stopped sending" >&2
+  kill "$1"
+}
+
+get() {
+  : >"$download"
+  start_download "$1" &
+  client=$!
+  stop_when_stalled $client &
+  status=0
+  wait $client || status=$?
+  kill $! 2>/dev/null
+  return $status
+}
 
 fetch() {
   for peer in $(peers); do

@@ -111,6 +111,16 @@ test("a move to another region says that the backups stay behind", async () => {
   expect(warned).toEqual(["rebuild cluster.region", "backups-left-behind cluster.region"]);
 });
 
+test("a new cluster would cost dev its backups, which the preview says", async () => {
+  const after = await deploy({ stack: "dev", config: { web: { backups: true } } });
+  const { warned } = await deploy({
+    stack: "dev",
+    after,
+    config: { web: { backups: true }, cluster: { region: "fra1" } },
+  });
+  expect(warned).toContain("backups-deleted cluster.destroyAllAssociatedResources");
+});
+
 test("a protected stack hears that its cluster would take the backups along", async () => {
   const { warned } = await deploy({ stack: "prod", config: { cluster: { destroyAllAssociatedResources: true } } });
   expect(warned).toEqual(["backups-deleted cluster.destroyAllAssociatedResources"]);

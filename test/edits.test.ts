@@ -291,3 +291,14 @@ describe("the version", () => {
     expect(run.warned).toEqual(["upgrade-step cluster.version"]);
   });
 });
+
+test("a new minor plans nothing, and once ours is retired, only a new stack is refused", async () => {
+  const after = await deploy({ config: { cluster: { version: "1.34" } } });
+  const account = { offer: ["1.37.0-do.0", "1.36.1-do.0", "1.35.5-do.1"] };
+  for (const version of ["1.34", "latest"]) {
+    const { steps, warned } = await deploy({ after, account, config: { cluster: { version } } });
+    expect([steps.filter(({ op }) => op !== "same"), warned]).toEqual([[], ["version-retired cluster.version"]]);
+  }
+  const { refused } = await deploy({ account, config: { cluster: { version: "1.34" } } });
+  expect(refused).toEqual(["version-not-offered cluster.version"]);
+});

@@ -15,6 +15,8 @@ export interface Tools {
   snapshotCrds: string;
   /** The folders of the real providers. */
   providers: { kubernetes: string; digitalocean?: string };
+  /** Whether the Kubernetes provider is the one that is compiled here, which does not wait for every rollout. */
+  hasOldProvider: boolean;
   hasLanguageHost: boolean;
   summary: string;
 }
@@ -22,6 +24,7 @@ export interface Tools {
 const CACHE = path.join(process.env.XDG_CACHE_HOME || path.join(os.homedir(), ".cache"), "doks-nginx");
 const KUBERNETES = "1.34.3";
 const SNAPSHOT_API = "v8.4.0";
+const BUILT_PROVIDER = "kubernetes-provider-built-4.25.0";
 const FALLBACK_CLI = "3.125.0";
 
 type Run = (program: string, args: string[], env?: NodeJS.ProcessEnv) => Promise<unknown>;
@@ -73,6 +76,7 @@ export async function collectTools(interrupted: AbortSignal): Promise<Tools> {
     kubectl: path.join(cluster, "kubectl"),
     snapshotCrds,
     providers: { kubernetes, digitalocean },
+    hasOldProvider: path.basename(kubernetes) === BUILT_PROVIDER,
     hasLanguageHost: languageHost,
     summary: [
       `real      Kubernetes ${KUBERNETES} with its kubelets, containerd and nginx`,
@@ -102,7 +106,7 @@ async function findProvider(name: "digitalocean" | "kubernetes", cli: string, st
 }
 
 function buildKubernetesProvider(stop: AbortSignal): Promise<string> {
-  return cached("kubernetes-provider-built-4.25.0", "compiling the Kubernetes provider", stop, async (run, folder) => {
+  return cached(BUILT_PROVIDER, "compiling the Kubernetes provider", stop, async (run, folder) => {
     requirePrograms("go");
     fs.cpSync(path.join(__dirname, "kubernetes-provider"), folder, { recursive: true });
     await run("go", ["mod", "tidy"]);

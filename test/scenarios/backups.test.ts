@@ -1,50 +1,50 @@
-// prod's backups: taken, pruned, noticed when they fail, and restored after each kind of loss.
+// prod's backups and restores, for what needs real pods and controllers. `npm test` has each step and each refusal.
+import fs from "node:fs";
 import execa from "execa";
 import { findingsIn } from "../findings";
-import { command, listed, succeeds } from "./commands";
+import { command, killedAfter, listed, succeeds } from "./commands";
 import { Stack } from "./stack";
-import { api, apply, cloud, during, eventually, fromPod, get, inPod, kubectl, leaveData } from "./world";
-import { liveCluster, object, rolledOut, writeFiles } from "./world";
+import {
+  api,
+  apply,
+  cloud,
+  during,
+  eventually,
+  fromPod,
+  get,
+  inPod,
+  kubectl,
+  leaveData,
+  liveCluster,
+  object,
+  rolledOut,
+  writeFiles,
+} from "./world";
 
 const prod = new Stack("prod");
 const JOB = "system:serviceaccount:web:doks-nginx-backup";
-let expectData: () => Promise<void>;
+let expectData: (upTo?: number) => Promise<void>;
 
 const billed = async () => (await cloud("bill")).snapshots.map(({ id }: { id: string }) => id) as string[];
 const readyPods = async () =>
   (await listed("prod")).filter(({ kind, ready }) => kind === "backup" && ready).map(({ pod }) => pod);
 
-async function backUp() {
-  await cloud("advance", "11m");
-  return succeeds("backup", "prod");
-}
-
-async function release(text: string) {
-  writeFiles("site", { "index.html": text });
-  await prod.up();
-  await rolledOut();
-}
-
 beforeAll(async () => {
   await prod.init();
-  prod.edit({ "web.content": "site", "web.loadBalancer": true, "web.backups": { keep: 2 } });
-  await release("first");
-  expectData = await leaveData(3);
+  writeFiles("site", { "index.html": "first", "removed.js": "of the first release" });
+  prod.edit({ "web.replicas": 2, "web.content": "site", "web.loadBalancer": true, "web.backups": { keep: 1 } });
+  await prod.up();
+  expectData = await leaveData(2);
 });
 
-test("the schedule takes a snapshot of each claim, that of an earlier replica too", async () => {
-  const soon = new Date(Date.now() + 80_000);
-  const schedule = `${soon.getUTCMinutes()} ${soon.getUTCHours()} * * *`;
-  const revert = prod.edit({ "web.replicas": 2, "web.backups.schedule": schedule });
-  await prod.up();
-  await eventually(
-    async () => expect((await object("cronjob/doks-nginx-backup")).status.lastSuccessfulTime).toBeDefined(),
-    150,
+test("the schedule takes a snapshot of each claim", async () => {
+  // The controller then catches up on the run that it has missed.
+  const status = { lastScheduleTime: new Date(Date.now() - 25 * 3_600_000).toISOString() };
+  await kubectl("patch", "cronjob/doks-nginx-backup", "--subresource=status", `--patch=${JSON.stringify({ status })}`);
+  await eventually(async () =>
+    expect((await object("cronjob/doks-nginx-backup")).status.lastSuccessfulTime).toBeDefined(),
   );
-  expect(await listed("prod")).toMatchObject([0, 1, 2].map((pod) => ({ pod, ready: true, sizeGiB: 1 })));
-  expect(await billed()).toHaveLength(3);
-  revert();
-  await prod.up();
+  expect(await listed("prod")).toMatchObject([0, 1].map((pod) => ({ pod, ready: true, sizeGiB: 1 })));
 });
 
 test("the job may not touch a snapshot that a person made, nor read a Secret", async () => {
@@ -67,130 +67,109 @@ test("the job may not touch a snapshot that a person made, nor read a Secret", a
 });
 
 test("a backup within ten minutes of the last waits, and pruning frees the oldest at DigitalOcean", async () => {
-  const [first] = await listed("prod");
+  const [first, second, mine] = await billed();
   const waiting = succeeds("backup", "prod");
-  await eventually(async () => expect(await kubectl("get", "volumesnapshots", "--output=json")).toContain("429"));
   await eventually(async () =>
     expect(await kubectl("logs", "job/doks-nginx-backup-now")).toContain("every 10 minutes"),
   );
   await cloud("advance", "11m");
-  expect(await waiting).toContain("www-web-0: waiting");
-
-  expect(await backUp()).toContain("removed");
-  expect(await readyPods()).toEqual([0, 0, 1, 1, 2, 2]);
-  expect(await billed()).toHaveLength(6 + 1);
-  expect(await billed()).not.toContain(first.id);
+  expect(await waiting).toMatch(/www-web-0: waiting[^]*www-web-0: removed/);
+  const now = await billed();
+  expect([now.length, now.filter((id) => [first, second, mine].includes(id))]).toEqual([3, [mine]]);
   await kubectl("delete", "volumesnapshot/mine");
 });
 
-test("while new snapshots fail, none is pruned, and drift says whose and why", async () => {
-  expect(await command("drift", "prod")).toMatchObject({ exitCode: 0 });
-  prod.edit({ "web.backups.keep": 1 });
-  await prod.up();
-  const before = await billed();
-  await cloud("snapshots", "fail");
-  await cloud("advance", "2d");
-  for (let night = 0; night < 2; night++) {
-    expect(await command("backup", "prod")).toMatchObject({
-      exitCode: 1,
-      all: expect.stringMatching(/www-web-1: failed: .*500/),
-    });
-  }
-  expect(await billed()).toEqual(before);
-  expect((await listed("prod")).filter(({ ready }) => !ready).map(({ pod }) => pod)).toEqual([0, 1, 2]);
-
-  const { exitCode, stdout } = await command("drift", "prod");
-  expect([exitCode, findingsIn(stdout)]).toEqual([1, [0, 1, 2].map((pod) => `backup-overdue web-${pod}`)]);
-  expect(stdout).toMatch(/: backups overdue\n[^]*web-0: .* 2 days old.* has failed: .*500/);
-});
-
-test("a deleted file comes back beside today's release, even while a snapshot of its claim is stuck", async () => {
-  await release("second");
-  await inPod(1, "rm mine.txt; echo later > later.txt");
-  const others = await kubectl("get", "pod/web-0", "pod/web-2", "--output=jsonpath={..uid}");
-
-  expect(await command("restore", "prod", "--pod", "1")).toMatchObject({
-    exitCode: 2,
-    all: expect.stringContaining("--yes"),
-  });
-  const [{ id: ofAnother }] = await listed("prod").then((all) => all.filter(({ pod, ready }) => pod === 0 && ready));
-  expect((await command("restore", "prod", "--pod", "1", "--from", ofAnother)).all).toContain("another pod, web-0");
-  const printed = await succeeds("restore", "prod", "--pod", "1", "--yes");
-  await expectData();
-  expect([(await fromPod(1)).text, (await fromPod(1, "/later.txt")).status]).toEqual(["second", 404]);
-  expect(await kubectl("get", "pod/web-0", "pod/web-2", "--output=jsonpath={..uid}")).toBe(others);
-  await prod.plansNothing("--refresh");
-
-  // As it says to undo it.
-  const [, name, args] = /npm run (\w+) -- (.*)/.exec(printed)!;
-  await succeeds(name, ...args.split(" "), "--yes");
-  expect([await inPod(1, "cat later.txt"), (await fromPod(1, "/mine.txt")).status]).toEqual(["later", 404]);
-  expect(await succeeds(name, ...args.split(" "), "--yes")).toContain("has that volume already");
-  await cloud("heal");
-  // Taken any later, the other pods' stuck snapshots would hold the next backup up for ten minutes.
-  await kubectl("wait", "volumesnapshots", "--all", "--for=jsonpath={.status.readyToUse}=true");
-});
-
-test("all pods are restored onto volumes that have grown since, and no request is lost", async () => {
-  await inPod(1, "echo data-1 > mine.txt");
-  await backUp();
-  expect(await readyPods()).toEqual([0, 1, 2]);
-  prod.edit({ "web.storage": "3Gi" });
-  await prod.up();
-  for (let pod = 0; pod < 3; pod++) await inPod(pod, "rm mine.txt");
-
-  const { url } = await prod.outputs();
-  const answers = await during(
-    () => succeeds("restore", "prod", "--yes"),
-    async () => (await get(url)).text,
+test("in a terminal a restore asks, and no is no; with none, it needs --yes", async () => {
+  const options = { input: "no\n", reject: false };
+  const { exitCode, stdout } = await execa(
+    "script",
+    ["-qec", "npm run --silent restore -- prod", "/dev/null"],
+    options,
   );
-  expect([answers.length > 100, new Set(answers)]).toEqual([true, new Set(["second"])]);
-  await expectData();
-  expect((await object("pvc")).items).toMatchObject(Array(3).fill({ status: { capacity: { storage: "3Gi" } } }));
-  expect(await command("drift", "prod")).toMatchObject({ exitCode: 0 });
+  expect([exitCode, stdout]).toEqual([3, expect.stringMatching(/one at a time[^]*Go ahead\?/)]);
+  expect(await command("restore", "prod")).toMatchObject({ exitCode: 2, all: expect.stringContaining("--yes") });
 });
 
-test("Recover from a deleted namespace", async () => {
-  const before = await billed();
-  await kubectl("delete", "namespace/web");
-  await prod.refresh();
-  await prod.up();
-  await rolledOut();
-  await succeeds("restore", "prod", "--yes");
-  await expectData();
+describe("after a new release on larger volumes, and with snapshots that are stuck", () => {
+  let undo: string[];
 
-  // What has outlived the namespace is never pruned.
-  await backUp();
-  expect(await billed()).toEqual(expect.arrayContaining(before));
-  expect(await readyPods()).toEqual([0, 0, 1, 1, 2, 2]);
+  beforeAll(async () => {
+    fs.rmSync("site/removed.js");
+    writeFiles("site", { "index.html": "second" });
+    prod.edit({ "web.storage": "2Gi" });
+    await prod.up();
+    await cloud("snapshots", "fail");
+    await cloud("advance", "2d");
+    await kubectl("create", "job", "failing", "--from=cronjob/doks-nginx-backup");
+    await rolledOut();
+    for (const pod of [0, 1]) await inPod(pod, "rm mine.txt; echo later > later.txt");
+  });
+
+  test("drift fails, and says whose backup is overdue and why", async () => {
+    const { exitCode, stdout } = await command("drift", "prod");
+    expect([exitCode, findingsIn(stdout)]).toEqual([1, ["backup-overdue web-0", "backup-overdue web-1"]]);
+    expect(stdout).toMatch(/: backups overdue\n[^]*web-0: .* 2 days old.* has failed: .*500/);
+  });
+
+  test("a restore that is killed three times brings the files back beside today's release, and loses no request", async () => {
+    async function restore() {
+      for (const change of [/POST .*pods/, /claimRef.*www-web-0/, /DELETE .*claims.www-web-1/]) {
+        await killedAfter(change, "restore", "prod", "--yes");
+      }
+      undo = /npm run restore -- (.*)/.exec(await succeeds("restore", "prod", "--yes"))![1].split(" ");
+    }
+    const { url } = await prod.outputs();
+    const answers = await during(restore, async () => (await get(url)).text);
+    expect([answers.length > 100, new Set(answers)]).toEqual([true, new Set(["second"])]);
+    await expectData();
+    for (const gone of ["/later.txt", "/removed.js"]) expect((await fromPod(0, gone)).status).toBe(404);
+    expect((await object("pvc")).items).toMatchObject(Array(2).fill({ status: { capacity: { storage: "2Gi" } } }));
+    const left = await kubectl("get", "pods,pvc,configmaps,networkpolicies,volumesnapshots,volumesnapshotcontents");
+    expect(left).not.toContain("restore");
+    await cloud("heal");
+    await prod.plansNothing("--refresh");
+  });
+
+  test("the printed command undoes it, and first backs out of a swap that was cut", async () => {
+    const volumes = (await cloud("bill")).volumes.length;
+    await killedAfter(/claimRef.*www-web-0/, "restore", "prod", "--pod", "0", "--yes");
+    expect(await succeeds("restore", ...undo, "--yes")).toContain("is closed first");
+    expect([await inPod(0, "cat later.txt"), (await fromPod(0, "/mine.txt")).status]).toEqual(["later", 404]);
+    expect((await cloud("bill")).volumes).toHaveLength(volumes);
+  });
 });
 
-test("after the loss of the cluster, each pod gets its own backup in a new one", async () => {
-  await api("DELETE", `kubernetes/clusters/${(await liveCluster()).id}`);
-  for (const { id } of (await cloud("bill")).volumes) await api("DELETE", `volumes/${id}`);
-  expect(await readyPods()).toEqual([0, 0, 1, 1, 2, 2]);
+describe("with one replica, and no volume left", () => {
+  beforeAll(() => void prod.edit({ "web.replicas": 1, "web.loadBalancer": false }));
 
-  prod.env.PULUMI_K8S_DELETE_UNREACHABLE = "true";
-  await prod.refresh();
-  prod.env = {};
-  await prod.up();
-  await rolledOut();
-  await succeeds("restore", "prod", "--yes");
-  await expectData();
-  await prod.plansNothing("--refresh");
+  async function deployAndRestore() {
+    for (const { id } of (await cloud("bill")).volumes) await eventually(() => api("DELETE", `volumes/${id}`));
+    await prod.up();
+    await succeeds("restore", "prod", "--yes");
+    await expectData(1);
+  }
+
+  test("Recover from a deleted namespace", async () => {
+    await kubectl("delete", "namespace/web");
+    await prod.refresh();
+    await deployAndRestore();
+  });
+
+  test("Recover from a deleted cluster", async () => {
+    await api("DELETE", `kubernetes/clusters/${(await liveCluster()).id}`);
+    expect(await prod.upFails("--refresh")).toContain("node failed with exit code 44");
+    prod.env.PULUMI_K8S_DELETE_UNREACHABLE = "true";
+    await prod.refresh();
+    prod.env = {};
+    await deployAndRestore();
+  });
 });
 
 test("switching backups off keeps them, and so does tearing prod down", async () => {
-  await backUp();
+  await succeeds("backup", "prod");
   const before = await billed();
-  prod.edit({ "web.backups": undefined });
-  expect(findingsIn(await prod.pulumi("up", "--yes"))).toEqual(["backups-off web.backups"]);
-  expect((await prod.pulumi("up", "--yes")).match(/^ {4}warning: .*\[no-backups\]/gm)).toHaveLength(1);
-  expect(await command("backup", "prod")).toMatchObject({ exitCode: 1, all: expect.stringContaining("web.backups") });
-
-  prod.edit({ protect: false });
-  await prod.up();
+  prod.edit({ "web.backups": false, protect: false });
+  expect(findingsIn(await prod.up())).toEqual(["backups-off web.backups"]);
   await prod.destroy();
-  expect(await billed()).toEqual(before);
-  expect(await readyPods()).toHaveLength(9);
+  expect([await billed(), await readyPods()]).toEqual([before, [0, 0, 1]]);
 });

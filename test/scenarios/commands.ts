@@ -1,5 +1,4 @@
 // Runs the project's commands as a user does, by their npm scripts.
-import fs from "node:fs";
 import path from "node:path";
 import execa from "execa";
 
@@ -29,38 +28,10 @@ export interface Listed {
 export const listed = async (stack: string): Promise<Listed[]> =>
   JSON.parse((await command("backups", stack, "--json")).stdout);
 
-function noStepsSeen() {
-  const file = path.join(fs.mkdtempSync(path.join(process.env.TMPDIR!, "steps-")), "seen");
-  fs.writeFileSync(file, "");
-  return file;
-}
-
-function runToBeKilled(args: string[], env: { STEPS_SEEN: string; ONLY_AFTER?: string }) {
-  const node = ["--require", path.join(__dirname, "kill-after-new-step.cjs"), "--import", "tsx", "src/cli/main.ts"];
-  return execa("node", [...node, ...args], { env, all: true, reject: false, timeout: 300_000 });
-}
-
 /** Kills a command right after the change whose method, path and body match. */
-export async function killedAfter(step: RegExp, args: string[]) {
-  const run = await runToBeKilled(args, { STEPS_SEEN: noStepsSeen(), ONLY_AFTER: step.source });
-  expect(run).toMatchObject({ signal: "SIGKILL" });
-}
-
-/**
- * Runs a command again and again, and kills each run right after the first change that no earlier run has made.
- * So it is cut after every one of its steps, and must go on from there. Gives the number of kills.
- */
-export async function killedAtEachStep(
-  args: string[],
-  afterEachKill: () => Promise<unknown>,
-  isOver = () => Promise.resolve(false),
-) {
-  const STEPS_SEEN = noStepsSeen();
-  for (let kills = 0; ; kills++) {
-    const run = await runToBeKilled(args, { STEPS_SEEN });
-    if (run.exitCode === 0) return kills;
-    if (run.signal !== "SIGKILL") throw new Error(`After ${kills} kills, ${args.join(" ")} failed:\n${run.all}`);
-    await afterEachKill();
-    if (await isOver()) return kills + 1;
-  }
+export async function killedAfter(change: RegExp, ...args: string[]) {
+  const node = ["--require", path.join(__dirname, "kill-after.cjs"), "--require", "tsx/cjs", "src/cli/main.ts"];
+  const options = { env: { KILL_AFTER: change.source }, all: true, reject: false, timeout: 300_000 };
+  const { signal, all } = await execa("node", [...node, ...args], options);
+  if (signal !== "SIGKILL") throw new Error(`${args.join(" ")} made no change like ${change.source}:\n${all}`);
 }

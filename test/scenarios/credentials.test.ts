@@ -2,6 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import execa from "execa";
+import { serve } from "../mocks/server";
 import { changesIn, Stack } from "./stack";
 import { cloud, EMPTY_BILL, eventually, expectServing, fromPod, inPod, liveCluster, object, podNames } from "./world";
 
@@ -25,6 +26,16 @@ async function expectTokenNowhere(secret: string) {
   expect(log).not.toContain(secret);
   expect((await execa("grep", ["-rlF", secret, `${process.env.SANDBOX}/backend`], { reject: false })).exitCode).toBe(1);
 }
+
+// It takes 45 seconds of waiting, so it runs beside the other tests, on a stack and an API of its own.
+let hanging: Promise<string>;
+beforeAll(async () => {
+  const { url, close } = await serve(() => undefined);
+  const prod = Object.assign(new Stack("prod"), { env: { DIGITALOCEAN_API_URL: url } });
+  await prod.init();
+  hanging = prod.fails("preview").finally(close);
+  hanging.catch(() => "The last test reports this.");
+});
 
 test("after the first up, every pod answers 200 at its DNS name", async () => {
   await dev.init();
@@ -87,11 +98,6 @@ describe("the API misbehaves", () => {
     await expectServing(podNames(2));
   });
 
-  test("a hang ends with its cause", async () => {
-    await cloud("fail", "hang", "99");
-    expect(await dev.upFails()).toMatch(/45 s.*\[look-up-failed\]/);
-  });
-
   test("500 fails the update; Recover from a failed up", async () => {
     await cloud("fail", "500", "99", "PUT");
     dev.edit({ "cluster.tags": ["retried"] });
@@ -134,3 +140,6 @@ test("Rotate the token: with it in stack config, up, refresh and destroy work af
   await dev.destroy();
   expect(await cloud("bill")).toEqual(EMPTY_BILL);
 });
+
+test("a call that hangs ends the run with its cause", async () =>
+  expect(await hanging).toMatch(/45 s.*\[look-up-failed\]/));

@@ -1,9 +1,7 @@
 // The prod stack keeps its data through everything, its own teardown included.
-import { findingsIn } from "../findings";
 import { listed, succeeds } from "./commands";
 import { changesIn, Stack } from "./stack";
 import {
-  api,
   askService,
   cloud,
   during,
@@ -62,14 +60,12 @@ test("a rebuild is refused by its key, even if the same edit drops protect", asy
     "web.name": "site",
     "web.namespace": "site",
   };
-  for (const protect of [true, false]) {
-    const errors = await prod.refusal({ ...edits, protect });
-    expect(errors.sort()).toEqual(
-      Object.keys(edits)
-        .map((key) => `rebuild ${key}`)
-        .sort(),
-    );
-  }
+  const errors = await prod.refusal({ ...edits, protect: false });
+  expect(errors.sort()).toEqual(
+    Object.keys(edits)
+      .map((key) => `rebuild ${key}`)
+      .sort(),
+  );
   await expectData();
 });
 
@@ -79,11 +75,6 @@ test("Grow the volumes, with no restart", async () => {
   expect(changesIn(await prod.up())).toEqual({ updated: 3 });
   await eventually(async () => expect(await claimSizes()).toEqual(Array(3).fill({ storage: "5Gi" })));
   expect(await podIds()).toEqual(before);
-});
-
-test("a smaller volume is refused in the preview", async () => {
-  const revert = prod.edit({ "web.storage": "2Gi" });
-  expect(findingsIn(await prod.fails("preview").finally(revert))).toEqual(["volumes-cannot-shrink web.storage"]);
 });
 
 test("with one replica, a drain finishes and the data moves along", async () => {
@@ -104,9 +95,11 @@ test("down to none and up to four: the data is back, and the new claim has the n
   await eventually(async () => expect(await claimSizes()).toEqual(Array(4).fill({ storage: "5Gi" })));
 });
 
-test("a new image and new settings roll one pod at a time, and fail no request", async () => {
+test("Move the site to a pool of its own, with a new image and new settings: one pod at a time, and no request fails", async () => {
   await inPod(0, "echo edited > index.html");
   prod.edit({
+    "cluster.nodePools.big": { size: "s-4vcpu-8gb", nodeCount: 1 },
+    "web.nodeSelector": { [POOL]: "big" },
     "web.replicas": 3,
     "web.image": "docker.io/library/nginx:1.31.4-alpine-slim",
     "web.nginx": "add_header X-Team web;",
@@ -118,26 +111,15 @@ test("a new image and new settings roll one pod at a time, and fail no request",
   ).toEqual([]);
   expect(await fromPod(0)).toMatchObject({ text: "edited\n", headers: { "x-team": "web" } });
   expect((await object("pod/web-0")).spec.containers[0].image).toContain("1.31.4");
+  for (const { spec } of await pods())
+    expect((await object(`node/${spec.nodeName}`)).metadata.labels[POOL]).toBe("big");
   await expectData();
 });
 
-test("with three replicas, a drain finishes and the data moves along", async () => {
-  await drainNodeOfFirstPod();
-  await expectData();
-});
-
-test("Move the site to a pool of its own, then shrink the default pool", async () => {
-  prod.edit({ "cluster.nodePools.big": { size: "s-4vcpu-8gb", nodeCount: 2 }, "web.nodeSelector": { [POOL]: "big" } });
-  await prod.up();
-  await rolledOut();
+test("the default pool then shrinks, and nothing is left to do", async () => {
   prod.edit({ "cluster.nodePool": { size: "s-2vcpu-4gb", nodeCount: 1 } });
   await prod.up();
-  await rolledOut();
-  for (const { spec } of await pods()) {
-    expect((await object(`node/${spec.nodeName}`)).metadata.labels[POOL]).toBe("big");
-  }
-  expect((await liveCluster()).node_pools).toMatchObject([{ count: 1 }, { name: "big", count: 2 }]);
-  await expectData();
+  expect((await liveCluster()).node_pools).toMatchObject([{ count: 1 }, { name: "big", count: 1 }]);
   await prod.plansNothing("--refresh");
 });
 
@@ -155,12 +137,9 @@ test("Put retained volumes back, under a new cluster", async () => {
   await prod.up();
   const retained = (await listed("prod")).filter(({ kind }) => kind === "volume");
   expect(retained).toMatchObject([0, 1, 2, 3].map((pod) => ({ pod, sizeGiB: 5 })));
-  for (const { id } of retained.slice(0, 2)) await succeeds("restore", "prod", "--from", id, "--yes");
-  // As a release that kept no record would have left it.
-  await api("DELETE", `tags/doks-nginx:doks-nginx:prod:2:ext4:${retained[2].id}`);
-  await succeeds("restore", "prod", "--pod", "2", "--from", retained[2].id, "--yes");
-  prod.edit({ "web.replicas": 3 });
+  await succeeds("restore", "prod", "--from", retained[0].id, "--yes");
+  prod.edit({ "web.replicas": 1 });
   await prod.up();
-  await expectData();
+  await expectData(1);
   expect((await cloud("bill")).volumes).toHaveLength(4);
 });

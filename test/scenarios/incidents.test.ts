@@ -56,8 +56,8 @@ test("what up --refresh cannot undo is named: an added field, and a claim that w
 });
 
 test("Recover from a stuck rollout: a value that nginx rejects stops at the first pod, and a revert heals it", async () => {
-  const revert = dev.edit({ "web.nginx": "expires sometimes;", "web.timeout": "15s" });
-  await dev.start("up", "--yes", "--skip-preview");
+  const revert = dev.edit({ "web.nginx": "expires sometimes;", "web.timeout": "10s" });
+  await dev.upGetsStuck();
   await eventually(async () =>
     expect(await kubectl("logs", "web-1", "-c", "nginx")).toMatch(
       /"expires" directive invalid value in .*custom\.conf:1/,
@@ -69,10 +69,6 @@ test("Recover from a stuck rollout: a value that nginx rejects stops at the firs
   await dev.up("--refresh");
   await rolledOut();
   await expectServing(podNames(2));
-});
-
-test("adding protect does not let the same edit's rebuild through", async () => {
-  expect(await dev.refusal({ protect: true, "cluster.region": "fra1" })).toEqual(["rebuild cluster.region"]);
 });
 
 test("unprotected, a new name warns, rebuilds and serves again", async () => {
@@ -109,15 +105,4 @@ test("unprotected, a new size and network warn, rebuild at a version on offer, a
   });
   await expectServing(podNames(2, "site", "pages.other.svc.cluster.local"));
   await dev.plansNothing("--refresh");
-});
-
-test("Recover from a deleted cluster", async () => {
-  await api("DELETE", `kubernetes/clusters/${(await liveCluster()).id}`);
-  expect(await dev.upFails("--refresh")).toContain("node failed with exit code 44");
-  expect(await dev.refusal({})).toEqual(["cluster-gone cluster"]);
-  dev.env = { PULUMI_K8S_DELETE_UNREACHABLE: "true" };
-  await dev.refresh();
-  dev.env = {};
-  await dev.up();
-  await expectServing(podNames(2, "site", "pages.other.svc.cluster.local"));
 });

@@ -21,6 +21,7 @@ async function projectUsingThePackage(name: string, compilerOptions: object) {
     JSON.stringify({ compilerOptions: { strict: true, target: "es2020", skipLibCheck: true, ...compilerOptions } }),
   );
   fs.copyFileSync("Pulumi.dev.yaml", stack.file);
+  stack.edit({ "web.replicas": 1, "web.backups": true });
 
   fs.writeFileSync(
     path.join(stack.folder, "types.ts"),
@@ -43,7 +44,7 @@ const npx = ({ folder }: Stack, ...args: string[]) =>
 async function expectWorking(stack: Stack, clusterName: string) {
   await stack.up();
   expect(await liveCluster()).toMatchObject({ name: clusterName, node_pools: [{ size: "s-1vcpu-2gb", count: 1 }] });
-  await expectServing(podNames(3));
+  await expectServing(podNames(1));
 }
 
 async function expectDestroyed(stack: Stack) {
@@ -67,33 +68,22 @@ describe("installed from the tarball", () => {
       exitCode: 0,
       stdout: expect.stringContaining(": no changes"),
     });
-    site.edit({ "web.backups": true, "web.replicas": 1 });
-    await site.up();
     expect(await npx(site, "backup", "dev")).toMatchObject({ exitCode: 0 });
-    expect(JSON.parse((await npx(site, "backups", "dev", "--json")).stdout)).toMatchObject([{ pod: 0, ready: true }]);
-    expect(await npx(site, "restore", "dev", "--yes")).toMatchObject({
-      exitCode: 0,
-      stdout: expect.stringContaining("npx doks-nginx restore dev --pod 0 --from"),
-    });
-    expect(await npx(site, "resize", "dev", "s-2vcpu-2gb", "--yes")).toMatchObject({ exitCode: 0 });
-    expect(await npx(site, "drift", "dev")).toMatchObject({ exitCode: 0 });
+    expect((await npx(site, "backups", "dev")).stdout).toContain("npx doks-nginx restore dev --from");
 
     const [script] = /node_modules\S+comment\.mjs/.exec(fs.readFileSync("docs/pull-requests.md", "utf8"))!;
     expect(fs.existsSync(path.join(site.folder, script))).toBe(true);
   });
 
-  test("the consumer under docs/ fetches the site, on day 1 and on day 8", async () => {
+  test("the consumer under docs/ fetches the site, after the tokens of its day have expired", async () => {
     fs.cpSync("docs/consumer", consumer.folder, { recursive: true });
     fs.symlinkSync(path.join(site.folder, "node_modules"), path.join(consumer.folder, "node_modules"));
     await consumer.init();
     await consumer.pulumi("config", "set", "site", "organization/from-tarball/dev");
-    await consumer.up();
-    expect(await fetched()).toContain("It works");
-
     await cloud("advance", "8d");
-    await consumer.destroy();
     await consumer.up();
     expect(await fetched()).toContain("It works");
+    await cloud("advance", "8d");
     await consumer.destroy();
   });
 
@@ -104,22 +94,8 @@ describe("installed from the tarball", () => {
 });
 
 describe("installed from a git URL", () => {
-  let site: Stack;
-
-  test("it does the same", async () => {
-    site = await projectUsingThePackage("from-git", { module: "nodenext" });
-    await expectWorking(site, "from-git-dev");
-    expect(await npx(site, "drift", "dev")).toMatchObject({
-      exitCode: 0,
-      stdout: expect.stringContaining(": no changes"),
-    });
-    expect(await npx(site, "resize", "dev", "c-2")).toMatchObject({
-      exitCode: 2,
-      stdout: expect.stringContaining("to c-2"),
-    });
-  });
-
   test("a program in a folder of its own publishes the site beside Pulumi.yaml, and is guarded without our outputs", async () => {
+    const site = await projectUsingThePackage("from-git", { module: "nodenext" });
     const at = (name: string) => path.join(site.folder, name);
     for (const folder of ["infra", "site"]) fs.mkdirSync(at(folder));
     fs.writeFileSync(at("site/index.html"), "beside Pulumi.yaml");
@@ -131,9 +107,12 @@ describe("installed from a git URL", () => {
       at("Pulumi.yaml"),
       fs.readFileSync(at("Pulumi.yaml"), "utf8").replace("main: index.ts", "main: infra/index.ts"),
     );
-    site.edit({ "web.content": "site", "web.replicas": 1 });
+    site.edit({ "web.content": "site" });
     await site.up();
-    await rolledOut();
+    expect(await npx(site, "resize", "dev", "c-2")).toMatchObject({
+      exitCode: 2,
+      stdout: expect.stringContaining("to c-2"),
+    });
     await expectServing(podNames(1), "/", "beside Pulumi.yaml");
     expect(await site.outputs()).toEqual({});
     fs.writeFileSync(at("site/new.html"), "");

@@ -64,17 +64,15 @@ test("a page and a number are reported in words and values, and the README's sam
 });
 
 test.each([
-  [{ "web.replicas": 0 }, "**takes the site down**", /no pod left[^]*stay billed[^]*`replicas 3 → 0`/],
   [
-    { "web.replicas": 1, "web.nginx": "expires 1h;" },
+    { "web.replicas": 0, "web.loadBalancer": false },
     "**takes the site down**",
-    /only pod restarts[^]*new settings from/,
+    /gives up the public address[^]*no pod left[^]*stay billed[^]*`replicas 3 → 0`/,
   ],
-  [{ "web.loadBalancer": undefined }, "**takes the site down**", /gives up the public address/],
   [
-    { "web.loadBalancer.hostname": "new.example.com" },
-    "**changes the address, and takes the old one down**",
-    /moves to `https:..new.example.com`[^]*no longer reach it as `www.example.com`/,
+    { "web.replicas": 1, "web.nginx": "expires 1h;", "web.loadBalancer.hostname": "new.example.com" },
+    "**takes the site down**",
+    /moves to `https:..new.example.com`[^]*no longer reach it as `www.example.com`[^]*only pod restarts[^]*new settings from/,
   ],
   [
     { "web.loadBalancer": { hostname: "new.example.com", aliases: ["www.example.com"] } },

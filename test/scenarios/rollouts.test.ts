@@ -2,7 +2,7 @@
 import path from "node:path";
 import { Stack } from "./stack";
 import { loadAssets, visit, writeApp } from "./visits";
-import { cloud, during, eventually, fromPod, get, inPod, object, rolledOut, writeFiles } from "./world";
+import { cloud, during, eventually, fromPod, get, inPod, kubectl, object, rolledOut, writeFiles } from "./world";
 
 const dev = new Stack("dev");
 const NGINX = `
@@ -33,9 +33,10 @@ const accepted = async (ordinal: number) =>
   Number(await inPod(ordinal, "awk '/^Tcp: [0-9]/ { print $7 }' /proc/net/snmp"));
 
 beforeAll(async () => {
+  await kubectl("delete", "mutatingadmissionpolicybinding/short-waits");
   await dev.init();
   writeApp("site", "A");
-  dev.edit({ "web.content": "site", "web.loadBalancer": true, "web.nginx": NGINX });
+  dev.edit({ "web.replicas": 2, "web.content": "site", "web.loadBalancer": true, "web.nginx": NGINX });
   await dev.up();
   ({ url } = await dev.outputs());
 });
@@ -43,7 +44,7 @@ beforeAll(async () => {
 test("no visit loses a file over a release, and an open tab keeps its own", async () => {
   writeApp("site", "B");
   expect(await visitsDuring(release)).toEqual(new Set(["A", "B"]));
-  for (let pod = 0; pod < 3; pod++) {
+  for (let pod = 0; pod < 2; pod++) {
     expect(await loadAssets(url, "A")).toBe("A");
     expect((await fromPod(pod, "/notes-A.txt")).text).toContain("<script");
   }
@@ -66,7 +67,7 @@ test("nor from an image, and the release before the last is gone", async () => {
   writeApp(`${root}/srv`, "C");
   writeFiles(`${root}/srv`, { "hidden/a.js": "hidden", "denied/a.js": "denied", "shared.js": "shared" });
   await cloud("image", "registry.example.com/app:c", root);
-  dev.edit({ "web.content": { image: "registry.example.com/app:c", path: "/srv" } });
+  dev.edit({ "web.content": { image: "registry.example.com/app:c", path: "/srv" }, "web.replicas": 3 });
   expect(await visitsDuring(release)).toEqual(new Set(["A", "C"]));
   expect([await loadAssets(url, "A"), await loadAssets(url, "B")]).toEqual(["A", expect.stringContaining("lost")]);
 });

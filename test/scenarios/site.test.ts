@@ -6,6 +6,7 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { Stack } from "./stack";
 import {
   api,
+  apply,
   cloud,
   during,
   EMPTY_BILL,
@@ -235,7 +236,7 @@ test("a link that leaves the image's folder stops the rollout, with the site up"
   await cloud("image", "registry.example.com/site:2", root);
   dev.edit({ "web.content": { image: "registry.example.com/site:2", path: "/srv" }, "web.timeout": "10s" });
   dev.edit({ "web.storage": "2Gi" });
-  await dev.start("up", "--yes", "--skip-preview");
+  await dev.upGetsStuck();
   await eventually(async () =>
     expect(await kubectl("logs", "web-1", "-c", "publish")).toContain("the link ./passwd leads out"),
   );
@@ -247,7 +248,7 @@ test("the volume of the pod that is stuck has grown all the same, as one that is
 });
 
 test("with both keys removed, the starter page is back and no load balancer is billed", async () => {
-  dev.edit({ "web.content": undefined, "web.loadBalancer": undefined, "web.timeout": undefined });
+  dev.edit({ "web.content": undefined, "web.loadBalancer": undefined, "web.timeout": undefined, "web.replicas": 1 });
   await dev.up();
   await rolledOut();
   expect((await fromPod(0)).text).toContain("It works");
@@ -256,11 +257,15 @@ test("with both keys removed, the starter page is back and no load balancer is b
   expect(await dev.outputs()).not.toHaveProperty("url");
 });
 
-test("a certificate can be named instead, and outlives a destroy that leaves nothing billed", async () => {
+test("a certificate can be named instead, and outlives a destroy that leaves nothing billed, not even a backup", async () => {
   await api("POST", "certificates", { name: "ours", type: "lets_encrypt", dns_names: ["*.example.com"] });
   dev.edit({ "web.loadBalancer": { hostname: "shop.example.com", certificateName: "ours" } });
+  dev.edit({ "web.backups": true });
   await dev.up();
   expect((await get("https://shop.example.com")).status).toBe(200);
+  const spec = { volumeSnapshotClassName: "doks-nginx-backup-web", source: { persistentVolumeClaimName: "www-web-0" } };
+  await apply({ apiVersion: "snapshot.storage.k8s.io/v1", kind: "VolumeSnapshot", metadata: { name: "one" }, spec });
+  await kubectl("wait", "volumesnapshot/one", "--for=jsonpath={.status.readyToUse}=true");
   await dev.destroy();
   expect([await cloud("bill"), await certificates(), await records()]).toMatchObject([
     EMPTY_BILL,

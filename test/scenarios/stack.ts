@@ -7,6 +7,7 @@ import { findingsIn } from "../findings";
 
 if (!process.env.SANDBOX) throw new Error("Scenarios run only in the sandbox: npm run test:scenarios");
 jest.setTimeout(400_000);
+beforeAll(() => execa("kubectl", ["apply", `--filename=${__dirname}/short-waits.yaml`]));
 
 export class Stack {
   env: NodeJS.ProcessEnv = {};
@@ -46,6 +47,13 @@ export class Stack {
   refresh = (...flags: string[]) => this.pulumi("refresh", "--yes", "--skip-preview", ...flags);
   destroy = () => this.pulumi("destroy", "--yes", "--skip-preview");
   plansNothing = (...flags: string[]) => this.pulumi("preview", "--expect-no-changes", ...flags);
+
+  /** For an edit whose pods cannot start. Provider 4.25 can report success before the rollout has begun. */
+  async upGetsStuck() {
+    const { exitCode, timedOut, all } = await this.start("up", "--yes", "--skip-preview");
+    if (exitCode === 0 && process.env.SANDBOX_OLD_PROVIDER) return;
+    expect([exitCode === 0, timedOut, all]).toEqual([false, false, expect.stringMatching(/StatefulSet.*timed out/s)]);
+  }
 
   /** Sets keys such as "web.replicas" in the stack file; undefined removes one. Returns a function that reverts it. */
   edit(changes: Record<string, unknown>) {

@@ -5,9 +5,11 @@ import { findingsIn } from "../findings";
 import { Stack } from "./stack";
 import {
   api,
+  cloud,
   eventually,
   expectServing,
   fromPod,
+  inPod,
   kubectl,
   liveCluster,
   object,
@@ -34,6 +36,7 @@ async function up() {
 
 beforeAll(async () => {
   await dev.init();
+  await cloud("volumes", "sized");
   const pages = range(3000).map((number) => [`pages/${number}/index.html`, `page ${number}`]);
   writeFiles("site", { ...Object.fromEntries(pages), "index.html": "one", "video.mp4": video });
   dev.edit({ "web.content": "site", "web.replicas": 1 });
@@ -47,12 +50,12 @@ test("a preview sends nothing, and the first up sends it once, to the only pod",
   expect((await dev.pulumi("stack", "export")).length).toBeLessThan(300_000);
 });
 
-test("unchanged, it is an empty preview, and is not sent again", async () => {
-  await dev.plansNothing();
-  expect(await up()).toBe(0);
+test("unchanged, it changes nothing, and is not sent again", async () => {
+  const output = await dev.up("--expect-no-changes");
+  expect(uploadsIn(output)).toBe(0);
 });
 
-test("an upload that is cut leaves the old site served, and the next up finishes it", async () => {
+test("an upload that is cut leaves the old site served", async () => {
   writeFiles("site", { "index.html": "two" });
   const [before, { id }] = [await podIds(), await liveCluster()];
   const setFirewall = (enabled: boolean) =>
@@ -67,6 +70,15 @@ test("an upload that is cut leaves the old site served, and the next up finishes
   expect([(await fromPod(0)).text, await podIds()]).toEqual(["one", before]);
 
   await setFirewall(false);
+});
+
+test("a volume that is full fails the release with its cause, and keeps the old site until there is room", async () => {
+  const before = await podIds();
+  await inPod(0, "fallocate -l $(($(df -Pk . | awk 'NR == 2 { print $4 }') - 10000))k mine.bin");
+  expect(await dev.upFails()).toMatch(/error: .*volume is full: raise web\.storage.*\[upload-failed\]/);
+  expect([(await fromPod(0)).text, await podIds()]).toEqual(["one", before]);
+
+  await inPod(0, "rm mine.bin");
   expect(await up()).toBe(1);
   expect((await fromPod(0)).text).toBe("two");
 });
@@ -89,6 +101,8 @@ test("after no replicas, when every volume is new, it is sent once for three pod
 
 test("Recover from lost volumes: an up with no edit sends the site to the pods that wait for it", async () => {
   await kubectl("delete", "pvc", "--all", "--wait=false");
+  // A pod that is on its way out could still hand the site to a new one.
+  for (const pod of range(3)) await inPod(pod, "rm .doks-nginx/archives/*");
   await kubectl("delete", "pods", "--all");
   await eventually(async () => expect(await kubectl("logs", "web-0", "-c", "publish")).toContain("waiting"));
   expect(await up()).toBe(1);
@@ -103,10 +117,14 @@ test("a site that outgrows its volumes is refused with the size to set, and that
     expect.stringContaining("2Gi"),
   ]);
 
-  dev.edit({ "web.storage": "2Gi", "web.replicas": 4 });
+  // Both kinds of claim: one that is in use, and one that the StatefulSet makes at the template's size.
+  await kubectl("scale", "statefulset/web", "--replicas=1");
+  await eventually(async () => expect((await object("pvc")).items).toHaveLength(1));
+  dev.edit({ "web.storage": "2Gi", "web.replicas": 2 });
   expect(await up()).toBe(1);
-  await expectServing(podNames(4), "/", "four");
-  // The sandbox's volumes never fill up, so this shows who grew each claim first: the upload, and not Pulumi after it.
+  await expectServing(podNames(2), "/", "four");
+  expect(Number(await inPod(0, "df -Pm . | awk 'NR == 2 { print $2 }'"))).toBe(2048);
+  // Who grew each claim first: the upload, and not Pulumi after it.
   const claims = JSON.parse(await kubectl("get", "pvc", "--output=json", "--show-managed-fields")).items;
   for (const { metadata } of claims) expect(JSON.stringify(metadata.managedFields)).toContain('"manager":"doks-nginx"');
   await dev.plansNothing("--refresh");

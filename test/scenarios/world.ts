@@ -57,7 +57,7 @@ export async function rolledOut() {
 
 export async function eventually(check: () => Promise<unknown>, seconds = 60) {
   const deadline = Date.now() + seconds * 1000;
-  for (; ; await sleep(1000)) {
+  for (; ; await sleep(400)) {
     try {
       return await check();
     } catch (error) {
@@ -129,12 +129,13 @@ export async function askService() {
 /** All that holds data or an address, by the ids that a replacement would change. */
 export async function identities() {
   const { clusters, volumes, loadBalancers } = await cloud("bill");
-  const objects = "namespace/web statefulset/web service/web-public pvc/www-web-0 pvc/www-web-1 pvc/www-web-2";
+  const objects = "namespace/web statefulset/web service/web-public";
   const idsOf = (items: { id: string }[]) => items.map(({ id }) => id);
   return {
     cluster: idsOf(clusters),
     pools: idsOf(clusters[0].node_pools),
     objects: await kubectl("get", ...objects.split(" "), "--output=jsonpath={.items[*].metadata.uid}"),
+    claims: await kubectl("get", "pvc", "--output=jsonpath={.items[*].metadata.uid}"),
     volumes: idsOf(volumes),
     loadBalancers: idsOf(loadBalancers),
     certificates: idsOf((await api("GET", "certificates")).certificates),

@@ -17,7 +17,7 @@ import { world } from "./world";
 const CLUSTERS = "/v2/kubernetes/clusters";
 const DEFAULT_VPC = "0d3176ad-41e0-4021-b831-0c5c45c60959";
 const WEEK_SECONDS = 7 * 24 * 3600;
-const UPGRADE_SECONDS = 12;
+const UPGRADE_SECONDS = 5;
 
 const clusterOf = ({ params }: ApiRequest) => found(world.cluster?.id === params[0] && world.cluster);
 const poolOf = (request: ApiRequest) => found(clusterOf(request).node_pools.find(({ id }) => id === request.params[1]));

@@ -50,6 +50,7 @@ export const controls: Record<string, (args: string[]) => Promise<unknown>> = {
     z.tuple([z.enum(["fail", "slow"])]),
     ([trouble]) => void (world.snapshotTrouble = trouble),
   ),
+  volumes: control("volumes sized", z.tuple([z.literal("sized")]), () => void (world.hasSizedVolumes = true)),
   heal: control("heal", none, () => void (world.fault = world.snapshotTrouble = undefined)),
   calls: control("calls", none, () => world.calls.splice(0)),
   renew: control("renew", none, async () => void (await Promise.all(world.certificates.map(issue)))),

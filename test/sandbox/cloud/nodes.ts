@@ -47,7 +47,10 @@ export async function syncNodes(cluster: Cluster | undefined): Promise<void> {
 function startKubelet(number: number): void {
   const script = inSandbox("project/test/sandbox/shell/node.sh");
   const log = fs.openSync(inSandbox("logs", `node${number}.log`), "w");
-  void execa("unshare", ["--mount", "--uts", script, String(number)], { stdio: ["ignore", log, log], reject: false });
+  void execa("unshare", ["--mount", "--propagation=slave", "--uts", script, String(number)], {
+    stdio: ["ignore", log, log],
+    reject: false,
+  });
 }
 
 /** By eviction, which a disruption budget can refuse. Tells whether the nodes are empty. */

@@ -19,7 +19,7 @@ export async function reconcileForever(): Promise<never> {
   for (; ; await sleep(400)) {
     try {
       // A round makes many calls, and has nothing to do unless Kubernetes or the cloud has changed.
-      const situation = JSON.stringify([await currentRevision(), world]);
+      const situation = JSON.stringify([await currentRevision(), { ...world, calls: world.calls.length }]);
       if (situation !== reconciled) await reconcile();
       reconciled = situation;
     } catch (error) {

@@ -69,8 +69,11 @@ http
   .createServer((request, response) => {
     void answer(request)
       .catch(asReply)
+      // On a busy machine, a kept connection could be closed just as it is used again.
       .then(([status, body]) =>
-        response.writeHead(status, { "content-type": "application/json" }).end(body && JSON.stringify(body)),
+        response
+          .writeHead(status, { "content-type": "application/json", connection: "close" })
+          .end(body && JSON.stringify(body)),
       );
   })
   .listen(Number(port), hostname);

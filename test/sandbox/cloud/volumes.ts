@@ -1,4 +1,4 @@
-// Plays DigitalOcean's block storage driver. A volume is a folder, with no limit on its size.
+// Plays DigitalOcean's block storage driver. A volume is a folder, or after `cloud volumes sized` a tmpfs.
 // Its files are in a folder named after its file system, so that a mount as any other fails.
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
@@ -22,7 +22,17 @@ export const volumeOf = ({ spec }: core.v1.PersistentVolume) =>
 
 export function deleteVolume(volume: Volume): void {
   world.volumes = world.volumes.filter((other) => other !== volume);
+  if (sized.delete(volume.id)) execa.sync("umount", ["--lazy", inSandbox("volumes", volume.id)]);
   fs.rmSync(inSandbox("volumes", volume.id), { recursive: true, force: true });
+}
+
+/** The ids of the volumes that can fill up. */
+const sized = new Set<string>();
+
+async function limitSize({ id, size_gigabytes }: Volume): Promise<void> {
+  const options = `${sized.has(id) ? "remount," : ""}mode=755,size=${size_gigabytes}g`;
+  await execa("mount", ["--mkdir", "-t", "tmpfs", "-o", options, "volume", inSandbox("volumes", id)]);
+  sized.add(id);
 }
 
 /** Those that a pod on a node uses. */
@@ -109,8 +119,9 @@ async function provision(claim: core.v1.PersistentVolumeClaim, cluster: Cluster)
     created_at: new Date().toISOString(),
     tags: [`k8s:${cluster.id}`],
   };
+  if (world.hasSizedVolumes) await limitSize(volume);
   if (source) {
-    await execa("cp", ["-a", inSandbox("snapshots", source.id), inSandbox("volumes", volume.id)]);
+    await execa("cp", ["-aT", inSandbox("snapshots", source.id), inSandbox("volumes", volume.id)]);
   } else {
     fs.mkdirSync(inSandbox("volumes", volume.id, fsType), { recursive: true });
     fs.mkdirSync(inSandbox("volumes", volume.id, fsType, "lost+found"), { mode: 0o700 });
@@ -134,6 +145,7 @@ async function grow(claim: core.v1.PersistentVolumeClaim, persistentVolume: core
   const wanted = gigabytes(claim.spec.resources.requests.storage);
   if (!volume || claim.status.phase !== "Bound" || wanted <= gigabytes(claim.status.capacity.storage)) return;
   volume.size_gigabytes = wanted;
+  if (sized.has(volume.id)) await limitSize(volume);
   const capacity = { storage: `${wanted}Gi` };
   await send("PATCH", routeOf("persistentvolumes", persistentVolume.metadata), { spec: { capacity } });
   await send("PATCH", `${routeOf("persistentvolumeclaims", claim.metadata)}/status`, { status: { capacity } });

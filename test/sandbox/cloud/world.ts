@@ -70,6 +70,8 @@ interface World {
   tokens: Map<string, { clusterId: string; expires: number }>;
   cluster?: Cluster;
   volumes: Volume[];
+  /** Whether new volumes can fill up. Those are in memory. */
+  hasSizedVolumes?: boolean;
   snapshots: Snapshot[];
   /** New snapshots fail, or are taken and do not become ready. */
   snapshotTrouble?: "fail" | "slow";

@@ -22,6 +22,9 @@ mask /proc/sys/kernel/panic 10
 mask /proc/sys/kernel/panic_on_oops 1
 
 mount -t tmpfs memory memory
+# So that the nodes see a volume that is mounted after they have started.
+mount --bind volumes volumes
+mount --make-shared volumes
 # An overlay, so that npm in the scratch copy cannot change the checkout's packages.
 mkdir memory/{changes,overlay} project/node_modules
 mount -t overlay packages -o "lowerdir=$SANDBOX/packages,upperdir=memory/changes,workdir=memory/overlay" project/node_modules
@@ -38,13 +41,20 @@ start apiserver kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir c
   --authentication-token-webhook-config-file token-review.json --authentication-token-webhook-version v1 \
   --authentication-token-webhook-cache-ttl 0s \
   --feature-gates MutatingAdmissionPolicy=true --runtime-config admissionregistration.k8s.io/v1beta1=true
-for number in 1 2 3; do start "node$number" unshare --mount --uts "$shell/node.sh" "$number"; done
+for number in 1 2 3; do start "node$number" unshare --mount --propagation slave --uts "$shell/node.sh" "$number"; done
 wait_until kubectl get --raw /readyz
 
 client=(--kubeconfig administrator.json --leader-elect=false --secure-port 0)
-start controllers kube-controller-manager "${client[@]}" \
+start controllers kube-controller-manager "${client[@]}" --pvclaimbinder-sync-period 2s \
   --service-account-private-key-file accounts.key --root-ca-file certificates/apiserver.crt
-start scheduler kube-scheduler "${client[@]}"
+# A pod whose claim was not bound yet is tried again after a second, and not after up to ten.
+cat > scheduler.yaml <<END
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection: { kubeconfig: administrator.json }
+podMaxBackoffSeconds: 1
+END
+start scheduler kube-scheduler "${client[@]}" --config scheduler.yaml
 printf 'cluster.local {\nbind 10.244.0.1\nkubernetes {\nkubeconfig administrator.json sandbox\n}\n}\n' > Corefile
 start coredns coredns
 kubectl create --filename "$SANDBOX_SNAPSHOT_CRDS" >/dev/null

@@ -4,7 +4,6 @@ config:
   doks-nginx:cluster:
     region: nyc3
     destroyAllAssociatedResources: true
-    kubeconfigExpireSeconds: 3600
     nodePool:
       size: s-1vcpu-2gb
       nodeCount: 1

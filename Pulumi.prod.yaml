@@ -7,7 +7,6 @@ config:
     maintenancePolicy:
       day: sunday
       startTime: "04:00"
-    kubeconfigExpireSeconds: 3600
     nodePool:
       size: s-2vcpu-4gb
       autoScale: true

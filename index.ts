@@ -5,7 +5,7 @@ import { createProvider } from "./src/cluster/provider";
 import { readConfig } from "./src/config";
 import { estimateCost } from "./src/cost";
 import { createEdge } from "./src/edge";
-import { checkAdditions, createLock, planEdit, readCatalog, readDeployed, reportDrift } from "./src/edits";
+import { checkAdditions, checkRetry, createLock, planEdit, readCatalog, readDeployed, reportDrift } from "./src/edits";
 import type { ProgramOutputs } from "./src/outputs";
 import { releaseOf } from "./src/site/release";
 import { createNamespace, createWeb } from "./src/web";
@@ -17,14 +17,15 @@ async function doksNginx({ extend }: doksNginx.Options = {}): Promise<ProgramOut
   const config = readConfig({ isExtended: extend !== undefined });
   const reading = Promise.all([readDeployed(config), readCatalog(config), releaseOf(config.site)]);
   const [deployed, catalog, release] = await reading;
-  const plan = await planEdit(config, deployed, catalog);
+  const plan = await planEdit(config, deployed, catalog, release);
 
   const cluster = createCluster(plan.cluster);
   const { provider, kubeconfig, sharedKubeconfig } = createProvider(cluster, config);
   const namespace = createNamespace(config, cluster, provider);
   const handles = { cluster: cluster.resource, provider, namespace };
   const additions = extend ? checkAdditions(config, await extend(handles)) : {};
-  const web = createWeb(config, { cluster, provider, kubeconfig, namespace, release, additions, claims: plan.claims });
+  const { claims, content } = plan;
+  const web = createWeb(config, { cluster, provider, kubeconfig, namespace, release, additions, claims, content });
   const edge = plan.edge && createEdge(plan.edge, web, provider);
   const backups = createBackups(config.web, web, provider);
   void keepLedger(config, web);
@@ -32,6 +33,7 @@ async function doksNginx({ extend }: doksNginx.Options = {}): Promise<ProgramOut
   const resources = [...cluster.resources, provider, ...web.resources, ...(edge?.resources ?? []), ...backups];
   createLock(config, plan, cluster, resources);
   reportDrift(config, plan, cluster, resources);
+  await checkRetry(config, plan, cluster);
 
   const monthlyCostUsd = estimateCost(config, plan.surviving, catalog.sizes);
   const applied = recordApplied(config, plan, cluster, web);

@@ -137,14 +137,17 @@ describe("whose a snapshot or a volume is", () => {
     ...{ ...common, id: uuid(digit), name: `pvc-${uuid(digit)}`, size_gigabytes: 1, region: { slug: "nyc3" } },
     ...more,
   });
-  const ledger = [
-    { owner: "site:prod", ordinal: 2, fileSystem: "ext4", volumeId: uuid(1) },
-    { owner: "site:dev", ordinal: 0, fileSystem: "ext4", volumeId: uuid(2) },
+  const owner = (stack: string) => ownerOf({ backend: "s3://acme", organization: "acme", project: "site", stack });
+  const NO_IDS = { attached: [], remembered: [] };
+  const entries = [
+    { owner: owner("prod"), ordinal: 2, fileSystem: "ext4", volumeId: uuid(1) },
+    { owner: owner("dev"), ordinal: 0, fileSystem: "ext4", volumeId: uuid(2) },
   ];
+  const ledger = { entries, links: [] };
   function listedOf(account: Partial<AccountView>, cluster?: Partial<ClusterView>) {
     const sources = sourcesIn(
       {
-        owner: "site:prod",
+        owner: owner("prod"),
         region: "nyc3",
         snapshots: [],
         volumes: [],
@@ -175,7 +178,7 @@ describe("whose a snapshot or a volume is", () => {
 
   test("what is ours in another region is listed, since it is billed, but not as ready", () => {
     const snapshots = [snapshot("ours", 1), snapshot("stray", 3)];
-    const account = { owner: "site:prod", region: "ams3", snapshots, volumes: [volume(1)], ledger, clusterTags: [] };
+    const account = { owner: owner("prod"), region: "ams3", snapshots, volumes: [volume(1)], ledger, clusterTags: [] };
     expect(sourcesIn(account, undefined).filter(isListed)).toMatchObject(
       ["ours", uuid(1)].map((id) => ({ id, problem: "it is in nyc3, and the stack is in ams3" })),
     );
@@ -195,27 +198,29 @@ describe("whose a snapshot or a volume is", () => {
   test("the ledger holds one pod for each volume, and is written only when that changes", async () => {
     const cloud = new MemoryDigitalOcean();
     const calls = jest.spyOn(cloud, "call");
-    const entry = { owner: ownerOf("My.Site", "eu.prod"), ordinal: 0, fileSystem: "xfs", volumeId: uuid(1) };
-    for (const ordinal of [0, 0, 1]) await writeToLedger(cloud, [{ ...entry, ordinal }]);
-    expect(await readLedger(cloud)).toEqual([{ ...entry, owner: "my_site:eu_prod", ordinal: 1 }]);
+    const entry = { owner: owner("EU.prod"), ordinal: 0, fileSystem: "xfs", volumeId: uuid(1) };
+    for (const ordinal of [0, 0, 1]) await writeToLedger(cloud, [{ ...entry, ordinal }], NO_IDS);
+    expect((await readLedger(cloud)).entries).toEqual([
+      { ...entry, owner: { ...entry.owner, name: "site:eu_prod" }, ordinal: 1 },
+    ]);
     expect(calls.mock.calls.filter(([method]) => method === "POST")).toHaveLength(2);
   });
 
   test("a renamed stack takes its earlier volumes along, and no other stack's", async () => {
     const cloud = new MemoryDigitalOcean();
-    const [replaced, ofDev] = ledger;
+    const [replaced, ofDev] = entries;
     const current = { ...replaced, volumeId: uuid(3) };
-    const renamed = (entry: typeof current) => ({ ...entry, owner: "site:live" });
-    for (const entry of [replaced, ofDev, current, renamed(current)]) await writeToLedger(cloud, [entry]);
-    expect(await readLedger(cloud)).toEqual([ofDev, renamed(replaced), renamed(current)]);
+    const renamed = (entry: typeof current) => ({ ...entry, owner: owner("live") });
+    for (const entry of [replaced, ofDev, current, renamed(current)]) await writeToLedger(cloud, [entry], NO_IDS);
+    expect((await readLedger(cloud)).entries).toEqual([ofDev, renamed(replaced), renamed(current)]);
   });
 
   test("a stack that takes over the former name of another shares no volume with it", async () => {
     const cloud = new MemoryDigitalOcean();
-    const entry = (owner: string, digit: number) => ({ ...ledger[0], owner: `site:${owner}`, volumeId: uuid(digit) });
+    const entry = (stack: string, digit: number) => ({ ...entries[0], owner: owner(stack), volumeId: uuid(digit) });
     for (const one of [entry("prod", 1), entry("next", 2), entry("prod", 2), entry("old", 1)]) {
-      await writeToLedger(cloud, [one], [uuid(1), uuid(2)]);
+      await writeToLedger(cloud, [one], { ...NO_IDS, attached: [uuid(1), uuid(2)] });
     }
-    expect(await readLedger(cloud)).toEqual([entry("prod", 2), entry("old", 1)]);
+    expect((await readLedger(cloud)).entries).toEqual([entry("prod", 2), entry("old", 1)]);
   });
 });

@@ -4,6 +4,7 @@ import { listTags } from "../src/clients/digitalocean/api";
 import { digitalOceanClient } from "../src/clients/digitalocean/client";
 import { ifFound } from "../src/clients/errors";
 import { NAMESPACE } from "../src/clients/kubernetes/kinds";
+import { backendOf } from "../src/clients/pulumi/identity";
 import { EMPTY_STATE } from "../src/clients/pulumi/state";
 import { describeContract } from "./kubernetes-contract";
 import { declared } from "./memory/commands";
@@ -45,4 +46,14 @@ test("on Pulumi's mocks, the program finds nothing, and asks for no credentials"
   const tags = listTags(clients().digitalOcean({ apiEndpoint: "http://127.0.0.1:1" }));
   expect(await Promise.all([clients().exportOwnStack(), namespace, tags])).toEqual([EMPTY_STATE, undefined, []]);
   expect(credentials).not.toHaveBeenCalled();
+});
+
+test.each([
+  ["https://app.pulumi.com/one-user", "https://app.pulumi.com/another-user", "https://pulumi.example.com/one-user"],
+  ["s3://states/site?region=eu&profile=mine", "s3://states/site/", "s3://states/other"],
+  ["postgres://me:secret@db/states", "postgres://you:other@db/states", "postgres://me:secret@db/other"],
+  ["file://state", "file:///project/state/", "file://~"],
+])("the backend %s is %s, and is not %s", (...urls) => {
+  const [one, same, other] = urls.map((url) => backendOf(url, "/project"));
+  expect([one === same, one === other]).toEqual([true, false]);
 });

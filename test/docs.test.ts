@@ -12,6 +12,7 @@ import { whatAChangeDoes } from "./reference";
 const read = (file: string) => fs.readFileSync(file, "utf8");
 const pages = [
   "README.md",
+  "CHANGELOG.md",
   ...fs
     .readdirSync("docs")
     .filter((name) => name.endsWith(".md"))

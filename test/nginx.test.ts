@@ -70,3 +70,39 @@ test("any text is judged without a crash, and reaches the pod with nothing but i
     { seed: 20261226, numRuns: 2000 },
   );
 });
+
+describe("a guard that another location overrides", () => {
+  const STATIC = "location ~* \\.(js|css|png)$ { expires 1y; }";
+  const findingsOf = (nginx: string) =>
+    parseSettings({ web: { nginx } }).findings.map(({ code, text }) => `${code} ${text}`);
+
+  test.each([
+    [`location /staff/ { deny all; } ${STATIC}`, "`location ^~ /staff/`"],
+    [`${STATIC} location /staff/ { allow 203.0.113.0/24; deny all; }`, "`location ^~ /staff/`"],
+    [`location / { auth_basic x; auth_basic_user_file /usr/share/nginx/html/.htpasswd; } ${STATIC}`, "`location ^~ /`"],
+    [`location /old/ { return 410; } ${STATIC}`, "`location ^~ /old/`"],
+    [`location /a/ { if ($http_x_key = "") { return 403; } } ${STATIC}`, "`location ^~ /a/`"],
+    [`${STATIC} location ~ ^/(staff|admin)/ { deny all; }`, "Move this location above"],
+    ["location ^~ /assets/ { expires 1y; } location ~ \\.map$ { deny all; }", "Repeat the guard"],
+    ["location ^~ /staff/ { deny all; } location /staff/assets/ { expires 1y; }", "Repeat the guard"],
+    [`location /a/ { location /a/b/ { internal; } ${STATIC} }`, "`location ^~ /a/b/`"],
+    ["allow 10.0.0.0/8; deny all; location /partner/ { allow 203.0.113.7; }", "Add `deny all;`"],
+  ])("%s is refused", (nginx, wayOn) => {
+    expect(findingsOf(nginx)).toEqual([expect.stringMatching(/^nginx-refused line 1/)]);
+    expect(findingsOf(nginx)[0]).toContain(wayOn);
+  });
+
+  test.each([
+    `location ^~ /staff/ { deny all; } ${STATIC}`,
+    `location ~ ^/staff/ { deny all; } ${STATIC}`,
+    `location = /draft.js { deny all; } ${STATIC}`,
+    `${STATIC} location ~ \\.(bak|sql)$ { deny all; }`,
+    `${STATIC} location ^~ /assets/ { } location ~ /\\. { deny all; }`,
+    `location /staff/ { deny all; ${STATIC} }`,
+    "location /staff/ { deny all; } location ~ ^/(blog|docs)/.*\\.png$ { expires 1y; }",
+    "location /staff/ { deny all; } location ~ \\.php$ { return 404; }",
+    "location /staff/ { deny all; } location /staff/public/ { allow all; } location = /staff/logo.png { }",
+    "location ^~ /assets/ { location ~ \\.map$ { deny all; } } location ~ \\.map$ { deny all; }",
+    `deny all; ${STATIC}`,
+  ])("%s passes", (nginx) => expect(findingsOf(nginx)).toEqual([]));
+});

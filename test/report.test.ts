@@ -205,50 +205,82 @@ describe("in a workflow", () => {
   beforeEach(() => (folder = fs.mkdtempSync(path.join(os.tmpdir(), "report-"))));
   afterEach(() => fs.rmSync(folder, { recursive: true }));
 
-  async function post(comments: Json[], stack: string, report: string, token = "github-token") {
+  const BOT = { login: "github-actions[bot]", type: "Bot" };
+  const AUTHORS: Json = {
+    workflow: BOT,
+    app: { login: "acme[bot]", type: "Bot" },
+    personal: { login: "deployer", type: "User" },
+  };
+
+  async function post(comments: Json[], stack: string, report: string, { token = "workflow", project = "." } = {}) {
     const github = await serve(({ method, url, authorization, body }) => {
-      if (authorization !== "Bearer github-token") return [401, {}];
+      const user = AUTHORS[authorization!.replace("Bearer ", "")];
+      if (!user) return [401, {}];
+      if (url === "/user") return user.type === "User" ? [200, user] : [403, {}];
       const page = Number(/^\/repos\/acme\/site\/issues\/7\/comments\?per_page=100&page=(\d+)$/.exec(url)?.[1]);
       if (method === "GET" && page) return [200, comments.slice((page - 1) * 100, page * 100)];
       const edited = comments.find(({ id }) => url === `/repos/acme/site/issues/comments/${id}`);
-      if (method === "PATCH" && edited) {
-        return edited.user.login === "github-actions[bot]" ? [200, Object.assign(edited, body)] : [403, {}];
-      }
+      if (method === "PATCH" && edited) return edited.user === user ? [200, Object.assign(edited, body)] : [403, {}];
       if (method !== "POST" || url !== "/repos/acme/site/issues/7/comments") return [404, {}];
-      return [201, comments.push({ id: comments.length + 1, user: { login: "github-actions[bot]" }, ...body })];
+      return [201, comments.push({ id: comments.length + 1, user, ...body })];
     });
-    const [file, GITHUB_STEP_SUMMARY] = ["report.md", "summary.md"].map((name) => path.join(folder, name));
+    const [file, GITHUB_STEP_SUMMARY, GITHUB_EVENT_PATH] = ["report", "summary", "event"].map((name) =>
+      path.join(folder, name),
+    );
+    const cwd = path.join(folder, project);
+    fs.mkdirSync(cwd, { recursive: true });
+    fs.writeFileSync(path.join(cwd, "Pulumi.yaml"), "name: doks-nginx");
     fs.writeFileSync(file, report);
+    fs.writeFileSync(GITHUB_EVENT_PATH, JSON.stringify({ pull_request: { head: { sha: "c0ffee1" } } }));
     const env = {
       GITHUB_API_URL: github.url,
+      GITHUB_SERVER_URL: "https://github.test",
       GITHUB_REPOSITORY: "acme/site",
+      GITHUB_WORKSPACE: fs.realpathSync(folder),
+      GITHUB_RUN_ID: "42",
       GITHUB_TOKEN: token,
       PULL_REQUEST: "7",
       GITHUB_STEP_SUMMARY,
+      GITHUB_EVENT_PATH,
     };
-    await execa(process.execPath, ["src/cli/comment.mjs", stack, file], { env }).finally(github.close);
+    await execa(process.execPath, [path.resolve("src/cli/comment.mjs"), stack, file], { env, cwd }).finally(
+      github.close,
+    );
   }
+  const titles = (comments: Json[]) => comments.map(({ body }) => body.split("\n")[0]);
 
   test("each stack has one comment, edited in place, and a broken job replaces a green one", async () => {
-    const quote = "<!-- doks-nginx preview: dev -->";
+    const copy = "### A copy <!-- doks-nginx preview: . dev -->";
     const comments = Array.from({ length: 150 }, (_, index) => ({
       id: index + 1,
-      body: quote,
+      body: copy,
       user: { login: "reviewer" },
     }));
     await post(comments, "dev", "### `dev`: safe");
     await post(comments, "prod", "### `prod`: safe");
-    await post(comments, "prod", "### `prod`: restarts pods");
     await post(comments, "dev", "");
-    expect(comments.slice(149).map(({ body }) => body.split("\n")[0])).toEqual([
-      quote,
-      "### `dev`: failed",
-      "### `prod`: restarts pods",
-    ]);
+    expect(titles(comments.slice(149))).toEqual([copy, "### `dev`: failed", "### `prod`: safe"]);
+  });
+
+  test.each(Object.keys(AUTHORS))(
+    "so has each project, with a %s token, and it names its commit and its run",
+    async (token) => {
+      const comments: Json[] = [];
+      await post(comments, "prod", "### `prod`: destroys data", { token, project: "shop" });
+      await post(comments, "prod", "### `prod`: safe", { token, project: "blog" });
+      await post(comments, "prod", "### `prod`: no changes", { token, project: "blog" });
+      expect(titles(comments)).toEqual(["### `prod`: destroys data", "### `prod`: no changes"]);
+      expect(comments[0].body).toContain("(https://github.test/acme/site/actions/runs/42) of `shop` at c0ffee1");
+    },
+  );
+
+  test.each(["preview", "drift"])("%s.yml fetches the files that Git LFS holds", (name) => {
+    const [checkout] = YAML.parse(fs.readFileSync(`.github/workflows/${name}.yml`, "utf8")).jobs[name].steps;
+    expect(checkout.with.lfs).toBe(true);
   });
 
   test("a refused token fails the step", () =>
-    expect(post([], "dev", "### x", "wrong")).rejects.toThrow("GitHub answered 401"));
+    expect(post([], "dev", "### x", { token: "wrong" })).rejects.toThrow("GitHub answered 401"));
 
   test("with no secrets yet, the preview says that it is skipped, and why", async () => {
     const env = { GITHUB_ACTIONS: "true", PULUMI_ACCESS_TOKEN: "", PULUMI_BACKEND_URL: "", PATH: "" };

@@ -1,6 +1,10 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
+import { gzipSync } from "node:zlib";
+import execa from "execa";
+import { mapValues } from "lodash";
+import { getFileInfo } from "prettier";
 import { readSite } from "../src/site/folder";
 import { releaseOf } from "../src/site/release";
 import { checkRoom } from "../src/site/room";
@@ -95,6 +99,67 @@ describe("web.content as a folder", () => {
     write("index.html");
     expect(errorOf()).toMatch(/100,000 files.*image/);
   });
+
+  test("leaves out the rules files of other hosts, at any depth", () => {
+    write("_headers", "/*\n  # Basic-Auth: old:password\n  X-Frame-Options: DENY");
+    write("docs/_Redirects", "/role /roles 301");
+    expect(siteOf().files.map(({ path }) => path)).toEqual(["index.html"]);
+  });
+
+  test.each([
+    ["_headers", "/staff/*\r\n  basic-auth : jo:hunter2\r\n"],
+    ["docs/_headers", "\n\tBasic-Auth: jo:hunter2"],
+    ["_redirects", "\n/staff/* 200! Role=hunter2"],
+    ["netlify.toml", '[headers.values]\n"Basic-Auth" = "jo:hunter2"'],
+    ["staff/.htaccess", "\nAuthType Basic"],
+  ])("refuses a guard in %s, and does not quote it", (name, text) => {
+    write(name, text);
+    expect(errorOf()).toContain(`line 2 of "${name}" guards a path`);
+    expect(errorOf()).not.toContain("hunter2");
+  });
+
+  test.each([
+    ["logo.png", "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n", "git lfs pull"],
+    ["deploy.pem", "-----BEGIN OPENSSH PRIVATE KEY-----\nb3Bl\n", "private key"],
+  ])("refuses %s by its bytes, unless an empty line says that they are meant", async (name, text, cause) => {
+    write(name, text);
+    await expect(releaseOf(siteOf())).rejects.toThrow(new RegExp(`"${name}" .*${cause}.*content-refused`));
+    write(name, `\n${text}`);
+    await releaseOf(siteOf());
+  });
+
+  test("refuses a .gz file that does not hold the file beside it", async () => {
+    fs.writeFileSync(at("index.html.gz"), gzipSync("x"));
+    write("alone.tar.gz");
+    await releaseOf(siteOf());
+    for (const stale of [gzipSync("y"), "x"]) {
+      fs.writeFileSync(at("index.html.gz"), stale);
+      await expect(releaseOf(siteOf())).rejects.toThrow('"index.html.gz" does not hold "index.html"');
+    }
+  });
+
+  test.each(["true", "input"])(
+    "comes out of a clone with autocrlf=%s as it went in, and Prettier passes it over",
+    async (autocrlf) => {
+      const files = { "event.ics": "a\r\nb\r\n", "app.js": "a\nb\n", "tool.tgz": "x", "node_modules/a/index.js": "x" };
+      for (const [name, text] of Object.entries(files)) write(name, text);
+      for (const name of [".gitattributes", ".gitignore", ".prettierignore"])
+        fs.copyFileSync(name, path.join(project, name));
+      const settings = [
+        `core.autocrlf=${autocrlf}`,
+        "user.name=test",
+        "user.email=test@example.com",
+        "commit.gpgsign=false",
+      ];
+      for (const command of ["init", "add .", "commit --message=site", "clone . clone"]) {
+        await execa("git", [...settings.flatMap((one) => ["-c", one]), ...command.split(" ")], { cwd: project });
+      }
+      expect(mapValues(files, (_, name) => fs.readFileSync(at(`../clone/site/${name}`), "utf8"))).toEqual(files);
+      expect(await getFileInfo(at("app.js"), { ignorePath: at("../.prettierignore") })).toMatchObject({
+        ignored: true,
+      });
+    },
+  );
 
   test("has an id that follows its names and bytes, and nothing else", async () => {
     const id = async () => (await releaseOf(siteOf()))!.id;
@@ -220,7 +285,7 @@ describe("web.loadBalancer", () => {
       return [refused, warned];
     };
     expect(await findingsWith("1", "www", "CNAME")).toEqual([["dns-conflict web.loadBalancer.hostname"], []]);
-    expect(await findingsWith("1", "@", "AAAA")).toEqual([[], ["dns-conflict web.loadBalancer.aliases"]]);
+    expect(await findingsWith("1", "@", "AAAA")).toEqual([["dns-conflict web.loadBalancer.aliases"], []]);
     expect(await findingsWith("1", "@", "MX")).toEqual([[], []]);
     expect(await findingsWith("site", "www", "A")).toEqual([[], []]);
   });

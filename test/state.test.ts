@@ -208,13 +208,6 @@ describe("on an existing cluster", () => {
   });
 });
 
-test("a site whose cluster a refresh has dropped is refused", async () => {
-  const resources = deployed.state.resources.filter((resource) => kindOf(resource) !== "KubernetesCluster");
-  expect((await deploy({ after: { state: { ...deployed.state, resources } } })).refused).toEqual([
-    "cluster-gone cluster",
-  ]);
-});
-
 test("the lock depends on every other resource", async () => {
   const web = { content: "docs/consumer", loadBalancer: { hostname: "www.example.com" } };
   const { one, state } = await deploy({ config: { web, cluster: { nodePools: { extra: {} } } } });

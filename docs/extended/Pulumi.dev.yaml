@@ -8,7 +8,7 @@ config:
     storageClass: do-block-storage
     loadBalancer: true
     nginx: |
-      location /staff/ {
+      location ^~ /staff/ {
         auth_basic "Staff";
         auth_basic_user_file /etc/staff/htpasswd;
       }

@@ -75,7 +75,10 @@ function jobSpec(web: WebConfig, { keep }: BackupsConfig, labels: Record<string,
     name: "backup",
     image: JOB_IMAGE,
     command: ["node", `/etc/doks-nginx/${SCRIPT}`],
-    env: Object.entries(variables).map(([name, value]) => ({ name, value })),
+    env: [
+      ...Object.entries(variables).map(([name, value]) => ({ name, value })),
+      { name: "JOB_NAME", valueFrom: { fieldRef: { fieldPath: "metadata.labels['job-name']" } } },
+    ],
     volumeMounts: [{ name: "script", mountPath: "/etc/doks-nginx", readOnly: true }],
     resources: {
       requests: { cpu: "10m", memory: "64Mi", "ephemeral-storage": "16Mi" },

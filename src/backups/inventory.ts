@@ -6,17 +6,19 @@ import { CRON_JOB, PERSISTENT_VOLUME, type ItemOf } from "../clients/kubernetes/
 import { settingsFor, type Stack } from "../deployed/stack";
 import { ownerOfClaim } from "../site/names";
 import type { Workload } from "../site/workload";
-import { ownerOfStack, readLedger, type Entry } from "./ledger";
-import { BACKUP, RESTORE } from "./names";
+import { isSameOwner, ownerOf, readLedger, type Entry, type Ledger, type Owner } from "./ledger";
+import { BACKUP, INHERITED } from "./names";
 import { listSnapshots, readBackupObjects, type BackupObject, type OtherContent, type Snapshot } from "./snapshots";
-import { claimsOf, isBehind, listVolumes, type Volume } from "./volumes";
+import { claimsOf, isBehind, listVolumes, wasOfTheSite, type Claim, type Volume } from "./volumes";
 
 export interface Source {
   /** DigitalOcean's id. For a backup that it has not taken yet, the name of the VolumeSnapshot. */
   readonly id: string;
   readonly kind: "backup" | "volume";
-  /** A stray was left by a cluster that is gone, and no stack has a record of it. */
-  readonly whose: "ours" | "stray" | "someone else's";
+  /** It is uncertain if its tag has only the same name as this stack, or if it has no tag and its cluster is gone. */
+  readonly whose: "ours" | "uncertain" | "someone else's";
+  /** The volume that it is, or that it was taken of. */
+  readonly volumeId?: string;
   /** The pod that it was for, if that is known. */
   readonly ordinal?: number;
   readonly createdAt: Date;
@@ -35,19 +37,19 @@ export interface Source {
 export interface ClusterView {
   readonly namespace: string;
   /** The claims that the job takes backups of, and so prunes them for. */
-  readonly backedUp: readonly string[];
+  readonly backedUp: readonly Claim[];
   readonly objects: readonly BackupObject[];
   readonly others: readonly OtherContent[];
   readonly persistentVolumes: readonly ItemOf<typeof PERSISTENT_VOLUME>[];
 }
 
 export interface AccountView {
-  readonly owner: string;
+  readonly owner: Owner;
   /** The stack's. Nothing can be restored from another. */
   readonly region: string;
   readonly snapshots: readonly Snapshot[];
   readonly volumes: readonly Volume[];
-  readonly ledger: readonly Entry[];
+  readonly ledger: Ledger;
   /** The driver tags each volume and snapshot with its cluster. These are the tags of those that still run. */
   readonly clusterTags: readonly string[];
 }
@@ -59,21 +61,22 @@ export async function viewCluster(workload: Workload): Promise<ClusterView> {
     readBackupObjects(workload),
     workload.kubernetes.objects(PERSISTENT_VOLUME).list(),
   ]);
-  const backedUp = cronJob ? claims.map(({ metadata }) => metadata.name) : [];
+  const backedUp = cronJob ? claims : [];
   return { namespace: workload.namespace, backedUp, ...backups, persistentVolumes };
 }
 
 export async function viewAccount(stack: Stack): Promise<AccountView> {
   const { cloud, deployed } = stack;
   const region = deployed.cluster?.settings.region ?? settingsFor(stack, "cluster.region").cluster.region;
-  const [snapshots, volumes, ledger, clusters] = await Promise.all([
+  const [snapshots, volumes, ledger, clusters, identity] = await Promise.all([
     listSnapshots(cloud),
     listVolumes(cloud),
     readLedger(cloud),
     cloud.list("kubernetes/clusters", "kubernetes_clusters", z.object({ id: z.string() })),
+    stack.identity(),
   ]);
   return {
-    owner: ownerOfStack(stack),
+    owner: ownerOf(identity),
     region,
     snapshots,
     volumes,
@@ -100,23 +103,36 @@ function originOf(
   volumeId: string,
   item: Snapshot | Volume,
   { ledger, owner, region, clusterTags }: AccountView,
-): Pick<Source, "whose" | "ordinal" | "fileSystem" | "problem"> {
+): Pick<Source, "whose" | "volumeId" | "ordinal" | "fileSystem" | "problem"> {
   const { name, tags } = item;
   const regions = "regions" in item ? item.regions : [item.region.slug];
   const problem = regions.includes(region)
     ? undefined
     : `it is in ${regions.join(", ")}, and the stack is in ${region}`;
-  const entries = ledger.filter((entry) => entry.volumeId === volumeId);
-  const own = entries.find((entry) => entry.owner === owner);
-  const fileSystem = entries.at(0)?.fileSystem;
-  const isFromTheDriver = /^(pvc|snapshot)-[0-9a-f-]{36}$/.test(name);
-  if (own && isFromTheDriver) return { whose: "ours", ordinal: own.ordinal, fileSystem, problem };
-  const isStray = isFromTheDriver && !problem && entries.length === 0 && !tags.some((tag) => clusterTags.includes(tag));
-  return { whose: isStray ? "stray" : "someone else's", fileSystem, problem };
+  const entries = ledger.entries.filter((entry) => entry.volumeId === volumeId);
+  const known = { volumeId, fileSystem: entries.at(0)?.fileSystem, problem };
+  if (!/^(pvc|snapshot)-[0-9a-f-]{36}$/.test(name)) return { ...known, whose: "someone else's" };
+
+  const own = entries.find((entry) => isSameOwner(entry.owner, owner));
+  if (own) return { ...known, whose: "ours", ordinal: own.ordinal };
+  const namesake = entries.find((entry) => entry.owner.name === owner.name);
+  if (namesake) return { ...known, whose: "uncertain", ordinal: namesake.ordinal };
+  const isStray = !problem && entries.length === 0 && !tags.some((tag) => clusterTags.includes(tag));
+  return { ...known, whose: isStray ? "uncertain" : "someone else's" };
 }
 
-const isInLedger = (volumeId: string, { ledger }: AccountView): boolean =>
-  ledger.some((entry) => entry.volumeId === volumeId);
+/** Whether a tag outweighs what the cluster remembers. One that has only this stack's name does not. */
+function isAnothers(volumeId: string, { ledger, owner }: AccountView): boolean {
+  const mayBeOurs = (entry: Entry): boolean =>
+    isSameOwner(entry.owner, owner) || isSameOwner(entry.owner, { name: owner.name });
+  return ledger.entries.some((entry) => entry.volumeId === volumeId && !mayBeOurs(entry));
+}
+
+/** As job/next-step.cjs has it: the backups of the claim's own volume, and those that a restore has handed on to it. */
+function isPrunedBy({ metadata }: Claim, { claim, name, askedAt }: BackupObject): boolean {
+  const inherited = metadata.annotations[INHERITED]?.split(",") ?? [];
+  return claim === metadata.name && (askedAt >= metadata.creationTimestamp || inherited.includes(name));
+}
 
 function backupFrom(snapshot: Snapshot, account: AccountView, cluster: ClusterView | undefined): Source {
   const { id, resource_id: volumeId, created_at: createdAt, min_disk_size: gibibytes } = snapshot;
@@ -131,15 +147,15 @@ function backupFrom(snapshot: Snapshot, account: AccountView, cluster: ClusterVi
       ordinal: object.ordinal,
       objectName: object.name,
       problem,
-      isPruned: cluster?.backedUp.includes(object.claim),
+      isPruned: cluster?.backedUp.some((claim) => isPrunedBy(claim, object)),
     };
   }
   const content = cluster?.others.find((candidate) => candidate.id === id);
   if (content && !content.className?.startsWith(BACKUP)) {
     return { ...source, whose: "someone else's", ordinal: undefined };
   }
-  if (content?.ordinal === undefined || isInLedger(volumeId, account)) return source;
-  return { ...source, whose: "ours", ordinal: content.ordinal };
+  if (content?.ordinal === undefined || isAnothers(volumeId, account)) return source;
+  return { ...source, whose: "ours", ordinal: source.ordinal ?? content.ordinal };
 }
 
 function missingBackup({ name, id, ordinal, createdAt, isReady, error }: BackupObject): Source {
@@ -162,16 +178,16 @@ function volumeFrom(volume: Volume, account: AccountView, cluster: ClusterView |
   const claim = inCluster?.spec.claimRef;
   let source: Source = { id, kind: "volume", createdAt, gibibytes, ...originOf(id, volume, account) };
 
-  // A PersistentVolume remembers its last claim. That tells whose it is, unless the ledger has it as another stack's.
-  const ordinal = claim && ownerOfClaim(claim.name)?.ordinal;
-  const isOfTheSite = claim?.namespace === cluster?.namespace && (ordinal !== undefined || claim?.name === RESTORE);
-  if (isOfTheSite && !isInLedger(id, account)) source = { ...source, whose: "ours", ordinal };
+  if (claim && cluster && wasOfTheSite(inCluster, cluster.namespace) && !isAnothers(id, account)) {
+    source = { ...source, whose: "ours", ordinal: source.ordinal ?? ownerOfClaim(claim.name)?.ordinal };
+  }
 
   if (claim && inCluster.status.phase === "Bound") {
     return { ...source, usedBy: `the claim ${claim.namespace}/${claim.name}` };
   }
   if (droplet_ids?.length) return { ...source, usedBy: "a Droplet" };
-  if (!cluster && tags.some((tag) => account.clusterTags.includes(tag))) {
+  const isUnseen = !cluster || (!inCluster && source.whose === "uncertain");
+  if (isUnseen && tags.some((tag) => account.clusterTags.includes(tag))) {
     return { ...source, usedBy: "a running cluster" };
   }
 

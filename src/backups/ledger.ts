@@ -1,53 +1,103 @@
-// Which pod each volume was for. Once the cluster is gone, a snapshot says only which volume it was taken of.
-// Each entry is a tag that is attached to nothing. So it is free, and outlives the volume, the cluster and the state.
+// Which stack and pod each volume was for, and which volume it came from. Once the cluster is gone, a snapshot says only
+// which volume it was taken of. Each entry is a tag that is attached to nothing. So it is free, and outlives the volume,
+// the cluster and the state.
+import { createHash } from "node:crypto";
 import differenceBy from "lodash/differenceBy";
 import { listTags, type DigitalOceanApi } from "../clients/digitalocean/api";
 import { ifFound } from "../clients/errors";
-import { shortNameOf, type Stack } from "../deployed/stack";
+import type { StackIdentity } from "../clients/pulumi/identity";
+
+export interface Owner {
+  /** The project and the stack, as a tag can hold them. Several stacks may have the same. */
+  readonly name: string;
+  /** A hash of the stack's whole identity. The tags of earlier versions have none. */
+  readonly id?: string;
+}
 
 export interface Entry {
-  /** The project and the stack. */
-  readonly owner: string;
+  readonly owner: Owner;
   readonly ordinal: number;
   readonly fileSystem: string;
   readonly volumeId: string;
 }
 
-const ENTRY = /^doks-nginx:([\w-]+:[\w-]+):(\d+):(\w+):([0-9a-f-]{36})$/;
-const tagOf = ({ owner, ordinal, fileSystem, volumeId }: Entry): string =>
-  ["doks-nginx", owner, ordinal, fileSystem, volumeId].join(":");
-
-/** As a tag can hold it. */
-export function ownerOf(project: string, stack: string): string {
-  return [project, stack]
-    .map((name) =>
-      name
-        .toLowerCase()
-        .replace(/[^\w-]/g, "_")
-        .slice(0, 90),
-    )
-    .join(":");
+/** What a restore has settled: a volume has the files `from` an earlier one, or was chosen `over` it. */
+export interface Link {
+  readonly volumeId: string;
+  readonly relation: "from" | "over";
+  readonly earlierId: string;
 }
 
-export const ownerOfStack = ({ project, name }: Stack): string => ownerOf(project.name, shortNameOf(name));
+export interface Ledger {
+  readonly entries: readonly Entry[];
+  readonly links: readonly Link[];
+}
+
+const ENTRY = /^doks-nginx:([\w-]+:[\w-]+)(?::([0-9a-f]{12}))?:(\d+):(\w+):([0-9a-f-]{36})$/;
+const LINK = /^doks-nginx:([0-9a-f-]{36}):restored-(from|over):([0-9a-f-]{36})$/;
+
+const tagOf = ({ owner, ordinal, fileSystem, volumeId }: Entry): string =>
+  ["doks-nginx", owner.name, owner.id ?? [], ordinal, fileSystem, volumeId].flat().join(":");
+
+export function ownerOf({ backend, organization, project, stack }: StackIdentity): Owner {
+  const asTag = (name: string): string =>
+    name
+      .toLowerCase()
+      .replace(/[^\w-]/g, "_")
+      .slice(0, 90);
+  const hash = createHash("sha256").update(JSON.stringify([backend, organization, project, stack]));
+  return { name: `${asTag(project)}:${asTag(stack)}`, id: hash.digest("hex").slice(0, 12) };
+}
+
+export const isSameOwner = (a: Owner, b: Owner): boolean => a.name === b.name && a.id === b.id;
 
 /** Of every stack in the account. */
-export async function readLedger(cloud: DigitalOceanApi): Promise<Entry[]> {
-  return (await listTags(cloud)).flatMap((name) => {
-    const [, owner, ordinal, fileSystem, volumeId] = ENTRY.exec(name) ?? [];
-    return owner ? [{ owner, ordinal: Number(ordinal), fileSystem, volumeId }] : [];
+export async function readLedger(cloud: DigitalOceanApi): Promise<Ledger> {
+  const tags = await listTags(cloud);
+  const entries = tags.flatMap((tag) => {
+    const [, name, id, ordinal, fileSystem, volumeId] = ENTRY.exec(tag) ?? [];
+    return name ? [{ owner: { name, id }, ordinal: Number(ordinal), fileSystem, volumeId }] : [];
   });
+  const links = tags.flatMap((tag): Link[] => {
+    const [, volumeId, relation, earlierId] = LINK.exec(tag) ?? [];
+    return volumeId ? [{ volumeId, relation: relation === "from" ? "from" : "over", earlierId }] : [];
+  });
+  return { entries, links };
 }
 
-/** Takes the volumes that the pods have today, and the ids of all in the account that are attached to a node. */
-export async function writeToLedger(
-  cloud: DigitalOceanApi,
-  current: readonly Entry[],
-  attached: readonly string[] = [],
-): Promise<void> {
-  const known = await readLedger(cloud);
-  // The current ones come last, so that a run which is cut short leaves the former name to be found by the next.
-  for (const entry of [...fromFormerName(known, current, attached), ...current]) {
+/** The volume, and all that these relations lead to from it. */
+export function linkedTo(
+  volumeId: string | undefined,
+  links: readonly Link[],
+  ...relations: Link["relation"][]
+): string[] {
+  const found = new Set(volumeId ? [volumeId] : []);
+  for (const id of found) {
+    for (const link of links) if (link.volumeId === id && relations.includes(link.relation)) found.add(link.earlierId);
+  }
+  return [...found];
+}
+
+export async function writeLinks(cloud: DigitalOceanApi, links: readonly Link[]): Promise<void> {
+  const known = await listTags(cloud);
+  for (const { volumeId, relation, earlierId } of links) {
+    const name = `doks-nginx:${volumeId}:restored-${relation}:${earlierId}`;
+    if (volumeId !== earlierId && !known.includes(name)) await cloud.call("POST", "tags", { name });
+  }
+}
+
+export interface VolumeIds {
+  /** All in the account that are attached to a node. */
+  readonly attached: readonly string[];
+  /** Those that the cluster remembers as the site's. */
+  readonly remembered: readonly string[];
+}
+
+/** `current` has the volumes that the pods have today. */
+export async function writeToLedger(cloud: DigitalOceanApi, current: readonly Entry[], ids: VolumeIds): Promise<void> {
+  const known = (await readLedger(cloud)).entries;
+  // The current ones come last, so that a run which is cut short leaves the former owner to be found by the next.
+  for (const entry of [...fromFormerOwner(known, current, ids), ...current]) {
     const earlier = known.filter(({ volumeId }) => volumeId === entry.volumeId).map(tagOf);
     if (!earlier.includes(tagOf(entry))) await cloud.call("POST", "tags", { name: tagOf(entry) });
     // A restore has put the volume under another pod, or the stack has a new name.
@@ -55,15 +105,21 @@ export async function writeToLedger(
   }
 }
 
-/** After a rename, the pods' volumes are on record under the former name. All else under that name is the stack's too. */
-function fromFormerName(known: readonly Entry[], current: readonly Entry[], attached: readonly string[]): Entry[] {
+/** After a rename, a move to another backend or an upgrade, the pods' volumes are on record under a former owner. */
+function fromFormerOwner(known: readonly Entry[], current: readonly Entry[], ids: VolumeIds): Entry[] {
   for (const { owner, ordinal, volumeId } of current) {
-    const former = known.find((one) => one.volumeId === volumeId && one.ordinal === ordinal && one.owner !== owner);
+    const former = known.find(
+      (one) => one.volumeId === volumeId && one.ordinal === ordinal && !isSameOwner(one.owner, owner),
+    )?.owner;
     if (!former) continue;
-    const rest = differenceBy(known, current, "volumeId").filter((one) => one.owner === former.owner);
-    // Another stack runs under that name by now, and nothing tells its volumes from this one's earlier ones.
-    if (rest.some(({ volumeId }) => attached.includes(volumeId))) return [];
-    return rest.map((one) => ({ ...one, owner }));
+    const rest = differenceBy(known, current, "volumeId").filter((one) => isSameOwner(one.owner, former));
+    // Another stack runs as that owner too, and only the cluster can tell its volumes from this one's earlier ones.
+    const isShared = rest.some(({ volumeId }) => ids.attached.includes(volumeId));
+    return rest.flatMap((one) => {
+      if (ids.remembered.includes(one.volumeId)) return { ...one, owner };
+      // A bare name may have been another stack's too, so what has no id gets none.
+      return isShared ? [] : { ...one, owner: former.id ? owner : { name: owner.name } };
+    });
   }
   return [];
 }

@@ -29,7 +29,7 @@ export async function listBackups(stack: Stack, { json = false }): Promise<void>
 
 /** Scripts read this, so a field is never renamed. */
 function asJson(source: Source, site: { name: string }): object {
-  const { id, kind, ordinal, createdAt, gibibytes, problem, isPruned } = source;
+  const { id, kind, whose, volumeId, ordinal, createdAt, gibibytes, problem, isPruned } = source;
   return {
     id,
     kind,
@@ -40,18 +40,21 @@ function asJson(source: Source, site: { name: string }): object {
     ready: problem === undefined,
     problem: problem ?? null,
     retained: !isPruned,
+    volumeId: volumeId ?? null,
+    uncertain: whose === "uncertain",
   };
 }
 
 function asTable(sources: Source[], site: { name: string }, now: number): string[] {
   const rows = [
-    ["POD", "KIND", "CREATED", "AGE", "SIZE", "ID", "READY"],
-    ...sources.map(({ id, kind, ordinal, createdAt, gibibytes, problem, isPruned }) => [
+    ["POD", "KIND", "CREATED", "AGE", "SIZE", "VOLUME", "ID", "READY"],
+    ...sources.map(({ id, kind, whose, volumeId, ordinal, createdAt, gibibytes, problem, isPruned }) => [
       ordinal === undefined ? "?" : podName(site, ordinal),
-      kind === "volume" ? "retained volume" : `${isPruned ? "" : "retained "}backup`,
+      whose === "uncertain" ? `uncertain ${kind}` : `${isPruned ? "" : "retained "}${kind}`,
       inUtc(createdAt),
       ageOf(createdAt, now),
       gibibytes ? `${gibibytes}Gi` : "",
+      volumeId?.slice(0, 8) ?? "",
       id,
       problem ? `no: ${problem}` : "yes",
     ]),
@@ -67,13 +70,13 @@ function asTable(sources: Source[], site: { name: string }, now: number): string
 
 function* notesOn(sources: Source[], stack: string): Iterable<string> {
   yield `To restore one: ${commandLine("restore", stack, "--from ID")}`;
-  if (sources.some(({ isPruned }) => !isPruned)) {
+  if (sources.some(({ whose, isPruned }) => whose === "ours" && !isPruned)) {
     yield "What is retained is not pruned, and is billed until you delete it: doctl compute snapshot|volume delete ID";
   }
   if (sources.some(({ kind }) => kind === "volume")) {
     yield "A volume's date is when it was made. It holds the files of its pod's last moment on it.";
   }
-  if (sources.some(({ whose }) => whose === "stray")) {
-    yield "A ? marks what a deleted cluster has left with no record of its pod. It may not be this stack's.";
+  if (sources.some(({ whose }) => whose === "uncertain")) {
+    yield "What is uncertain may be another stack's, of the same name or from a deleted cluster. Only --from restores it.";
   }
 }

@@ -1,5 +1,5 @@
 // The one thing that an `up` does for a restore, outside Pulumi's resources. A preview does not do it.
-import * as pulumi from "@pulumi/pulumi";
+import { clients } from "../clients";
 import { cloudOf } from "../cluster/account";
 import type { Config } from "../config";
 import { report } from "../runtime/diagnostics";
@@ -17,7 +17,7 @@ export async function keepLedger(config: Config, web: Web): Promise<void> {
   // If one of them has failed, Pulumi says so.
   await Promise.allSettled(web.resources.map(({ id }) => settle(id)));
   try {
-    await noteVolumes(workload, await cloudOf(config), ownerOf(pulumi.getProject(), pulumi.getStack()));
+    await noteVolumes(workload, await cloudOf(config), ownerOf(await clients().identifyOwnStack()));
   } catch (failure) {
     report([warning("volumes-not-noted", "web.backups", notNoted(messageOf(failure)))]);
   }

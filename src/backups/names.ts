@@ -9,6 +9,9 @@ export const RESTORE = "doks-nginx-restore";
 /** On each VolumeSnapshot of ours: the claim that it was taken of. job/loop.cjs names it too. */
 export const BACKUP_OF = "doks-nginx/backup-of";
 
+/** On a restored claim: the backups of the volumes that it came from, which its own may push out. job/ names it too. */
+export const INHERITED = "doks-nginx/inherited-backups";
+
 /** The job must read JSON, and send PATCH and DELETE. No nginx or kubectl image can do both. */
 export const JOB_IMAGE = "docker.io/library/node:24.19.0-alpine";
 

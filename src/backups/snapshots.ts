@@ -28,6 +28,8 @@ export interface BackupObject {
   readonly name: string;
   readonly claim: string;
   readonly ordinal: number;
+  /** When the job asked for it, and when DigitalOcean took it. */
+  readonly askedAt: Date;
   readonly createdAt: Date;
   readonly isReady: boolean;
   readonly error?: string;
@@ -63,6 +65,7 @@ export async function readBackupObjects({
       name: metadata.name,
       claim,
       ordinal: owner.ordinal,
+      askedAt: metadata.creationTimestamp,
       createdAt: status.creationTime ?? metadata.creationTimestamp,
       isReady: status.readyToUse,
       error: status.error?.message,

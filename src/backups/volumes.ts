@@ -1,12 +1,20 @@
 // Matches the site's claims with DigitalOcean's volumes.
 import { z } from "zod";
 import { tags, type DigitalOceanApi } from "../clients/digitalocean/api";
-import { PERSISTENT_VOLUME, STORAGE_CLASS, VOLUME_CLAIM, type ItemOf } from "../clients/kubernetes/kinds";
+import { ifFound } from "../clients/errors";
+import {
+  PERSISTENT_VOLUME,
+  SNAPSHOT_CONTENT,
+  STORAGE_CLASS,
+  VOLUME_CLAIM,
+  type ItemOf,
+} from "../clients/kubernetes/kinds";
 import type { DeployedStack } from "../deployed/stack";
 import { messageOf } from "../runtime/values";
 import { ownerOfClaim } from "../site/names";
 import type { Workload } from "../site/workload";
-import { ownerOfStack, writeToLedger } from "./ledger";
+import { ownerOf, writeLinks, writeToLedger, type Link, type Owner } from "./ledger";
+import { clusterWideName, RESTORE } from "./names";
 
 const volume = z.object({
   id: z.string(),
@@ -27,6 +35,11 @@ export const listVolumes = (cloud: DigitalOceanApi): Promise<Volume[]> => cloud.
 export const isBehind = (volume: Volume, { metadata, spec }: ItemOf<typeof PERSISTENT_VOLUME>): boolean =>
   volume.name === metadata.name || volume.id === spec.csi?.volumeHandle;
 
+/** A PersistentVolume remembers its last claim. */
+export function wasOfTheSite({ spec: { claimRef } }: ItemOf<typeof PERSISTENT_VOLUME>, namespace: string): boolean {
+  return claimRef?.namespace === namespace && (claimRef.name === RESTORE || ownerOfClaim(claimRef.name) !== undefined);
+}
+
 export function fileSystemOf({ parameters }: ItemOf<typeof STORAGE_CLASS>): string {
   return parameters.fstype ?? parameters["csi.storage.k8s.io/fstype"] ?? "ext4";
 }
@@ -41,12 +54,14 @@ export async function claimsOf({ kubernetes, namespace, name }: Workload): Promi
 }
 
 /** Writes to the ledger which volume each of the site's claims has. */
-export async function noteVolumes(workload: Workload, cloud: DigitalOceanApi, owner: string): Promise<void> {
-  const [claims, persistentVolumes, classes, volumes] = await Promise.all([
+export async function noteVolumes(workload: Workload, cloud: DigitalOceanApi, owner: Owner): Promise<void> {
+  const { kubernetes, namespace } = workload;
+  const [claims, persistentVolumes, classes, volumes, contents = []] = await Promise.all([
     claimsOf(workload),
-    workload.kubernetes.objects(PERSISTENT_VOLUME).list(),
-    workload.kubernetes.objects(STORAGE_CLASS).list(),
+    kubernetes.objects(PERSISTENT_VOLUME).list(),
+    kubernetes.objects(STORAGE_CLASS).list(),
     listVolumes(cloud),
+    ifFound(kubernetes.objects(SNAPSHOT_CONTENT).list()),
   ]);
   const entries = claims.flatMap(({ ordinal, spec }) => {
     const bound = persistentVolumes.find(({ metadata }) => metadata.name === spec.volumeName);
@@ -55,15 +70,25 @@ export async function noteVolumes(workload: Workload, cloud: DigitalOceanApi, ow
     return volumeId && itsClass ? [{ owner, ordinal, fileSystem: fileSystemOf(itsClass), volumeId }] : [];
   });
   const attached = volumes.filter(({ droplet_ids }) => droplet_ids?.length).map(({ id }) => id);
-  await writeToLedger(cloud, entries, attached);
+  const released = persistentVolumes.filter((one) => wasOfTheSite(one, namespace));
+  const remembered = [
+    ...volumes.filter((volume) => released.some((one) => isBehind(volume, one))).map(({ id }) => id),
+    ...contents
+      .filter(({ spec }) => spec.volumeSnapshotClassName === clusterWideName(namespace))
+      .flatMap(({ spec }) => spec.source.volumeHandle ?? []),
+  ];
+  await writeToLedger(cloud, entries, { attached, remembered });
 }
 
 export const notNoted = (cause: string): string =>
   `could not note which volume each pod has (${cause}). Without that, a restore after the loss of the cluster cannot tell them apart. It takes the scopes block_storage:read and those of tag.`;
 
-/** The ledger matters only once the cluster is lost, so a failure to write it stops nothing. */
-export async function noteOrWarn(stack: DeployedStack): Promise<void> {
-  await noteVolumes(stack.workload, stack.cloud, ownerOfStack(stack)).catch((failure: unknown) =>
-    stack.terminal.warn(`Warning: ${notNoted(messageOf(failure))}`),
-  );
+/** The ledger matters only to a later restore, so a failure to write it stops nothing. */
+export async function noteOrWarn(stack: DeployedStack, links?: () => Promise<Link[]>): Promise<void> {
+  try {
+    await noteVolumes(stack.workload, stack.cloud, ownerOf(await stack.identity()));
+    if (links) await writeLinks(stack.cloud, await links());
+  } catch (failure) {
+    stack.terminal.warn(`Warning: ${notNoted(messageOf(failure))}`);
+  }
 }

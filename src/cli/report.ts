@@ -28,8 +28,8 @@ export async function drift(name: string): Promise<void> {
   const checked = { ...report, overdue };
   publish(renderReport(name, checked, process.env));
 
-  const hasHandEdits = report.warnings.some((text) => hasCode(text, "drift"));
-  if (verdictOf(checked) !== "no changes" || hasHandEdits) process.exitCode = EXIT.failed;
+  const isBeyondUp = report.warnings.some((text) => hasCode(text, "drift") || hasCode(text, "dns-conflict"));
+  if (verdictOf(checked) !== "no changes" || isBeyondUp) process.exitCode = EXIT.failed;
 }
 
 /** A repository that has no secrets yet has nothing to preview, and its jobs must not fail for that. */
@@ -57,7 +57,7 @@ async function look(name: string, ...flags: string[]): Promise<{ report: Preview
 }
 
 async function checkBackups(stack: Stack): Promise<string[]> {
-  if (!stack.deployed.hasBackups || !stack.workload) return [];
+  if (!stack.deployed.backupsKept || !stack.workload) return [];
   const findings = await overdueBackups(asDeployed(stack)).catch((failure: unknown) => [
     error("backup-overdue", "web.backups", `cannot tell how old the backups are. ${messageOf(failure)}`),
   ]);

@@ -2,25 +2,35 @@ import { createInterface } from "node:readline/promises";
 import type { Terminal } from "../clients/terminal";
 import { EXIT, Stop } from "./exit";
 
+const UNCHANGED = "Nothing has changed.";
+
 export function openTerminal({ yes = false } = {}): Terminal {
   return {
     log: console.log,
     warn: console.error,
-    async confirm(plan, ifNot = "Nothing has changed.") {
+    async choose(question, options) {
+      if (yes || !process.stdin.isTTY) return undefined;
+      console.log([question, ...options.map((option, index) => `  ${index + 1}. ${option}`), ""].join("\n"));
+      const index = Number(await ask(`Which one? (1 to ${options.length}) `)) - 1;
+      if (!options[index]) throw new Stop(EXIT.declined, `That is none of them. ${UNCHANGED}`);
+      return index;
+    },
+    async confirm(plan, ifNot = UNCHANGED) {
       console.log(`${plan.join("\n")}\n`);
-      if (!yes && !(await askToGoAhead())) throw new Stop(EXIT.declined, ifNot);
+      if (yes) return;
+      if (!process.stdin.isTTY) {
+        throw new Stop(EXIT.usage, "There is no terminal to ask in, so nothing has changed. Add --yes to go ahead.");
+      }
+      if (!/^y(es)?$/i.test(await ask("Go ahead? (yes/no) "))) throw new Stop(EXIT.declined, ifNot);
     },
   };
 }
 
-async function askToGoAhead(): Promise<boolean> {
-  if (!process.stdin.isTTY) {
-    throw new Stop(EXIT.usage, "There is no terminal to ask in, so nothing has changed. Add --yes to go ahead.");
-  }
+async function ask(question: string): Promise<string> {
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   // Ctrl-C and Ctrl-D close it with no answer.
   const closed = new Promise<string>((resolve) => terminal.on("close", () => resolve("")));
-  const answer = await Promise.race([terminal.question("Go ahead? (yes/no) ").catch(() => ""), closed]);
+  const answer = await Promise.race([terminal.question(question).catch(() => ""), closed]);
   terminal.close();
-  return /^y(es)?$/i.test(answer.trim());
+  return answer.trim();
 }

@@ -6,22 +6,30 @@ import { ApiError, NOT_FOUND } from "./errors";
 import type { KubernetesApi } from "./kubernetes/api";
 import { kubernetesClient } from "./kubernetes/client";
 import type { Credentials } from "./kubernetes/credentials";
-import { exportOwnStack } from "./pulumi/own-stack";
+import type { StackIdentity } from "./pulumi/identity";
+import { exportOwnStack, identifyOwnStack } from "./pulumi/own-stack";
 import { EMPTY_STATE, type State } from "./pulumi/state";
 
 export interface Clients {
   exportOwnStack(): Promise<State>;
+  identifyOwnStack(): Promise<StackIdentity>;
   digitalOcean(account: Account): DigitalOceanApi;
   kubernetes(credentials: Credentials): KubernetesApi;
 }
 
-const REAL: Clients = { exportOwnStack, digitalOcean: digitalOceanClient, kubernetes: kubernetesClient };
+const REAL: Clients = {
+  exportOwnStack,
+  identifyOwnStack,
+  digitalOcean: digitalOceanClient,
+  kubernetes: kubernetesClient,
+};
 
 const notFound = (): Promise<never> => Promise.reject(new ApiError(NOT_FOUND, "not found"));
 const none = (): Promise<never[]> => Promise.resolve([]);
 
 const EMPTY: Clients = {
   exportOwnStack: () => Promise.resolve(EMPTY_STATE),
+  identifyOwnStack: () => Promise.resolve({ backend: "", organization: "", project: "", stack: "" }),
   digitalOcean: () => ({ call: notFound, list: none }),
   kubernetes: () => ({
     objects: () => ({ read: notFound, list: none, create: notFound, patch: notFound, delete: notFound }),

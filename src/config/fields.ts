@@ -1,8 +1,8 @@
 // The kinds of value in a stack file. Each reads what people really type, and its message says what to write instead.
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
-import { isMap } from "../runtime/values";
 import { formatMebibytes, formatMillicores, mebibytes, millicores } from "../runtime/quantities";
+import { isMap } from "../runtime/values";
 
 export type Field<T> = z.ZodType<T, unknown>;
 
@@ -172,6 +172,10 @@ export const publicAddress: Field<string> = scalar(
     const cidr = value.includes("/") ? value : `${value}/32`;
     return isCidr(cidr) && !["private", "loopback", "linkLocal"].includes(rangeOf(cidr)) ? value : undefined;
   },
+);
+
+export const ipAddress: Field<string> = scalar("Use the address in the old record, such as 203.0.113.7.", (value) =>
+  ipaddr.IPv4.isValidFourPartDecimal(value) || ipaddr.IPv6.isValid(value) ? ipaddr.parse(value).toString() : undefined,
 );
 
 export const volumeSize: Field<string> = scalar(

@@ -1,5 +1,6 @@
 // The only reader of Pulumi config.
 import * as pulumi from "@pulumi/pulumi";
+import get from "lodash/get";
 import { refusal, report } from "../runtime/diagnostics";
 import { error, show, warning, type Finding } from "../runtime/findings";
 import { projectFile, projectFolder } from "../runtime/project";
@@ -9,6 +10,7 @@ import { isMap } from "../runtime/values";
 import { readSite, type Site } from "../site/folder";
 import { checkRoom } from "../site/room";
 import { checkPrefixes, checkSize, isOurs, rawSettingsIn, withoutPrefix } from "./entries";
+import { isBlank } from "./fields";
 import { checkFiles } from "./files";
 import { ANY_ADDITIONS, NO_ADDITIONS } from "./nginx";
 import { parseSettings, type Parsed } from "./parse";
@@ -16,6 +18,8 @@ import type { Settings } from "./schema";
 
 export interface Config extends Settings {
   readonly clusterName: string;
+  /** Whether the stack file says nothing about a key such as web.content, not even `false`. */
+  readonly leavesOut: (key: string) => boolean;
   /** The files of `web.content`, when it is a folder. */
   readonly site?: Site;
   /** The DigitalOcean provider's own settings, where the stack file has them. */
@@ -50,7 +54,8 @@ export function readConfig({ isExtended = false } = {}): Config {
   if (!settings) throw refusal(...findings);
 
   const defaultName = `${pulumi.getProject()}-${pulumi.getStack()}`.toLowerCase().replace(/[^a-z0-9-]/g, "-");
-  return { ...settings, clusterName: settings.cluster.name ?? defaultName, site: content.site, account };
+  const leavesOut = (key: string): boolean => isBlank(get(raw, key));
+  return { ...settings, leavesOut, clusterName: settings.cluster.name ?? defaultName, site: content.site, account };
 }
 
 function readContent(read: Parsed["read"]): { site?: Site; findings: Finding[] } {

@@ -85,11 +85,18 @@ const cluster = section({
   nvidiaGpuDraDriver: toggle,
 
   destroyAllAssociatedResources: flag.default(false),
-  kubeconfigExpireSeconds: wholeNumber(0, 365 * 24 * 3600).optional(),
+  kubeconfigExpireSeconds: wholeNumber(0, 365 * 24 * 3600).default(3600),
   credentials: oneOf("node", "doctl").default("node"),
   importId: field.uuid.optional(),
   existing: text(NAME, "Use the cluster's name or its id.").optional(),
 });
+
+/** `false` says outright what leaving the key out would mean. A protected stack asks for that. */
+function orFalse<T>(schema: field.Field<T>): field.Field<T> {
+  const isFalse = (value: unknown): boolean =>
+    value === false || (typeof value === "string" && /^\s*false\s*$/i.test(value));
+  return z.preprocess((value) => (isFalse(value) ? undefined : value), schema);
+}
 
 const content = section({
   folder: text(/^[^\0]{1,1000}$/, "Use the path of a folder in the project.").optional(),
@@ -98,10 +105,11 @@ const content = section({
 });
 
 const loadBalancer = section({
-  hostname: field.hostname.optional(),
+  hostname: orFalse(field.hostname.optional()).optional(),
   aliases: list(field.hostname, 50)
     .transform((names) => [...new Set(names)])
     .default([]),
+  takeOverFrom: list(field.ipAddress, 50).default([]),
   certificateName: text(/^\S.{0,254}$/, "Use the name of a certificate in the account.").optional(),
   sizeUnit: wholeNumber(1, 100).default(1),
 });
@@ -159,18 +167,22 @@ const web = section({
       tolerationSeconds: wholeNumber(0, 2 ** 31).optional(),
     }),
   ).default([]),
-  content: z.preprocess((value) => (typeof value === "string" ? { folder: value } : value), content).optional(),
+  content: orFalse(
+    z.preprocess((value) => (typeof value === "string" ? { folder: value } : value), content).optional(),
+  ).optional(),
   fallback: field.page.optional(),
   imagePullSecrets: list(
     field.lowerCase(/^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/, "Use the name of a Secret."),
     20,
   ).default([]),
   // Blank lines at its start stay, so that the line numbers in messages are true.
-  nginx: field
-    .scalar("Use nginx directives as one text of at most 65,536 characters.", (value, raw) =>
-      typeof raw === "string" && value.length <= 65_536 ? raw.trimEnd().replaceAll("\r\n", "\n") : undefined,
-    )
-    .default(""),
+  nginx: orFalse(
+    field
+      .scalar("Use nginx directives as one text of at most 65,536 characters.", (value, raw) =>
+        typeof raw === "string" && value.length <= 65_536 ? raw.trimEnd().replaceAll("\r\n", "\n") : undefined,
+      )
+      .default(""),
+  ).default(""),
   loadBalancer: z.preprocess(blockOrSwitch, loadBalancer.optional()).optional(),
   backups: z.preprocess(blockOrSwitch, backups.optional()).optional(),
 });

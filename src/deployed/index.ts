@@ -11,8 +11,13 @@ export interface Deployed {
   readonly certificate?: { readonly name: string; readonly domains: readonly string[]; readonly hasFailed: boolean };
   /** The name of the certificate that the load balancer has. */
   readonly servedCertificate?: string;
-  /** Whether the backups' CronJob is deployed. */
-  readonly hasBackups: boolean;
+  /** The load balancer's other names. Undefined if there is no load balancer. */
+  readonly aliases?: readonly string[];
+  /** How many backups each pod keeps. Undefined unless the CronJob is deployed. */
+  readonly backupsKept?: number;
+  readonly published?: Published;
+  /** The cluster of the last `up`. A refresh drops one that it cannot find, but leaves this. */
+  readonly lastCluster?: { readonly id: string; readonly vpcUuid?: string };
   /** Of the DNS records that the stack has made. */
   readonly recordIds: readonly string[];
   /** What a rebuild has replaced, but has not got round to deleting. */
@@ -58,4 +63,14 @@ export interface Place {
 export interface Leftover extends Place {
   /** The key under `web` that gave it its name. */
   readonly key: "namespace" | "name" | "serviceName";
+}
+
+/** What the pod template has. */
+export interface Published {
+  /** Undefined for the starter page. */
+  readonly release?: string;
+  /** The release whose assets may linger. */
+  readonly lingering: string;
+  /** web.nginx, as the pods have it. Undefined if the state has lost that. */
+  readonly nginx?: string;
 }

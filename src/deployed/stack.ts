@@ -1,6 +1,7 @@
 // What the commands know about a stack: its config and its state, from the Pulumi CLI, and the ways to its cloud.
 import fs from "node:fs";
 import path from "node:path";
+import once from "lodash/once";
 import { parse } from "yaml";
 import { z } from "zod";
 import { systemClock, type Clock } from "../clients/clock";
@@ -10,6 +11,7 @@ import type { KubernetesApi } from "../clients/kubernetes/api";
 import { kubernetesClient } from "../clients/kubernetes/client";
 import { credentialsIn } from "../clients/kubernetes/credentials";
 import { askPulumi } from "../clients/pulumi/cli";
+import { identify, type StackIdentity } from "../clients/pulumi/identity";
 import { exportStack } from "../clients/pulumi/state";
 import type { StepContext } from "../clients/steps";
 import type { Terminal } from "../clients/terminal";
@@ -28,6 +30,7 @@ export interface Stack {
   /** As Pulumi wants it, with the organization if one is set. */
   readonly fullName: string;
   readonly project: Project;
+  readonly identity: () => Promise<StackIdentity>;
   /** The values of our three keys, as the stack file has them. */
   readonly raw: Record<string, unknown>;
   readonly deployed: Deployed;
@@ -73,6 +76,7 @@ export async function openStack(name: string, terminal: Terminal): Promise<Stack
     name,
     fullName,
     project: { ...details, file },
+    identity: once(() => identify(address, details.name)),
     raw: rawSettingsIn(entries),
     deployed,
     cloud: digitalOceanClient({ token, apiEndpoint }),

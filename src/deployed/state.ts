@@ -5,9 +5,11 @@ import type { State, StateResource } from "../clients/pulumi/state";
 import { ANNOTATION_PREFIX } from "../edge/annotations";
 import { mebibytes } from "../runtime/quantities";
 import { ownerOfClaim } from "../site/names";
+import { aliasesIn } from "../web/edge-conf";
 import { CLAIM_SIZE } from "../web/metadata";
 import type { Deployed, DeployedCluster, DeployedPool, DeployedSite, Leftover, Place } from ".";
 import { clusterSettings, poolSettings } from "./provider-outputs";
+import { publishedBy } from "./published";
 
 /** Our resources, by the ends of their URNs. */
 export const TYPES = {
@@ -15,6 +17,7 @@ export const TYPES = {
   pool: "digitalocean:index/kubernetesNodePool:KubernetesNodePool",
   record: "digitalocean:index/dnsRecord:DnsRecord",
   claim: "kubernetes:core/v1:PersistentVolumeClaimPatch",
+  stack: "pulumi:pulumi:Stack",
   lock: "doks-nginx:index:Lock",
 };
 const CLUSTER = `${TYPES.cluster}::cluster`;
@@ -24,6 +27,7 @@ const PROVIDER = "pulumi:providers:kubernetes::cluster";
 const NAMESPACE = "kubernetes:core/v1:Namespace::web";
 const STATEFUL_SET = "kubernetes:apps/v1:StatefulSet::web";
 const BACKUPS = "kubernetes:batch/v1:CronJob::backup";
+const EDGE = "kubernetes:core/v1:ConfigMap::edge";
 const CERTIFICATE = "digitalocean:index/certificate:Certificate::site";
 const LOAD_BALANCER = "kubernetes:core/v1:Service::public";
 const CERTIFICATE_NAME = ["metadata", "annotations", `${ANNOTATION_PREFIX}certificate-name`];
@@ -56,12 +60,22 @@ const statefulSetOutputs = z.object({
 });
 const certificateOutputs = z.object({ name: z.string(), domains: z.array(z.string()), state: z.string().nullish() });
 const lockOutputs = z.object({ togglesSwitchedOff: z.array(z.string()) });
+const lastCluster = z
+  .object({ clusterId: z.string(), vpcUuid: z.string().optional() })
+  .transform(({ clusterId, vpcUuid }) => ({ id: clusterId, vpcUuid }));
+const cronJobInputs = z
+  .unknown()
+  .transform((inputs): unknown => get(inputs, "spec.jobTemplate.spec.template.spec.containers[0].env"))
+  .pipe(z.array(z.object({ name: z.string(), value: z.string().optional() })))
+  .transform((variables) => Number(variables.find(({ name }) => name === "KEEP")?.value));
 const providerInputs = z.object({ clusterIdentifier: z.string() });
 /** A secret's plain text is JSON. */
 const revealedSecret = z
   .object({ plaintext: z.string() })
   .transform(({ plaintext }): unknown => JSON.parse(plaintext))
   .pipe(z.string());
+
+const textAt = (value: unknown, path: string[]): string | undefined => z.string().safeParse(get(value, path)).data;
 
 /** "type::name". The stack's and the project's names come before that, and a rename changes them. */
 const endOfUrn = ({ urn }: StateResource): string => urn.split("::").slice(2).join("::");
@@ -92,8 +106,13 @@ export function deployedIn({ resources, pending_operations }: State): Deployed {
     pools: new Map(allOf(TYPES.pool).map((pool) => [nameOf(pool), poolIn(pool)])),
     site: place && siteAt(place, statefulSet, patches),
     certificate: certificate && certificateIn(certificate),
-    servedCertificate: z.string().safeParse(get(find(LOAD_BALANCER)?.inputs, CERTIFICATE_NAME)).data,
-    hasBackups: find(BACKUPS) !== undefined,
+    servedCertificate: textAt(find(LOAD_BALANCER)?.inputs, CERTIFICATE_NAME),
+    aliases: find(LOAD_BALANCER) && aliasesIn(textAt(find(EDGE)?.inputs, ["data", "edge.conf"]) ?? ""),
+    backupsKept: cronJobInputs.safeParse(find(BACKUPS)?.inputs).data,
+    published: statefulSet && publishedBy(statefulSet, resources),
+    lastCluster: [find(LOCK), resources.find((one) => typeOf(one) === TYPES.stack)]
+      .map((one) => lastCluster.safeParse(one?.outputs).data)
+      .find(Boolean),
     recordIds: resources.filter((resource) => typeOf(resource) === TYPES.record).flatMap(({ id }) => id ?? []),
     leftovers: leftoversIn(resources),
     ownNamespaces: namespaces.map((namespace) => placeOf(namespace, resources)),

@@ -10,14 +10,15 @@ export function* checkBackups(
   isRebuilt: boolean,
 ): Iterable<Finding> {
   const key = "web.backups";
-  if (deployed.hasBackups && isRebuilt && deployed.cluster?.settings.destroyAllAssociatedResources) {
+  const hasBackups = deployed.backupsKept !== undefined;
+  if (hasBackups && isRebuilt && deployed.cluster?.settings.destroyAllAssociatedResources) {
     const text =
       "deleting the old cluster deletes its backups too. To keep them, first deploy this key as false on its own.";
     yield warning("backups-deleted", "cluster.destroyAllAssociatedResources", text);
-  } else if (deployed.hasBackups && isRebuilt && deployed.cluster?.settings.region !== cluster.region) {
+  } else if (hasBackups && isRebuilt && deployed.cluster?.settings.region !== cluster.region) {
     const text = `the backups stay in the old region, and stay billed. They cannot be restored in ${cluster.region}.`;
     yield warning("backups-left-behind", "cluster.region", text);
-  } else if (deployed.hasBackups && !web.backups) {
+  } else if (hasBackups && !web.backups) {
     const stay =
       "Those that exist stay, and can be restored. They are no longer pruned, and are billed until you delete them.";
     yield warning("backups-off", key, `no more backups are taken. ${stay}`);

@@ -6,7 +6,7 @@ import type { Config } from "../config";
 import type { ClusterConfig } from "../config/schema";
 import type { Deployed, DeployedCluster } from "../deployed";
 import { refusal } from "../runtime/diagnostics";
-import { error, warning, type Finding } from "../runtime/findings";
+import { error, type Finding } from "../runtime/findings";
 import type { Catalog } from "./catalog";
 import { checkImport } from "./import";
 import { askForImport } from "./live";
@@ -50,7 +50,7 @@ export async function planCluster(
       options: { protect: config.protect, ignoreChanges },
       upgrades: version.upgrade,
     },
-    findings: [...failedUpdates(deployed), ...version.findings, ...removals.findings],
+    findings: [...version.findings, ...removals.findings],
   };
 }
 
@@ -95,13 +95,4 @@ function ignoredKeys(cluster: ClusterConfig, run: "update" | "upgrade" | "import
     if (run === "import" && onImport && onImport !== "not a setting of the cluster") ignored.add(blockOf(key));
   }
   return [...ignored];
-}
-
-function* failedUpdates({ cluster, pools }: Deployed): Iterable<Finding> {
-  const text =
-    "its last update failed, so the state may hold values that DigitalOcean never took. Unless this run has --refresh, use `pulumi up --refresh`.";
-  if (cluster?.lastUpdateFailed) yield warning("state-ahead", "cluster", text);
-  for (const [name, pool] of pools) {
-    if (pool.lastUpdateFailed) yield warning("state-ahead", `cluster.nodePools.${name}`, text);
-  }
 }

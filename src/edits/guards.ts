@@ -2,10 +2,10 @@
 import type { Settings } from "../config/schema";
 import type { Deployed } from "../deployed";
 import { error, warning, type Finding } from "../runtime/findings";
+import { FORGET_THE_SITE } from "./last-cluster";
 import { CLUSTER_ROWS } from "./rows/cluster";
 import type { Loss } from "./rows/row";
 import { clusterSections, differencesIn, webSection, type Difference } from "./sections";
-import { FORGET_THE_SITE } from "./target";
 
 interface Rebuild extends Difference {
   readonly deletes: Loss;

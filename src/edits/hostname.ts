@@ -30,7 +30,7 @@ export async function planEdge(
 
   const [uncovered, ...conflicts] = await Promise.all([
     ownsCertificate ? [] : checkCertificate(certificateName, names, keyOf),
-    ...hosted.map((name) => checkRecords(keyOf(name.fullName), name, deployed)),
+    ...hosted.map((name) => checkRecords(keyOf(name.fullName), name, loadBalancer.takeOverFrom, deployed)),
   ]);
   const elsewhere = names.filter((name) => !hostedName(name, domains));
   const findings = [

@@ -6,3 +6,4 @@ export { reportDrift } from "./drift";
 export { createLock } from "./lock";
 export { planEdit, type Plan } from "./plan";
 export { readDeployed } from "./read-deployed";
+export { checkRetry } from "./unapplied";

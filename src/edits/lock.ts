@@ -24,8 +24,12 @@ export function createLock(config: Settings, plan: Plan, cluster: Cluster, resou
     const leftOut = [...TOGGLES.keys()].filter((name) => !isSet(get(config.cluster, name)));
     return leftOut.filter((name) => isSwitchedOff(name, plan, live));
   });
-  // The output `protect` is for a run that cannot read the state.
-  new Lock({ protect: plan.isProtected, togglesSwitchedOff }, { protect: config.protect, dependsOn: resources });
+  // The output `protect` is for a run that cannot read the state, and the ids for one whose state has lost the cluster.
+  const { clusterId, vpcUuid } = cluster.outputs;
+  new Lock(
+    { protect: plan.isProtected, togglesSwitchedOff, clusterId, vpcUuid },
+    { protect: config.protect, dependsOn: resources },
+  );
 }
 
 /** Whether this run has switched the toggle off, or an earlier one did whose value may still be among the inputs. */

@@ -3,11 +3,13 @@ import once from "lodash/once";
 import { clients } from "../clients";
 import type { KubernetesApi } from "../clients/kubernetes/api";
 import { findByName } from "../cluster/look-ups";
+import type { Config } from "../config";
 import type { ClusterConfig } from "../config/schema";
 import type { Deployed, DeployedCluster } from "../deployed";
 import { refusal, report } from "../runtime/diagnostics";
 import { error, warning } from "../runtime/findings";
 import { lookUp } from "../runtime/look-up";
+import { checkLastCluster, findLastCluster, FORGET_THE_SITE } from "./last-cluster";
 import { askAboutCluster, type LiveCluster } from "./live";
 
 export interface Target {
@@ -19,20 +21,16 @@ export interface Target {
   readonly kubernetes: KubernetesApi;
 }
 
-export const FORGET_THE_SITE = "run `PULUMI_K8S_DELETE_UNREACHABLE=true pulumi refresh`, and then `pulumi up`.";
 const ID = /^[0-9a-f-]{36}$/i;
 
 /** Undefined if the run is to make the stack's first cluster. */
-export async function findTarget(config: ClusterConfig, deployed: Deployed): Promise<Target | undefined> {
+export async function findTarget(settings: Config, deployed: Deployed): Promise<Target | undefined> {
+  const config = settings.cluster;
   const own = deployed.cluster?.isManaged ? deployed.cluster : undefined;
   if (own) refuseAnother(config, own);
+  const last = await findLastCluster(settings, deployed);
   const id = config.existing ? await idOfExisting(config.existing, deployed.cluster) : (config.importId ?? own?.id);
-
-  // A refresh that finds the cluster deleted drops it from the state, and then fails on all that ran on it.
-  if (deployed.site && !deployed.cluster && deployed.site.clusterId !== id) {
-    const text = `${deployed.site.clusterId} is gone, but the state still has the site that ran on it. To deploy anew, ${FORGET_THE_SITE}`;
-    throw refusal(error("cluster-gone", "cluster", text));
-  }
+  checkLastCluster(last, deployed, id);
   if (!id) return undefined;
   const name = deployed.cluster?.id === id ? deployed.cluster.settings.name : config.existing;
   const ask = once(() => askAboutCluster(id, name));

@@ -2,6 +2,7 @@
 import get from "lodash/get";
 import { z } from "zod";
 import { RELEASE } from "../site/workload";
+import { aliasesIn } from "../web/edge-conf";
 import { labelOf, type Preview } from "./events";
 
 export interface SiteFacts {
@@ -45,7 +46,7 @@ function factsOf({ steps, url, failed }: Preview, side: "old" | "new"): SiteFact
     release: text(get(spec, ["template", "metadata", "annotations", RELEASE])),
     hasLoadBalancer: inputsOf("Service public") !== undefined,
     hostname: fromRecord ?? fromUrl,
-    aliases: /server_name (.*?);/.exec(edge)?.[1].split(" ") ?? [],
+    aliases: aliasesIn(edge),
     hasBackups: inputsOf("CronJob backup") !== undefined,
   };
 }

@@ -48,6 +48,7 @@ export const CODES = [
 
   // The stack file against what is deployed.
   "rebuild",
+  "key-left-out",
   "claims-deleted",
   "claims-grow-later",
   "volumes-cannot-shrink",
@@ -74,6 +75,8 @@ export const CODES = [
   "state-unreadable",
   "state-ahead",
   "cluster-gone",
+  "cluster-forgotten",
+  "other-team",
   "rebuild-unfinished",
 ] as const;
 

@@ -4,6 +4,7 @@ import * as fs from "node:fs";
 import * as path from "node:path";
 import { error, show, warning, type Finding } from "../runtime/findings";
 import { isMap, messageOf } from "../runtime/values";
+import { isRulesFile, refuseForeignGuard } from "./foreign-rules";
 
 export interface Site {
   readonly root: string;
@@ -38,7 +39,7 @@ const CAUSES: Readonly<Record<string, string>> = {
   EACCES: "may not be read. Change its permissions",
 };
 
-const isHidden = (name: string): boolean => name.startsWith(".") && name !== ".well-known";
+const isHidden = (name: string): boolean => (name.startsWith(".") && name !== ".well-known") || isRulesFile(name);
 const partsFrom = (folder: string, to: string): string[] => path.relative(folder, to).split(path.sep);
 const contains = (folder: string, inner: string): boolean =>
   partsFrom(folder, inner)[0] !== ".." && !path.isAbsolute(path.relative(folder, inner));
@@ -133,6 +134,7 @@ function inspect(root: string, file: string, name: string): { real: string; stat
 
 function visibleNames(folder: string, prefix: string): string[] {
   const all = naming(prefix || ".", () => fs.readdirSync(folder));
+  for (const name of all) refuseForeignGuard(name, path.join(folder, name), prefix + name);
   const visible = all.filter((name) => !isHidden(name));
   // Node puts this character in place of bytes that are no UTF-8, and then finds no file of that name.
   const garbled = visible.find((name) => name.includes("\uFFFD") && !fs.existsSync(path.join(folder, name)));

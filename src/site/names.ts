@@ -23,3 +23,6 @@ export const selectorOf = ({ name }: Named): Record<string, string> => ({
   "app.kubernetes.io/name": "nginx",
   "app.kubernetes.io/instance": name,
 });
+
+/** In place of the id of the release whose assets may linger. publish.sh names these too. */
+export const LINGERING = { none: "none", asOnTheVolume: "kept" };

@@ -5,6 +5,7 @@ import chunk from "lodash/chunk";
 import { refusal } from "../runtime/diagnostics";
 import { error } from "../runtime/findings";
 import { messageOf } from "../runtime/values";
+import { checkCompressed, checkStart } from "./contents";
 import { chunksOf, SEPARATOR, type Site } from "./folder";
 
 export interface Release {
@@ -38,12 +39,16 @@ export async function releaseOf(site: Site | undefined): Promise<Release | undef
   let sincePause = 0;
   try {
     for (const file of site.files) {
-      for (const bytes of chunksOf(site, file, buffer)) hash.update(bytes);
+      for (const bytes of chunksOf(site, file, buffer)) {
+        checkStart(file, bytes);
+        hash.update(bytes);
+      }
       sincePause += file.size;
       if (sincePause < BYTES_BETWEEN_PAUSES) continue;
       sincePause = 0;
       await setImmediate();
     }
+    await checkCompressed(site);
   } catch (failure) {
     throw refusal(error("content-refused", "web.content", messageOf(failure)));
   }

@@ -13,3 +13,5 @@ export function edgeConf(loadBalancer: WebConfig["loadBalancer"]): string {
   }
   return `${lines.join("\n")}\n`;
 }
+
+export const aliasesIn = (conf: string): string[] => /server_name (.*?);/.exec(conf)?.[1].split(" ") ?? [];

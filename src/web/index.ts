@@ -12,7 +12,7 @@ import type { Additions } from "./additions";
 import { createFiles } from "./files";
 import { announceEdge, connect, growAlong, sendAhead, sendAlong } from "./live-steps";
 import { metadataOf, PEER_PORT, type Metadata } from "./metadata";
-import { podTemplate } from "./pod";
+import { podTemplate, type ContentArgs } from "./pod";
 import { createPolicies } from "./policies";
 import { createStatefulSet, sizeClaims, type ClaimArgs } from "./stateful-set";
 
@@ -28,6 +28,7 @@ export interface WebArgs {
   readonly release?: Release;
   readonly additions: Additions;
   readonly claims: ClaimArgs;
+  readonly content?: ContentArgs;
 }
 
 export interface Web {
@@ -59,7 +60,7 @@ export function createWeb({ web, protect }: Config, args: WebArgs): Web {
 
   const connection = connect(web, kubeconfig);
   const sent = release && sendAhead(web, release, connection);
-  const pod = { labels: metadata.labels, volumes, release: release?.id, peers: peers && dnsNameOf(peers), additions };
+  const pod = { labels: metadata.labels, volumes, content: args.content, peers: peers && dnsNameOf(peers), additions };
   const template = podTemplate(web, pod);
   const dependsOn = Promise.all([withoutUntargeted(cluster.pools), sent]).then(([pools]) => [
     ...pools,

@@ -8,11 +8,17 @@ import type { Additions } from "./additions";
 import { commonPodSpec, RESTRICTED, UNPRIVILEGED } from "./common-pod";
 import { HEALTH_PORT, MOUNTS, SETTINGS_FOLDER } from "./reserved";
 
+export interface ContentArgs {
+  /** The id of the folder, or of the image and the path in it. */
+  readonly release: string;
+  /** The release whose assets may linger, or one of LINGERING. */
+  readonly lingering: string;
+}
+
 export interface PodArgs {
   readonly labels: Record<string, string>;
   readonly volumes: core.v1.Volume[];
-  /** The id of the folder to serve, if the content is one. */
-  readonly release?: string;
+  readonly content?: ContentArgs;
   /** The name under which the pods find each other, if there is content to share. */
   readonly peers?: pulumi.Input<string>;
   readonly additions: Additions;
@@ -42,12 +48,10 @@ function container(web: WebConfig, name: string, script: string, args: string[])
 
 function containersOf(
   web: WebConfig,
-  { release, peers, additions }: PodArgs,
+  { content, peers, additions }: PodArgs,
 ): Pick<core.v1.PodSpec, "initContainers" | "containers"> {
   const { image, path } = web.content ?? {};
-  let source = ["starter"];
-  if (release) source = ["folder", release];
-  if (image) source = ["image"];
+  const source = content ? [image ? "image" : "folder", content.release, content.lingering] : ["starter"];
   const env = [
     { name: "PEERS", value: peers },
     { name: "FALLBACK", value: web.fallback },
@@ -83,7 +87,8 @@ function asSidecar(own: core.v1.Container): core.v1.Container {
 }
 
 export function podTemplate(web: WebConfig, args: PodArgs): core.v1.PodTemplateSpec {
-  const { labels, release, additions } = args;
+  const { labels, content, additions } = args;
+  const release = web.content?.folder && content?.release;
   const annotations = unlessEmpty({ ...additions.annotations, ...(release && { [RELEASE]: release }) });
   return { metadata: { labels, annotations }, spec: podSpec(web, args) };
 }

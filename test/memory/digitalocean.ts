@@ -12,6 +12,7 @@ export const DEFAULT_POOL = "terraform:default-node-pool";
 
 export class MemoryDigitalOcean implements DigitalOceanApi {
   clusters: Json[] = [];
+  vpcs: string[] = [];
   volumes: Json[] = [];
   snapshots: Json[] = [];
   tags: string[] = [];
@@ -39,7 +40,7 @@ export class MemoryDigitalOcean implements DigitalOceanApi {
       throw new ApiError(status, `${method} /v2/${path}: ${status} ${text}`);
     };
     const ids: string[] = [];
-    const route = path.replace(/(?<=(clusters|node_pools|tags)\/)[^/]+/g, (id) => (ids.push(id), "*"));
+    const route = path.replace(/(?<=(clusters|node_pools|tags|vpcs)\/)[^/]+/g, (id) => (ids.push(id), "*"));
     const cluster = () => this.clusters.find(({ id }) => id === ids[0]) ?? refuse(404, "not found");
     const pool = () => cluster().node_pools.find(({ id }: Json) => id === ids[1]) ?? refuse(404, "not found");
     const checkName = (own?: Json) =>
@@ -50,6 +51,11 @@ export class MemoryDigitalOcean implements DigitalOceanApi {
         return { sizes: SIZES };
       case "GET kubernetes/options":
         return { options: { sizes: SIZES.filter(({ memory }) => memory >= 2048) } };
+      case "GET vpcs/*":
+        return this.vpcs.includes(ids[0]) ? { vpc: { id: ids[0] } } : refuse(404, "not found");
+      case "POST kubernetes/registry":
+        this.clusters.find(({ id }) => body.cluster_uuids.includes(id)).registry_enabled = true;
+        return {};
       case "GET volumes":
         return { volumes: this.volumes };
       case "GET snapshots?resource_type=volume":

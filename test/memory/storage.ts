@@ -73,7 +73,9 @@ export function syncVolumes(world: World): void {
   const running = kubernetes.all("Pod").filter(({ spec, status }) => spec.nodeName && status.phase !== "Succeeded");
   const attached = running.flatMap(claimsOfPod).map((name) => volumeOfClaim(world, name));
   for (const volume of cloud.volumes) {
-    volume.droplet_ids = attached.includes(volume) ? [1] : [];
+    if (attached.includes(volume) || volume.tags.includes(`k8s:${world.clusterId}`)) {
+      volume.droplet_ids = attached.includes(volume) ? [1] : [];
+    }
     if (attached.includes(volume)) volume.tags = union(volume.tags, [`k8s:${world.clusterId}`]);
   }
 }

@@ -33,6 +33,8 @@ export interface RunOptions {
   killAfter?: number | RegExp;
   /** Called with each plan. The answer is yes unless this throws. */
   onConfirm?: (plan: string) => unknown;
+  /** Answers a question with the index of an option. Without it, the run has --yes. */
+  onChoose?: (options: readonly string[]) => number;
   /** Called before each call to an API, which fails if this throws. */
   onCall?: (call: string) => unknown;
 }
@@ -48,8 +50,8 @@ export interface Outcome {
 export class World {
   now = Date.parse("2027-01-01T12:00:00Z");
   kubernetes = new MemoryKubernetes(() => this.now);
-  readonly cloud = new MemoryDigitalOcean();
   clusterId = CLUSTER_ID;
+  identity = { backend: "s3://acme", organization: "organization", project: "doks-nginx", stack: "prod" };
   snapshotTrouble?: "fail" | "slow";
   /** The names of pods that do not start. */
   readonly broken = new Set<string>();
@@ -59,7 +61,12 @@ export class World {
   watch?: () => void;
   readonly stackFile = path.join(fs.mkdtempSync(path.join(PROJECTS, "project-")), "Pulumi.prod.yaml");
 
-  constructor(private deployed: Run) {
+  /** A second stack in the same account is given the first one's `cloud`. */
+  constructor(
+    private deployed: Run,
+    readonly cloud = new MemoryDigitalOcean(),
+  ) {
+    if (cloud.clusters.length > 0) this.clusterId = randomUUID();
     this.createCluster();
     this.up(deployed);
   }
@@ -100,7 +107,8 @@ export class World {
 
   /** Its volumes and snapshots stay in the account. Until the next `up`, the stack has a cluster with nothing on it. */
   loseCluster(): void {
-    this.cloud.clusters = [];
+    this.cloud.clusters = this.cloud.clusters.filter((one) => one !== this.cluster);
+    for (const volume of this.cloud.volumes) if (volume.tags.includes(`k8s:${this.clusterId}`)) volume.droplet_ids = [];
     this.clusterId = randomUUID();
     this.kubernetes = new MemoryKubernetes(() => this.now);
     this.createCluster();
@@ -125,6 +133,7 @@ export class World {
   }
 
   tick(): void {
+    this.now += 1000;
     for (const sync of [syncNodes, syncStatefulSet, syncVolumes, syncSnapshots, syncPods]) sync(this);
     this.startJobs();
     this.watch?.();
@@ -151,7 +160,8 @@ export class World {
         deployed: { ...deployed, cluster: { ...deployed.cluster!, id: this.clusterId } },
         cloud,
         clock,
-        terminal: { log, warn: log, confirm },
+        terminal: { log, warn: log, confirm, choose: (_, choices) => Promise.resolve(options.onChoose?.(choices)) },
+        identity: () => Promise.resolve(this.identity),
         kubernetes,
         workload: new Workload(kubernetes, "web", "web"),
       });
@@ -161,11 +171,15 @@ export class World {
   /** The CronJob's run, a day after the last thing that happened. */
   nightly(options: RunOptions = {}): Promise<Outcome> {
     this.advance(24 * 60);
-    return this.runJob(this.kubernetes.all("CronJob")[0].spec.jobTemplate.spec, options);
+    return this.runJob(
+      `doks-nginx-backup-${Math.floor(this.now / 60_000)}`,
+      this.kubernetes.all("CronJob")[0].spec.jobTemplate.spec,
+      options,
+    );
   }
 
   /** With the variables and the RBAC rules that the program has given it. */
-  private runJob(spec: Json, options: RunOptions, onLog?: (line: string) => void): Promise<Outcome> {
+  private runJob(JOB_NAME: string, spec: Json, options: RunOptions, onLog?: (line: string) => void): Promise<Outcome> {
     const env = Object.fromEntries(spec.template.spec.containers[0].env.map(({ name, value }: Json) => [name, value]));
     const rules = ["Role", "ClusterRole"].flatMap((kind) => this.deployed.one(kind).inputs.rules);
     function onCall(call: string) {
@@ -179,7 +193,8 @@ export class World {
     }
     return this.inProcess({ ...options, onCall }, async ({ log, ...clients }) => {
       const both = (line: string) => [log(line), onLog?.(line)];
-      if (!(await takeBackups({ ...env, NAMESPACE: "web" }, { ...clients, log: both }))) throw new Error("exit code 1");
+      if (!(await takeBackups({ ...env, JOB_NAME, NAMESPACE: "web" }, { ...clients, log: both })))
+        throw new Error("exit code 1");
     });
   }
 
@@ -193,7 +208,7 @@ export class World {
       const pod = kubernetes.add({ kind: "Pod", metadata, spec: job.spec.template.spec });
       const append = (line: string) =>
         kubernetes.logs.set(pod.metadata.uid, `${kubernetes.logs.get(pod.metadata.uid) ?? ""}${line}\n`);
-      void this.runJob(job.spec, {}, append).then(({ ending }) => {
+      void this.runJob(name, job.spec, {}, append).then(({ ending }) => {
         job.status.conditions = [{ type: ending === "done" ? "Complete" : "Failed", status: "True" }];
       });
     }

@@ -40,6 +40,7 @@ export class Account implements pulumi.runtime.Mocks {
   nodesInPool = 1;
   /** The cluster's own objects. An error stands for a cluster that does not answer. */
   objects: object[] | Error = [];
+  sees: "the cluster" | "no cluster" | "another team" = "the cluster";
   cloud = new MemoryDigitalOcean();
   /** Look-ups that fail, with their message. A list fails one look-up for each of its items. */
   failing: Record<string, string | string[]> = {};
@@ -97,7 +98,13 @@ export class Account implements pulumi.runtime.Mocks {
   digitalOcean() {
     const { running, former } = this.poolSizes;
     const cloud = this.cloud;
-    cloud.clusters = [{ id: CLUSTER_ID, node_pools: [] }];
+    const vpcUuid = this.recorded?.vpcUuid ?? ANY_CLUSTER.vpcUuid;
+    if (cloud.clusters.length > 0) return cloud;
+    cloud.vpcs = this.sees === "another team" ? [] : [vpcUuid];
+    cloud.clusters =
+      this.sees === "the cluster"
+        ? [{ id: this.recorded?.id ?? CLUSTER_ID, status: { state: "running" }, node_pools: [] }]
+        : [];
     for (const size of running) cloud.addPool(cloud.clusters[0], { name: size, size, count: 1, tags: [DEFAULT_POOL] });
     cloud.tags.push(...former.map((size) => `doks-nginx:${CLUSTER_ID}:resized-from:${size}`));
     return cloud;

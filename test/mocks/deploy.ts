@@ -90,6 +90,8 @@ export async function deploy(options: Options = {}) {
     .spyOn(clientsModule, "clients")
     .mockReturnValue({
       exportOwnStack: () => (state instanceof Error ? Promise.reject(state) : Promise.resolve(state)),
+      identifyOwnStack: () =>
+        Promise.resolve({ backend: "s3://acme", organization: "acme", project: "doks-nginx", stack: name }),
       digitalOcean: () => account.digitalOcean(),
       kubernetes: () => account.kubernetes(),
     });

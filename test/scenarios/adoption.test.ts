@@ -111,6 +111,6 @@ test("Adopt a cluster: a config that differs is refused with the YAML that match
   await expectServing(podNames(1));
 
   dev.edit({ "cluster.importId": undefined });
-  await dev.plansNothing("--refresh");
+  expect(await dev.up("--refresh")).toMatch(/diff: [~+]kubeconfigExpireSeconds\]/);
   expect(await liveCluster()).toMatchObject({ id, version: "1.35.5-do.1" });
 });

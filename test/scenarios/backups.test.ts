@@ -66,16 +66,18 @@ test("the job may not touch a snapshot that a person made, nor read a Secret", a
   await expect(inPod(0, "ls /var/run/secrets/kubernetes.io")).rejects.toThrow("No such file");
 });
 
-test("a backup within ten minutes of the last waits, and pruning frees the oldest at DigitalOcean", async () => {
-  const [first, second, mine] = await billed();
+test("a backup within ten minutes of the last waits, and the next by hand frees it at DigitalOcean, but no other", async () => {
+  const others = await billed();
   const waiting = succeeds("backup", "prod");
   await eventually(async () =>
     expect(await kubectl("logs", "job/doks-nginx-backup-now")).toContain("every 10 minutes"),
   );
   await cloud("advance", "11m");
-  expect(await waiting).toMatch(/www-web-0: waiting[^]*www-web-0: removed/);
-  const now = await billed();
-  expect([now.length, now.filter((id) => [first, second, mine].includes(id))]).toEqual([3, [mine]]);
+  expect(await waiting).toContain("www-web-0: waiting");
+
+  await cloud("advance", "11m");
+  expect(await succeeds("backup", "prod")).toContain("www-web-0: removed");
+  expect(await billed()).toEqual([...others, expect.any(String), expect.any(String)]);
   await kubectl("delete", "volumesnapshot/mine");
 });
 
@@ -139,37 +141,41 @@ describe("after a new release on larger volumes, and with snapshots that are stu
   });
 });
 
-describe("with one replica, and no volume left", () => {
+describe("with one replica", () => {
   beforeAll(() => void prod.edit({ "web.replicas": 1, "web.loadBalancer": false }));
-
-  async function deployAndRestore() {
-    for (const { id } of (await cloud("bill")).volumes) await eventually(() => api("DELETE", `volumes/${id}`));
-    await prod.up();
-    await succeeds("restore", "prod", "--yes");
-    await expectData(1);
-  }
 
   test("Recover from a deleted namespace", async () => {
     await kubectl("delete", "namespace/web");
+    for (const { id } of (await cloud("bill")).volumes) await eventually(() => api("DELETE", `volumes/${id}`));
     await prod.refresh();
-    await deployAndRestore();
+    await prod.up();
+    await succeeds("restore", "prod", "--yes");
+    await expectData(1);
   });
 
-  test("Recover from a deleted cluster", async () => {
+  test("Recover from a deleted cluster, where the restore asks between the backup and the retained volume", async () => {
+    await inPod(0, "echo newest > mine.txt");
     await api("DELETE", `kubernetes/clusters/${(await liveCluster()).id}`);
-    expect(await prod.upFails("--refresh")).toContain("node failed with exit code 44");
+    expect(findingsIn(await prod.fails("preview"))).toEqual(["cluster-gone cluster"]);
     prod.env.PULUMI_K8S_DELETE_UNREACHABLE = "true";
     await prod.refresh();
     prod.env = {};
-    await deployAndRestore();
+    await prod.up();
+
+    const restore = execa("script", ["-qec", "npm run --silent restore -- prod", "/dev/null"], { timeout: 200_000 });
+    restore.stdout!.on("data", (text: Buffer) => {
+      if (text.includes("Which one?")) restore.stdin!.write("2\n");
+      if (text.includes("Go ahead?")) restore.stdin!.write("yes\n");
+    });
+    expect((await restore).stdout).toMatch(/1\. The backup of[^]*2\. The retained volume[^]*The restore is done/);
+    expect((await fromPod(0, "/mine.txt")).text).toBe("newest\n");
   });
 });
 
 test("switching backups off keeps them, and so does tearing prod down", async () => {
-  await succeeds("backup", "prod");
   const before = await billed();
   prod.edit({ "web.backups": false, protect: false });
   expect(findingsIn(await prod.up())).toEqual(["backups-off web.backups"]);
   await prod.destroy();
-  expect([await billed(), await readyPods()]).toEqual([before, [0, 0, 1]]);
+  expect([await billed(), await readyPods()]).toEqual([before, [0, 0, 1, 1]]);
 });

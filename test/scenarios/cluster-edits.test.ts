@@ -1,7 +1,7 @@
 // One cluster, through upgrades and through every edit that DigitalOcean makes in place.
 import { findingsIn } from "../findings";
 import { changesIn, Stack } from "./stack";
-import { cloud, expectServing, liveCluster, object, podNames } from "./world";
+import { api, cloud, expectServing, liveCluster, object, podNames } from "./world";
 
 const dev = new Stack("dev");
 let clusterId: string;
@@ -159,6 +159,17 @@ describe("edits in place", () => {
     expect(await dev.plansNothing("--refresh")).not.toContain("Outputs:");
   });
 
+  test("a firewall that is switched on by hand just after that stays on", async () => {
+    const setFirewall = (enabled: boolean) =>
+      api("PUT", `kubernetes/clusters/${clusterId}`, {
+        control_plane_firewall: { enabled, allowed_addresses: ["203.0.113.0/24"] },
+      });
+    await setFirewall(true);
+    expect(findingsIn(await dev.up("--refresh"))).toEqual(["drift cluster.controlPlaneFirewall"]);
+    expect((await liveCluster()).control_plane_firewall.enabled).toBe(true);
+    await setFirewall(false);
+  });
+
   test("autoscaling goes on, keeps the count that the autoscaler chose, and goes off", async () => {
     const size = "s-1vcpu-2gb";
     const revert = dev.edit({ "cluster.nodePool": { size, autoScale: true, minNodes: 1, maxNodes: 4 } });
@@ -180,8 +191,15 @@ describe("edits in place", () => {
     revert();
   });
 
-  test("Recover from a firewall lock-out", async () => {
-    dev.edit({ "cluster.controlPlaneFirewall": { ...on, allowedAddresses: ["198.51.100.1"] }, "web.replicas": 3 });
+  test("a firewall that DigitalOcean has rejected is named by the next plain up", async () => {
+    dev.edit({ "cluster.controlPlaneFirewall": { ...on, allowedAddresses: ["198.51.100.1"] } });
+    await cloud("fail", "422", "1", "PUT");
+    await dev.upFails();
+    expect(findingsIn(await dev.upFails(), "error")).toContain("state-ahead cluster.controlPlaneFirewall.enabled");
+  });
+
+  test("Recover from a firewall lock-out, once the one after that has applied it", async () => {
+    dev.edit({ "web.replicas": 3 });
     expect(await dev.upFails()).toContain("unreachable");
     dev.edit({ "cluster.controlPlaneFirewall.allowedAddresses": ["198.51.100.1", "203.0.113.7"] });
     await dev.up();

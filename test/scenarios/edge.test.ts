@@ -1,11 +1,14 @@
 // The site's names, its certificate and its visitors' addresses, on a single pod that must never restart for them.
 import { findingsIn } from "../findings";
+import { command } from "./commands";
 import { Stack } from "./stack";
 import { api, cloud, during, eventually, fromPod, get, kubectl, podIds, writeFiles } from "./world";
 
 const dev = new Stack("dev");
 const URL = "https://www.example.com";
 const RECORDS = "domains/example.com/records";
+const CONFLICT = "dns-conflict web.loadBalancer.hostname";
+let oldRecord: { id: number };
 let pods: string[];
 
 const certificates = async () => (await api("GET", "certificates")).certificates;
@@ -32,24 +35,23 @@ test("without a load balancer, no header is believed", async () => {
   expect((await fromPod(0, "/local/", { "x-forwarded-for": "127.0.0.1" })).status).toBe(403);
 });
 
-test("a record that is there already is named in the preview, and left alone", async () => {
+test("a name that leads elsewhere is refused, until the old host is named", async () => {
   dev.edit({ "web.loadBalancer": { hostname: "www.example.com" } });
-  for (const [type, data, command] of [
-    ["CNAME", "example.net.", "fails"],
-    ["A", "192.0.2.9", "pulumi"],
-  ] as const) {
-    const { domain_record } = await api("POST", RECORDS, { type, name: "www", data });
-    expect(findingsIn(await dev[command]("preview"))).toEqual(["dns-conflict web.loadBalancer.hostname"]);
-    await api("DELETE", `${RECORDS}/${domain_record.id}`);
-  }
+  ({ domain_record: oldRecord } = await api("POST", RECORDS, { type: "A", name: "www", data: "192.0.2.9" }));
+  expect(await dev.refusal({})).toEqual([CONFLICT]);
+  dev.edit({ "web.loadBalancer.takeOverFrom": ["192.0.2.9"] });
 });
 
 test("Recover from a refused certificate", async () => {
   await cloud("refuse", "1");
   await dev.upFails();
-  expect(findingsIn(await dev.up())).toEqual(["certificate-retried web.loadBalancer.hostname"]);
+  expect(findingsIn(await dev.up())).toEqual([CONFLICT, "certificate-retried web.loadBalancer.hostname"]);
+  expect(await command("drift", "dev")).toMatchObject({
+    exitCode: 1,
+    stdout: expect.stringContaining("[dns-conflict]"),
+  });
+  await api("DELETE", `${RECORDS}/${oldRecord.id}`);
   expect([(await get(URL)).text, await certificates()]).toMatchObject(["home", [{ state: "verified" }]]);
-  expect(findingsIn(await dev.plansNothing("--refresh"))).toEqual([]);
 });
 
 test("allow, deny and the log go by the visitor's address, whatever the visitor's headers say", async () => {

@@ -76,9 +76,10 @@ export class PodRoot {
     await this.sh(`sh /etc/doks-nginx/receive.sh receive ${release.id} 1`, await uploadOf(release));
   }
 
-  async publish(release: Release) {
+  /** `lingering` is the release before it, as the program would name it. */
+  async publish(release: Release, lingering?: Release) {
     await this.receive(release);
-    await this.sh(`sh /etc/doks-nginx/publish.sh folder ${release.id}`);
+    await this.sh(`sh /etc/doks-nginx/publish.sh folder ${release.id} ${lingering?.id ?? "none"}`);
   }
 
   /** What nginx would serve, by path. An empty folder has a slash at its end. */

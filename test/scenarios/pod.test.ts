@@ -4,9 +4,11 @@ import fs from "node:fs";
 import http from "node:http";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { gzipSync } from "node:zlib";
 import { mapValues, range } from "lodash";
 import { kubernetesClient } from "../../src/clients/kubernetes/client";
 import { archiveOf } from "../../src/site/archive";
+import type { Release } from "../../src/site/release";
 import { describeContract } from "../kubernetes-contract";
 import { FATAL, FINE, RUINOUS } from "../nginx-samples";
 import { PodRoot, releaseWith, uploadOf } from "./pod-root";
@@ -55,27 +57,67 @@ test("scripts, styles, fonts and fingerprinted files linger for one release, and
   ];
   const named = (names: string[]) => Object.fromEntries(names.map((name) => [name, name]));
   const pod = new PodRoot();
-  await pod.publish(await releaseWith(named([...lingering, ...going])));
-  const second = await releaseWith(named(["kept.js"]));
-  await pod.publish(second);
-  await pod.sh(`${PUBLISH} folder ${second.id}`);
+  const [first, second] = [await releaseWith(named([...lingering, ...going])), await releaseWith(named(["kept.js"]))];
+  await pod.publish(first);
+  await pod.publish(second, first);
+  await pod.sh(`${PUBLISH} folder ${second.id} ${first.id}`);
   expect(pod.served()).toEqual(named([...lingering, "kept.js"]));
-  await pod.publish(await releaseWith(named(["index.html"])));
+  await pod.publish(await releaseWith(named(["index.html"])), second);
   expect(pod.served()).toEqual(named(["index.html", "kept.js"]));
 });
 
-test("on a restored volume, an old release leaves nothing to linger, and today's keeps what it has", async () => {
-  const pod = new PodRoot();
-  const [old, today, next] = await Promise.all(
-    ["old", "today", "next"].map((name) => releaseWith({ [`${name}.js`]: name })),
+test("a removed file lingers only while the program names its release, and never comes back", async () => {
+  const [old, last, today] = await Promise.all(
+    ["old", "last", "today"].map((name) => releaseWith({ [`${name}.js`]: name })),
   );
-  await pod.publish(old);
-  await pod.sh("touch .doks-nginx/restored");
-  await pod.publish(today);
-  expect(pod.served()).toEqual({ "today.js": "today" });
-  await pod.publish(next);
-  await pod.sh(`touch .doks-nginx/restored; ${PUBLISH} folder ${next.id}`);
-  expect(pod.served()).toEqual({ "today.js": "today", "next.js": "next" });
+  async function servedAfter(lingering: string, ...before: [Release, Release?][]) {
+    const pod = new PodRoot();
+    for (const releases of before) await pod.publish(...releases);
+    await pod.receive(today);
+    await pod.sh(`${PUBLISH} folder ${today.id} ${lingering}`);
+    return Object.values(pod.served()).sort();
+  }
+  // A volume that was away or comes from a backup, and then one whose rules have changed.
+  for (const lingering of [last.id, "kept"]) expect(await servedAfter(lingering, [old])).toEqual(["today"]);
+  expect(await servedAfter(last.id, [old], [today, old])).toEqual(["today"]);
+  expect(await servedAfter("none", [last])).toEqual(["today"]);
+  expect(await servedAfter("none", [last], [today, last])).toEqual(["today"]);
+  expect(await servedAfter("kept", [last], [today, last])).toEqual(["last", "today"]);
+});
+
+test("a removed file that someone has edited or replaced moves out of sight", async () => {
+  const [pod, first] = [new PodRoot(), await releaseWith({ "a.html": "", "b/b.js": "", "c.txt": "" })];
+  const second = await releaseWith({ "index.html": "B" });
+  await pod.publish(first);
+  await pod.sh("echo a >> a.html; echo b >> b/b.js; rm c.txt; echo c > c.txt; echo mine > mine.txt");
+  await pod.publish(second, first);
+  await pod.sh(`${PUBLISH} folder ${second.id} ${first.id}`);
+  expect(pod.served()).toEqual({ "index.html": "B", "mine.txt": "mine\n" });
+  expect(await pod.sh("cat $(find .doks-nginx/displaced -type f) | sort")).toBe("a\nb\nc");
+});
+
+test("an image's files are checked as a folder's are", async () => {
+  async function publish(files: Record<string, string | Buffer>) {
+    const pod = new PodRoot();
+    writeFiles(`${pod.folder}/srv`, { "index.html": "page", ...files });
+    const { failed, all } = await pod.run(`sh /etc/doks-nginx/copy.sh /srv; ${PUBLISH} image id none`);
+    return failed ? all : Object.keys(pod.served());
+  }
+  const harmless = { _headers: "# Basic-Auth: old", "a/_redirects": "/a /b", "index.html.gz": gzipSync("page") };
+  expect(await publish({ ...harmless, "a/lfs.md": "\nversion https://git-lfs.github.com/spec/v1" })).toEqual([
+    "a/lfs.md",
+    "index.html",
+    "index.html.gz",
+  ]);
+  for (const [name, content] of Object.entries({
+    _headers: "/*\n  Basic-Auth: jo:secret",
+    "a/_redirects": "/a/* 200! Role=staff",
+    "logo.png": "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a",
+    "key.pem": "-----BEGIN RSA PRIVATE KEY-----\nb3Bl",
+    "index.html.gz": gzipSync("old page"),
+  })) {
+    expect(await publish({ [name]: content })).toMatch(`web.content: ./${name} `);
+  }
 });
 
 describe.each(["folder", "image"])("publishing from a %s, killed at every seventh of its steps", (form) => {
@@ -93,7 +135,8 @@ describe.each(["folder", "image"])("publishing from a %s, killed at every sevent
       form === "folder"
         ? pod.receive(tag === "A" ? first : second)
         : pod.sh(`sh /etc/doks-nginx/copy.sh /images/${tag}`);
-    const publish = (tag: "A" | "B") => `${PUBLISH} ${form} ${(tag === "A" ? first : second).id}`;
+    const publish = (tag: "A" | "B") =>
+      `${PUBLISH} ${form} ${tag === "A" ? `${first.id} ${second.id}` : `${second.id} ${first.id}`}`;
 
     await arrive("A");
     await pod.sh(`${publish("A")}; echo mine > mine.txt; echo precious > taken.txt`);

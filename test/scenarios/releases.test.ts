@@ -102,7 +102,9 @@ describe.each(RELEASES)("a stack that %s deployed", (release) => {
   if (hasCommands) {
     test("lists the same backups and retained volumes, and restores each kind", async () => {
       expect(kept.map(({ pod, kind }) => `${kind} ${pod}`)).toEqual(["backup 0", "backup 1", "volume 1"]);
-      expect(await listed("prod")).toMatchObject(kept);
+      expect(await listed("prod")).toMatchObject(
+        kept.map(({ id, pod, kind, ready }) => ({ id, pod, kind, ready, uncertain: false })),
+      );
       await inPod(0, "rm mine.txt");
       await succeeds("restore", "prod", "--pod", "0", "--yes");
       await succeeds("restore", "prod", "--from", kept[2].id, "--yes");

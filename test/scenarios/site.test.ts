@@ -42,6 +42,7 @@ const NGINX = `
   location /nested/ { location ~ \\.txt$ { expires 1d; } }
   location ^~ /.shared/ { expires 1d; }
   location /admin/ { deny all; }`;
+const precompressed = gzipSync("plain");
 const picture = randomBytes(800_000);
 const css = "body { color: red }\n".repeat(100);
 
@@ -65,15 +66,21 @@ beforeAll(async () => {
   });
   writeFiles("site", {
     ...{ "about.html": "about", "blog.html": "blog", "blog/first.html": "first", "draft.html": "draft" },
-    ...{ "packed.js": "plain", "packed.js.gz": gzipSync("precompressed"), "assets/a.js": "", "daily/a.js": "" },
+    ...{ "packed.js": "plain", "packed.js.gz": precompressed, "assets/a.js": "", "daily/a.js": "" },
     ...{ ".well-known/apple-app-site-association": "{}", "framed/a.js": "", [LONG_NAME]: "long" },
   });
-  writeFiles("site", { "private.html": "", "own/post.html": "post", "c++ ü.html": "c++ ü", "listed/a.txt": "" });
+  writeFiles("site", {
+    "private.html": "",
+    "own/post.html": "post",
+    "c++ ü.html": "c++ ü",
+    "listed/a.txt": "",
+    "staff/pay.js": "pay",
+  });
   fs.symlinkSync("docs/index.html", "site/link.html");
   dev.edit({
     "web.replicas": 2,
     "web.content": "site",
-    "web.nginx": NGINX,
+    "web.nginx": `${NGINX} location /staff/ { deny all; }`,
     "web.loadBalancer": { hostname: "www.example.com" },
   });
   await dev.up();
@@ -144,9 +151,7 @@ test("clean URLs lead to their pages, but not past a rule", async () => {
 });
 
 test("a precompressed file is served to those who take it, and a well-known one as JSON", async () => {
-  expect(gunzipSync((await get(`${URL}/packed.js`, { "accept-encoding": "gzip" })).body).toString()).toBe(
-    "precompressed",
-  );
+  expect((await get(`${URL}/packed.js`, { "accept-encoding": "gzip" })).body).toEqual(precompressed);
   expect((await get(`${URL}/packed.js`)).text).toBe("plain");
   expect((await get(`${URL}/.well-known/apple-app-site-association`)).headers["content-type"]).toBe("application/json");
 });
@@ -181,22 +186,28 @@ test("a content change loses no request, removes what left the source, and keeps
   const etags = async () => [(await fromPod(0)).headers.etag, (await fromPod(0, "/a.css")).headers.etag];
   const before = await etags();
   await inPod(0, "echo mine > mine.txt; echo mine > docs/mine.txt; echo precious > new.txt; echo edited > empty.txt");
-  for (const gone of ["old", "empty.txt", "link.html", "docs/index.html"]) {
+  for (const gone of ["old", "staff", "empty.txt", "link.html", "docs/index.html"]) {
     fs.rmSync(`site/${gone}`, { recursive: true });
   }
   writeFiles("site", { "index.html": "version 2", "new.txt": "published" });
 
-  dev.edit({ "web.fallback": "/index.html" });
+  dev.edit({ "web.fallback": "/index.html", "web.nginx": NGINX });
 
-  const ask = async () => get(URL).then(({ status, text }) => `${status} ${text}`);
+  async function ask() {
+    const [{ status, text }, hidden] = [await get(URL), await statusOf("/staff/pay.js")];
+    return hidden === 200 ? "a file has outlasted the rule that hid it" : `${status} ${text}`;
+  }
   const answers = await during(() => dev.up().then(rolledOut), ask);
-  expect(answers.length).toBeGreaterThan(50);
+  expect(answers.length).toBeGreaterThan(20);
   expect(new Set(answers)).toEqual(new Set(["200 version 1", "200 version 2"]));
 
   expect(await etags()).toEqual([expect.not.stringMatching(before[0]!), before[1]]);
-  expect(await inPod(0, "cat mine.txt docs/mine.txt empty.txt .doks-nginx/displaced/*/new.txt new.txt")).toBe(
-    "mine\nmine\nedited\nprecious\npublished",
-  );
+  expect(
+    await inPod(
+      0,
+      "cat mine.txt docs/mine.txt .doks-nginx/displaced/*/empty.txt .doks-nginx/displaced/*/new.txt new.txt",
+    ),
+  ).toBe("mine\nmine\nedited\nprecious\npublished");
   expect(await inPod(0, "find . -name old -o -name link.html -o -path ./docs/index.html")).toBe("");
 });
 
@@ -208,7 +219,18 @@ test("with a fallback, a route gets the app, a missing file is still a 404, and 
   expect(await Promise.all(routes.map(statusOf))).toEqual([404, 404, 404, 404, 403]);
   expect((await get(`${URL}/about`)).text).toBe("about");
   expect((await get(`${URL}/listed/`)).text).toContain("a.txt");
+  expect(await Promise.all(["/staff/pay.js", "/empty.txt"].map(statusOf))).toEqual([404, 404]);
 });
+
+test.each(["POST", "PUT", "DELETE"])(
+  "a %s to a route or a clean URL is refused, and no rule is passed",
+  async (method) => {
+    const statuses = ["/api/signup", "/about", "/blog/", "/admin/users"].map(
+      async (route) => (await fetch(URL + route, { method, body: "a=b", redirect: "manual" })).status,
+    );
+    expect(await Promise.all(statuses)).toEqual([405, 405, 405, 403]);
+  },
+);
 
 test("the site comes from an image instead, under a new hostname", async () => {
   const big = randomBytes(5_000_000);

@@ -1,10 +1,12 @@
 // The guards of prod after runs that touch only some resources, fail, or cannot read the state.
 import fs from "node:fs";
 import path from "node:path";
+import execa from "execa";
 import which from "which";
 import { findingsIn } from "../findings";
+import { OTHER_TEAM_TOKEN } from "../sandbox/cloud/world";
 import { changesIn, Stack } from "./stack";
-import { api, cloud, eventually, get, identities, kubectl, leaveData, liveCluster, object, rolledOut } from "./world";
+import { cloud, eventually, get, identities, kubectl, leaveData, liveCluster, object, rolledOut } from "./world";
 
 const prod = new Stack("prod");
 const URL = "https://www.example.com";
@@ -68,18 +70,37 @@ test("a refused destroy deletes nothing, whatever its flags", async () => {
   expect((await get(URL)).status).toBe(200);
 });
 
-test("a firewall that is switched on by hand stays on, even just after the key was removed", async () => {
-  prod.edit({ "cluster.controlPlaneFirewall": undefined });
-  expect(findingsIn(await prod.up())).toEqual(["switched-off cluster.controlPlaneFirewall"]);
-  const { id, control_plane_firewall } = await liveCluster();
-  expect(control_plane_firewall.enabled).toBe(false);
+test("a stack file that lacks the address and the firewall is refused", async () => {
+  expect(await prod.refusal({ "web.loadBalancer": undefined, "cluster.controlPlaneFirewall": undefined })).toEqual([
+    "key-left-out web.loadBalancer",
+    "key-left-out cluster.controlPlaneFirewall",
+  ]);
+});
 
-  await api("PUT", `kubernetes/clusters/${id}`, {
-    control_plane_firewall: { enabled: true, allowed_addresses: ["203.0.113.0/24"] },
-  });
-  await prod.refresh();
-  expect(findingsIn(await prod.up())).toEqual(["drift cluster.controlPlaneFirewall"]);
-  expect((await liveCluster()).control_plane_firewall.enabled).toBe(true);
+test("Recover from a refresh with the wrong token", async () => {
+  const before = await identities();
+  const outsider = Object.assign(new Stack("prod"), { env: { DIGITALOCEAN_TOKEN: OTHER_TEAM_TOKEN } });
+  expect(findingsIn(await outsider.fails("preview"))).toEqual(["other-team cluster"]);
+  Object.assign(outsider.env, { PULUMI_K8S_DELETE_UNREACHABLE: "true" });
+  await outsider.refresh();
+  expect(await prod.refusal({})).toEqual(["cluster-forgotten cluster"]);
+
+  const section = fs
+    .readFileSync("docs/operations.md", "utf8")
+    .split("## Recover from a refresh with the wrong token")[1];
+  const [, script] = /```sh\n([^`]+)```/.exec(section)!;
+  const history = `${process.env.SANDBOX}/backend/.pulumi/history/doks-nginx/prod`;
+  const checkpoints = fs
+    .readdirSync(history)
+    .filter((name) => name.endsWith(".checkpoint.json"))
+    .map((name) => path.join(history, name));
+  fs.copyFileSync(
+    checkpoints.findLast((file) => /"type": "[^"]*:KubernetesCluster"/.test(fs.readFileSync(file, "utf8")))!,
+    "checkpoint.json",
+  );
+  await execa("bash", ["-ec", script]);
+  expect(changesIn(await prod.up())).toEqual({});
+  expect(await identities()).toEqual(before);
 });
 
 test("an autoscaled pool keeps its count through an edit with no refresh", async () => {

@@ -1,5 +1,5 @@
 // The backup job's loop. `kubernetes` and `clock` have the interfaces of src/clients, and `log` prints a line.
-const { isReady, nextStep } = require("./next-step.cjs");
+const { BY_HAND, isReady, nextStep } = require("./next-step.cjs");
 
 const SNAPSHOT_API = "snapshot.storage.k8s.io/v1";
 const BACKUP_OF = "doks-nginx/backup-of";
@@ -15,6 +15,8 @@ const ignoring = (status, call) =>
 async function takeBackups(env, { kubernetes, clock, log }) {
   const { NAMESPACE: namespace, CLAIM_PREFIX: claimPrefix, SNAPSHOT_CLASS: snapshotClass } = env;
   const settings = { keep: Number(env.KEEP), waitMinutes: Number(env.WAIT_MINUTES) };
+  // The CronJob ends a job's name in its time. `backup` and `kubectl create job` do not.
+  const isScheduled = /^doks-nginx-backup-\d{8}$/.test(env.JOB_NAME);
   const claims = kubernetes.objects({ apiVersion: "v1", name: "PersistentVolumeClaim" }, namespace);
   const configMaps = kubernetes.objects({ apiVersion: "v1", name: "ConfigMap" }, namespace);
   const snapshots = kubernetes.objects({ apiVersion: SNAPSHOT_API, name: "VolumeSnapshot" }, namespace);
@@ -26,19 +28,23 @@ async function takeBackups(env, { kubernetes, clock, log }) {
     );
     // By the restore command, which lists them in its ConfigMap, or by a claim that someone is making from one.
     const restore = await ignoring(404, configMaps.read(RESTORE));
-    const filling = (await claims.list()).filter(({ status }) => status.phase === "Pending");
+    const allClaims = await claims.list();
+    const filling = allClaims.filter(({ status }) => status.phase === "Pending");
+    const current = allClaims.find(({ metadata }) => metadata.name === claim);
+    if (!current) throw new Error("the claim was deleted");
     const inUse = [
       ...(restore?.data?.snapshots?.split(",") ?? []),
       ...filling.map(({ spec }) => spec.dataSource?.name),
     ];
-    return { snapshots: own, inUse, now: clock.now() };
+    return { claim: current, snapshots: own, inUse, now: clock.now() };
   }
 
   async function take(claim) {
     const name = `${claim}-${new Date(clock.now()).toISOString().slice(0, 19).replace(/[-:]/g, "").replace("T", "-")}`;
     const spec = { volumeSnapshotClassName: snapshotClass, source: { persistentVolumeClaimName: claim } };
+    const labels = { [BACKUP_OF]: claim, [BY_HAND]: String(!isScheduled) };
     // A call that is sent again finds what the first one made.
-    await ignoring(409, snapshots.create(name, { metadata: { labels: { [BACKUP_OF]: claim } }, spec }));
+    await ignoring(409, snapshots.create(name, { metadata: { labels }, spec }));
     return name;
   }
 

@@ -5,13 +5,17 @@ const PATIENCE = 20_000;
 /** These pass by themselves, but may take minutes: DigitalOcean's rate limit, and a call that was too slow. */
 const ONLY_TAKES_TIME = /\b429\b|DeadlineExceeded/;
 
+const INHERITED = "doks-nginx/inherited-backups";
+const BY_HAND = "doks-nginx/by-hand";
+
+const isByHand = ({ metadata }) => metadata.labels[BY_HAND] === "true";
 const isReady = ({ status }) => status?.readyToUse === true;
 const errorOf = ({ status }) => status?.error?.message;
 const isFailing = (snapshot) => errorOf(snapshot) && !ONLY_TAKES_TIME.test(errorOf(snapshot));
 const newestFirst = (a, b) => Date.parse(b.status.creationTime) - Date.parse(a.status.creationTime);
 
 /**
- * `seen` has the time, the claim's `snapshots`, and the names of those that are `inUse`.
+ * `seen` has the time, the `claim`, the `snapshots` of any claim of its name, and the names of those that are `inUse`.
  * `awaited` is this run's own, once it has one: its `name`, `since` when, and when it was `lastHopeful`.
  * Gives one of { free }, { take }, { adopt }, { wait, isHopeful } and { fail }, or undefined when it is done.
  */
@@ -31,9 +35,8 @@ function nextStep(settings, seen, awaited) {
 
 function beforeTaking(settings, seen) {
   const { snapshots, now } = seen;
-  // A run that was killed before it had pruned can leave no room for another snapshot.
-  const makeRoom = snapshots.filter(isReady).length >= MOST_PER_VOLUME && prune(settings, seen);
-  if (makeRoom) return makeRoom;
+  const room = makeRoom(seen);
+  if (room) return room;
 
   const unready = snapshots.filter((snapshot) => !isReady(snapshot));
   const isOverdue = ({ metadata }) => now - Date.parse(metadata.creationTimestamp) > settings.waitMinutes * 60_000;
@@ -44,13 +47,35 @@ function beforeTaking(settings, seen) {
   return pending ? { adopt: pending.metadata.name } : { take: true };
 }
 
-function prune({ keep }, { snapshots, inUse }) {
-  const [, ...older] = snapshots.filter(isReady).sort(newestFirst);
-  const isInUse = ({ metadata }) => inUse.includes(metadata.name);
-  // Beside the newest and those in use, one place must stay free for the next snapshot.
-  const room = Math.min(keep - 1, MOST_PER_VOLUME - 2 - older.filter(isInUse).length);
-  const surplus = older.slice(Math.max(room, 0)).filter((snapshot) => !isInUse(snapshot));
-  return surplus.length > 0 ? { free: surplus } : undefined;
+/**
+ * The ready backups of the claim's volume, and of those that it was restored from, with the newest first.
+ * An earlier claim of the same name had another volume, and its backups may be the only copy of that.
+ */
+function backupsOf(claim, snapshots) {
+  const inherited = claim.metadata.annotations?.[INHERITED]?.split(",") ?? [];
+  const isOwn = ({ creationTimestamp }) =>
+    Date.parse(creationTimestamp) >= Date.parse(claim.metadata.creationTimestamp);
+  return snapshots
+    .filter((one) => isReady(one) && (isOwn(one.metadata) || inherited.includes(one.metadata.name)))
+    .sort(newestFirst);
 }
 
-module.exports = { isReady, nextStep };
+/** Any newer backup counts against one by hand, but only a scheduled one counts against a scheduled one. */
+function prune({ keep }, { claim, snapshots, inUse }) {
+  const all = backupsOf(claim, snapshots);
+  const scheduled = all.filter((one) => !isByHand(one));
+  const surplus = [...scheduled.slice(keep), ...all.slice(keep).filter(isByHand)];
+  const unused = surplus.filter(({ metadata }) => !inUse.includes(metadata.name));
+  return unused.length > 0 ? { free: unused } : undefined;
+}
+
+/** At DigitalOcean's limit the oldest one goes, and one by hand first. The newest never does. */
+function makeRoom({ claim, snapshots, inUse }) {
+  const [, ...older] = backupsOf(claim, snapshots);
+  if (older.length + 1 < MOST_PER_VOLUME) return undefined;
+  const unused = older.filter(({ metadata }) => !inUse.includes(metadata.name));
+  const oldest = unused.findLast(isByHand) ?? unused.at(-1);
+  return oldest && { free: [oldest] };
+}
+
+module.exports = { BY_HAND, isReady, nextStep };

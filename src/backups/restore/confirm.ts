@@ -3,11 +3,12 @@ import isEqual from "lodash/isEqual";
 import { runSteps } from "../../clients/steps";
 import { ageOf } from "../../runtime/wording";
 import { podName } from "../../site/names";
-import { claimsOf, listVolumes, noteOrWarn } from "../volumes";
+import { claimsOf, listVolumes } from "../volumes";
 import type { RestoreContext } from "./context";
 import { swapIn, type Request, type Restore, type SwapInProgress } from "./journal";
 import { advance, observe, type Observed } from "./observe";
-import { describePlan, planMoves } from "./plan";
+import { checkRequest, describePlan, planMoves } from "./plan";
+import { recordSwap } from "./record";
 import { discardStaged } from "./staging";
 import { abortSwap, canAbort, canResume, swap } from "./swap";
 
@@ -88,7 +89,7 @@ async function finishCutSwap(context: RestoreContext, request: Request): Promise
   if (!move || canAbort(context, move, now)) return false;
 
   // A wrong argument must change nothing.
-  await planMoves(context, request);
+  await checkRequest(context, request);
   const pod = podName(context.workload, move.ordinal);
   await terminal.confirm([
     `Another restore is unfinished, and has gone too far with ${pod} to turn back.`,
@@ -100,7 +101,7 @@ async function finishCutSwap(context: RestoreContext, request: Request): Promise
     const old = (await listVolumes(context.cloud)).find(({ id }) => id === move.oldVolumeId);
     return old?.droplet_ids?.length ? { reason: "the old volume is still attached" } : undefined;
   });
-  await noteOrWarn(context);
+  await recordSwap(context, move);
   move.isDone = true;
   await journal.save(earlier);
   const kept = move.oldVolumeId ? ` Its earlier files stay on a retained volume (${move.oldVolumeId}).` : "";

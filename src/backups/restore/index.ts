@@ -9,6 +9,7 @@ import { confirmRestore } from "./confirm";
 import { openContext, type RestoreContext } from "./context";
 import { swapIn, TAKEN_OVER, type Move, type Request, type Restore } from "./journal";
 import { advance, named, observe } from "./observe";
+import { recordSwap } from "./record";
 import { discardStaged, stage } from "./staging";
 import { canResume, swap, untilReady, untilSafeToSwap } from "./swap";
 import { isReleaseAtHand } from "./trial";
@@ -57,7 +58,7 @@ async function carryOut(context: RestoreContext, move: Move, save: () => Promise
 
   say("swapping the volumes.");
   await advance(context, (seen) => swap(context, { ...move, replacement }, seen));
-  await noteOrWarn(context);
+  await recordSwap(context, { ...move, replacement });
   if (canStart) {
     say("waiting until it is ready.");
     await advance(context, (seen) => untilReady(context, ordinal, seen));

@@ -19,6 +19,7 @@ const move = z.object({
     createdAt: z.coerce.date(),
     /** The pod that it was for. */
     ordinal: z.number().optional(),
+    volumeId: z.string().optional(),
     objectName: z.string().optional(),
     isForeign: z.boolean().optional(),
   }),
@@ -26,6 +27,10 @@ const move = z.object({
   gibibytes: z.number(),
   /** DigitalOcean's id for the volume that the pod had. */
   oldVolumeId: z.string().optional(),
+  /** The pod's other earlier volumes, which this restore decides against. */
+  passedOver: z.array(z.string()).default([]),
+  /** The VolumeSnapshots of the volumes that its files come from. */
+  inherited: z.array(z.string()).default([]),
   /** The PersistentVolume that is to take its place. Once that is set, the swap may have begun. */
   replacement: z.string().optional(),
   isDone: z.boolean().optional(),

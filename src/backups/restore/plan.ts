@@ -7,11 +7,13 @@ import { mebibytes } from "../../runtime/quantities";
 import { ageOf, commandLine, inUtc } from "../../runtime/wording";
 import { claimName, podName } from "../../site/names";
 import { sourcesIn, viewAccount, viewCluster, type Source } from "../inventory";
+import { linkedTo } from "../ledger";
 import { RESTORE } from "../names";
-import { claimsOf, isBehind, type Claim } from "../volumes";
+import { claimsOf, isBehind, type Claim, type Volume } from "../volumes";
+import { choiceFor, chooseSources } from "./choose";
 import type { RestoreContext } from "./context";
 import type { Move, Request } from "./journal";
-import { observe } from "./observe";
+import { named, observe } from "./observe";
 import { isReleaseAtHand } from "./trial";
 
 export async function planMoves(
@@ -28,9 +30,18 @@ export async function planMoves(
   const moves: Move[] = [];
   const notes: string[] = [];
   const ordinals = ordinalsFor(context, request, chosen, { claims, sources });
-  for (const ordinal of ordinals) {
+  const claimOf = (ordinal: number): Claim | undefined => claims.find((claim) => claim.ordinal === ordinal);
+  function volumeOf(ordinal: number): Volume | undefined {
+    const bound = named(cluster.persistentVolumes, claimOf(ordinal)?.spec.volumeName);
+    return bound && account.volumes.find((volume) => isBehind(volume, bound));
+  }
+  const { links } = account.ledger;
+  const choices = ordinals.map((ordinal) => choiceFor(ordinal, volumeOf(ordinal), sources, links));
+  const defaults = chosen ? undefined : await chooseSources(context, choices);
+
+  for (const { ordinal, earlier } of choices) {
     const pod = podName(workload, ordinal);
-    const source = chosen ?? sources.find((candidate) => isBackupOf(ordinal, candidate));
+    const source = chosen ?? defaults?.get(ordinal);
     if (!source) {
       notes.push(`${pod} has no ready backup, and stays as it is.`);
       continue;
@@ -40,15 +51,9 @@ export async function planMoves(
       continue;
     }
     checkSource(context, source);
-    const fromBefore = sources.find((other) => isBackupOf(ordinal, other) && !other.objectName);
-    if (!chosen && source.objectName && fromBefore) {
-      const choose = commandLine("restore", context.name, "--from", fromBefore.id);
-      notes.push(`${pod} also has a backup from before its namespace was made anew. For that one instead: ${choose}`);
-    }
-
-    const claim = claims.find((candidate) => candidate.ordinal === ordinal);
-    const bound = cluster.persistentVolumes.find(({ metadata }) => metadata.name === claim?.spec.volumeName);
-    const sizes = [context.storage, claim?.spec.resources.requests.storage].map(
+    const lineage = linkedTo(source.volumeId, links, "from");
+    const inherited = sources.filter((one) => one.ordinal === ordinal && lineage.includes(one.volumeId ?? ""));
+    const sizes = [context.storage, claimOf(ordinal)?.spec.resources.requests.storage].map(
       (size = "") => mebibytes(size) / 1024 || 0,
     );
     moves.push({
@@ -58,30 +63,37 @@ export async function planMoves(
         kind: source.kind,
         createdAt: source.createdAt,
         ordinal: source.ordinal,
+        volumeId: source.volumeId,
         objectName: source.objectName,
         isForeign: source.whose !== "ours",
       },
       gibibytes: Math.max(...sizes, source.gibibytes ?? 0),
-      oldVolumeId: bound && account.volumes.find((volume) => isBehind(volume, bound))?.id,
+      oldVolumeId: volumeOf(ordinal)?.id,
+      passedOver: uniq(earlier.flatMap(({ volumeId }) => volumeId ?? [])),
+      inherited: inherited.flatMap(({ objectName }) => objectName ?? []),
     });
   }
   if (!chosen && typeof request.pod !== "number") {
-    const withBackups = uniq(sources.flatMap((source) => (source.kind === "backup" ? (source.ordinal ?? []) : [])));
+    const withBackups = uniq(
+      sources.flatMap((source) => (source.kind === "backup" && source.whose === "ours" ? (source.ordinal ?? []) : [])),
+    );
     for (const ordinal of withBackups.filter((ordinal) => !ordinals.includes(ordinal))) {
       notes.push(
         `${podName(workload, ordinal)} has backups, but is no pod of today's. To restore it too, name it with --pod.`,
       );
     }
   }
-  if (moves.length === 0 && !chosen) throw nothingToRestore(context, request, sources);
+  if (moves.length === 0 && !chosen) throw nothingToRestore(context, request);
 
   // A pod that is down goes first, so that it can answer while the others have their turn.
   const isReady = ({ ordinal }: Move): boolean => pods.some((pod) => pod.ordinal === ordinal && pod.isReady);
   return { moves: sortBy(moves, isReady), notes };
 }
 
-const isBackupOf = (ordinal: number, source: Source): boolean =>
-  source.kind === "backup" && source.whose === "ours" && source.ordinal === ordinal && !source.problem;
+/** Refuses what `planMoves` would refuse, and asks nothing. */
+export async function checkRequest(context: RestoreContext, request: Request): Promise<void> {
+  await planMoves({ ...context, terminal: { ...context.terminal, choose: () => Promise.resolve(0) } }, request);
+}
 
 function findSource({ name }: RestoreContext, sources: Source[], id: string): Source {
   const source = sources.find((candidate) => candidate.id === id || candidate.objectName === id);
@@ -137,18 +149,9 @@ function checkSource(
   }
 }
 
-function nothingToRestore({ name, workload }: RestoreContext, { pod }: Request, sources: Source[]): Error {
+function nothingToRestore({ name, workload }: RestoreContext, { pod }: Request): Error {
   const whom = typeof pod === "number" ? podName(workload, pod) : name;
-  const retained = sources.filter(
-    ({ kind, whose, usedBy, problem }) => kind === "volume" && whose === "ours" && !usedBy && !problem,
-  );
-  const ways = retained.map(
-    ({ id, ordinal = 0 }) => `\n  ${commandLine("restore", name, "--pod", ordinal, "--from", id)}`,
-  );
-  const another = typeof pod === "number" ? ` To give it another pod's, add --from.` : "";
-  return new Error(
-    `${whom} has no ready backup.${another}${ways.length > 0 ? ` A retained volume can go back:${ways.join("")}` : ""}`,
-  );
+  return new Error(`${whom} has no ready backup. To see what --from can give it: ${commandLine("backups", name)}`);
 }
 
 export async function describePlan(context: RestoreContext, moves: Move[]): Promise<string[]> {
@@ -164,10 +167,14 @@ function* describeMoves({ workload, storage, clock }: RestoreContext, moves: Mov
     }
     const backup = `the backup of ${inUtc(source.createdAt)}, which is ${ageOf(source.createdAt, clock.now())} old`;
     yield `  ${pod} gets ${source.kind === "backup" ? backup : "the retained volume"} (${source.id}), on ${gibibytes}Gi.`;
+    if (source.kind === "backup" && source.volumeId) {
+      const which = source.volumeId === oldVolumeId ? "the volume that it has now" : "an earlier volume";
+      yield `    That was taken of ${which} (${source.volumeId}).`;
+    }
     if (source.ordinal !== undefined && source.ordinal !== ordinal) {
       yield `    That holds the files of another pod, ${podName(workload, source.ordinal)}.`;
     }
-    if (source.isForeign) yield "    This stack has no record of that as one of its own.";
+    if (source.isForeign) yield "    That may be another stack's: this one has no record of it as its own.";
     if (oldVolumeId) {
       yield `    It keeps none of the files that it has now. They stay on a retained volume (${oldVolumeId}).`;
     }

@@ -6,7 +6,7 @@ import { create, patch, remove, type Step } from "../../clients/steps";
 import { mebibytes } from "../../runtime/quantities";
 import { claimName, podName, selectorOf } from "../../site/names";
 import { claimAnnotations } from "../../web/metadata";
-import { clusterWideName, RESTORE } from "../names";
+import { clusterWideName, INHERITED, RESTORE } from "../names";
 import type { RestoreContext } from "./context";
 import type { Move, SwapInProgress } from "./journal";
 import { named, type Observed } from "./observe";
@@ -67,7 +67,7 @@ export function swap(context: RestoreContext, move: SwapInProgress, seen: Observ
   const { volumeName } = claim.spec;
   if (volumeName === move.replacement && claim.status.phase === "Bound") {
     // Pulumi's annotations and size, so that the next preview is empty.
-    const metadata = { annotations: claimAnnotations(serviceName) };
+    const metadata = { annotations: { ...claimAnnotations(serviceName), [INHERITED]: move.inherited.join() } };
     const asDeployed = { metadata, spec: { resources: { requests: { storage } } } };
     if (!isMatch(claim, asDeployed)) return patch(VOLUME_CLAIM, claim, asDeployed);
     return setReclaimPolicy(volume, storageClass.reclaimPolicy);

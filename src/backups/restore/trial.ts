@@ -37,14 +37,14 @@ function trialSpec(context: RestoreContext, seen: Observed): object {
   const nginx = containers.find(({ name }) => name === "nginx");
   // A volume that a project has added may be attached to the running pod's node, and to no other.
   const ownVolumes = volumes.filter(({ name }) => OWN.volumes.includes(name));
-  const mark = {
+  // With no release to publish, this still shows that the volume mounts.
+  const mount = {
     ...pick(nginx, "image", "resources", "securityContext"),
-    name: "mark",
-    // publish.sh looks for this. A volume that was never published on has no such folder, and needs no mark.
-    command: ["sh", "-c", `touch ${SITE_ROOT}/.doks-nginx/restored || true`],
+    name: "mount",
+    command: ["sh", "-c", ":"],
     volumeMounts: [{ name: CLAIM, mountPath: SITE_ROOT }],
   };
-  const steps = [mark, ...(isReleaseAtHand(context, seen) ? initContainers : [])];
+  const steps = isReleaseAtHand(context, seen) ? initContainers : [mount];
   return {
     ...shared,
     restartPolicy: "Never",

@@ -1,10 +1,14 @@
 // The stack that this program runs for.
 import * as pulumi from "@pulumi/pulumi";
 import { projectFolder } from "../../runtime/project";
+import type { StackAddress } from "./cli";
+import { identify, type StackIdentity } from "./identity";
 import { exportStack, type State } from "./state";
 
 /** What Pulumi calls the organization on a self-managed backend. */
 const SELF_MANAGED = "organization";
+
+const addressOf = (name: string): StackAddress => ({ name, folder: projectFolder(pulumi.getRootDirectory()) });
 
 /** Asks under each name that its backend may know it by. */
 export async function askAboutOwnStack<T>(ask: (name: string) => Promise<T>): Promise<T> {
@@ -15,5 +19,9 @@ export async function askAboutOwnStack<T>(ask: (name: string) => Promise<T>): Pr
 }
 
 export function exportOwnStack(): Promise<State> {
-  return askAboutOwnStack((name) => exportStack({ name, folder: projectFolder(pulumi.getRootDirectory()) }));
+  return askAboutOwnStack((name) => exportStack(addressOf(name)));
+}
+
+export function identifyOwnStack(): Promise<StackIdentity> {
+  return askAboutOwnStack((name) => identify(addressOf(name), pulumi.getProject()));
 }

@@ -3,6 +3,7 @@ import { error, show, warning, type Finding } from "../../runtime/findings";
 import type { Rule } from "../rule";
 import type { Settings } from "../schema";
 import { checkGrammar, checkVariables } from "./grammar";
+import { checkOverriddenGuards } from "./overridden-guards";
 import { NginxSyntaxError, parseNginx, type Directive } from "./parse";
 import { checkPitfalls, type Surroundings } from "./pitfalls";
 import { NEWEST_KNOWN_MINOR } from "./vocabulary";
@@ -39,6 +40,7 @@ export function* checkNginx({ web }: Settings, surroundings: Surroundings): Iter
   const problems = [
     ...checkGrammar(block, "server"),
     ...checkVariables(block),
+    ...checkOverriddenGuards(block),
     ...checkPitfalls(block, hostname ? [hostname, ...aliases] : [], surroundings),
   ];
   for (const problem of problems.sort((a, b) => a.directive.start - b.directive.start)) {

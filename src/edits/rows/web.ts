@@ -1,6 +1,6 @@
-import { LARGEST_DOCUMENTED_VOLUME, mebibytes } from "../../runtime/quantities";
 import type { WebConfig } from "../../config/schema";
 import { error, warning, type Finding } from "../../runtime/findings";
+import { LARGEST_DOCUMENTED_VOLUME, mebibytes } from "../../runtime/quantities";
 import { IN_PLACE, rebuilds, ROLLS, TO_DEFAULT, type Edit, type Rows } from "./row";
 
 function startOver(isProtected: boolean): string {
@@ -85,13 +85,11 @@ export const WEB_ROWS: Rows<WebConfig> = {
   fallback: ROLLS,
   imagePullSecrets: ROLLS,
   nginx: ROLLS,
-  "loadBalancer.hostname": { ...IN_PLACE, note: "Removing all of `loadBalancer` gives up the address." },
+  "loadBalancer.hostname": { ...IN_PLACE, note: "`false` gives up the name, and `loadBalancer: false` the address." },
   "loadBalancer.aliases": { ...IN_PLACE, note: "The load balancer moves to a new certificate." },
+  "loadBalancer.takeOverFrom": IN_PLACE,
   "loadBalancer.certificateName": IN_PLACE,
   "loadBalancer.sizeUnit": IN_PLACE,
-  "backups.schedule": {
-    ...IN_PLACE,
-    note: "Removing all of `backups` keeps those that exist, and ends their pruning.",
-  },
+  "backups.schedule": { ...IN_PLACE, note: "`backups: false` keeps those that exist, and ends their pruning." },
   "backups.keep": { ...IN_PLACE, note: "A lower number counts from the next backup that succeeds." },
 };

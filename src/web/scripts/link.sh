@@ -1,6 +1,7 @@
 #!/bin/sh
 # Takes every published file out of the site's root, and links back the current release and the previous one's assets.
-# A file counts as published while it is a release's own hard link, and unedited. All else is someone's, and is kept.
+# A file counts as published while it is a release's own hard link, and unedited. All else is someone's, and is kept:
+# where it is, or under displaced/ if it has the name of a file that the site has or had.
 # A site may have 100,000 files, so no step starts a process for each.
 set -eu
 export LC_ALL=C
@@ -21,12 +22,12 @@ mark() {
     *) printf '%s\n' "$1" ;;
   esac
 }
-remove() { # MARKED
+remove() ( # MARKED
   IFS=$newline
   set -f
   # shellcheck disable=SC2086 # Split at the newlines, and only there.
   rm -rf $1
-}
+)
 
 is_taken() { [ -e "$root/$1" ] || [ -L "$root/$1" ]; }
 is_no_folder() { [ -L "$root/$1" ] || [ -f "$root/$1" ]; }
@@ -93,11 +94,22 @@ mark_all_but_assets() {
   done
 }
 
+# The site has removed these, so an edit must not keep them public.
+set_edited_aside() {
+  for file; do
+    if [ -f "$root/$file" ] && [ ! -e "$state/current/$file" ]; then
+      set_aside "$file"
+      rm "$file"
+    fi
+  done
+}
+
 case ${1:-} in
   withdraw)
     shift
     marked=$(mark_published "$@")
     remove "$marked"
+    set_edited_aside "$@"
     exit
     ;;
   withdraw-folders)

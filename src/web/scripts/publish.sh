@@ -1,12 +1,12 @@
 #!/bin/sh
-# `publish.sh starter`, `publish.sh image` or `publish.sh folder RELEASE`: brings the volume to what the pod is to serve.
+# `publish.sh starter`, or `publish.sh image|folder RELEASE LINGERING`: brings the volume to what the pod is to serve.
+# LINGERING is the release whose assets may linger, "none", or "kept" for those that linger on the volume already.
 # nginx is not running meanwhile. Cut at any step, it can be run again. Under .doks-nginx it keeps:
 #
 #   releases/ID.XXXXXX   the files of a release; each one that is served is a hard link to its file here
 #   current, previous    links to the release that is served, and to the one whose assets linger
 #   archives/ID.tar.gz   a folder as it was sent, for the other pods
-#   displaced/           what someone had put where the site needed its name
-#   restored             a mark that the volume was restored, and has not been published on since
+#   displaced/           what someone had put or edited under a name of the site's
 set -eu
 settings=/etc/doks-nginx
 root=/usr/share/nginx/html
@@ -21,9 +21,11 @@ sleep "${LEAST_SECONDS:-0}" &
 # A published file is dated by 30 bits of its hash, so always before this. An edit gives it a later date.
 touch -d @1073741824 /dev/shm/edits-begin
 
-served_release() {
-  [ -d "$state/current" ] || return 0
-  name=$(readlink "$state/current")
+lingering=${3:-none}
+
+release_at() { # LINK
+  [ -d "$state/$1" ] || return 0
+  name=$(readlink "$state/$1")
   name=${name#releases/}
   echo "${name%.*}"
 }
@@ -31,10 +33,12 @@ served_release() {
 # Makes .doks-nginx/staged the current release, under the id $1.
 adopt() {
   sync -f "$state"
-  served=$(served_release)
-  if [ -n "$served" ] && [ "$served" != "$1" ]; then ln -sfn "$(readlink "$state/current")" "$state/previous"; fi
-  # A restored release may be long gone from the site, and its files must not become public again.
-  if [ -e "$state/restored" ] && [ "$served" != "$1" ]; then rm -f "$state/previous"; fi
+  served=$(release_at current)
+  if [ "$served" = "$lingering" ]; then
+    ln -sfn "$(readlink "$state/current")" "$state/previous"
+  elif [ -n "$served" ] && [ "$served" != "$1" ] && [ "$lingering" = kept ]; then
+    rm -f "$state/previous"
+  fi
   mkdir -p "$state/releases"
   folder=$(mktemp -u "$state/releases/$1.XXXXXX")
   # The link comes first. If it leads nowhere, the next run starts over, and does not take the old site for the new.
@@ -55,8 +59,8 @@ case $1 in
     ;;
   image)
     if [ -d "$state/next" ]; then
-      release=$(sh "$settings/stage-image.sh")
-      adopt "$release"
+      sh "$settings/stage-image.sh"
+      adopt "$2"
       rm -rf "$state/archives" "$state/trash"
       mv "$state/next" "$state/trash"
     fi
@@ -65,14 +69,16 @@ case $1 in
   folder)
     # An edited file is replaced from the archive, if that is at hand.
     edited=$(find "$state/current/" -type f -newer /dev/shm/edits-begin 2>/dev/null | head -n 1)
-    if [ "$(served_release)" != "$2" ] || { [ -n "$edited" ] && [ -f "$state/archives/$2.tar.gz" ]; }; then
+    if [ "$(release_at current)" != "$2" ] || { [ -n "$edited" ] && [ -f "$state/archives/$2.tar.gz" ]; }; then
       sh "$settings/stage-archive.sh" "$2" &
       wait $!
       adopt "$2"
     fi
     ;;
 esac
-rm -rf "$state/trash" "$state/next" "$state/staged" "$state/incoming" "$state/restored"
+# A volume that was away, or comes from a backup, may hold a release whose files must not become public again.
+[ "$lingering" = kept ] || [ "$lingering" = "$(release_at previous)" ] || rm -f "$state/previous"
+rm -rf "$state/trash" "$state/next" "$state/staged" "$state/incoming"
 sh "$settings/link.sh"
 
 if [ "$1" = starter ] && [ ! -e "$root/index.html" ] && [ ! -L "$root/index.html" ]; then

@@ -1,8 +1,10 @@
 #!/bin/sh
-# Turns what copy.sh has left in .doks-nginx/next into .doks-nginx/staged, and prints the release's id.
+# Turns what copy.sh has left in .doks-nginx/next into .doks-nginx/staged.
 set -eu
 export LC_ALL=C
 state=/usr/share/nginx/html/.doks-nginx
+
+refuse() { echo "web.content: $1" >&2; exit 1; }
 
 case ${1:-} in
   check-links)
@@ -10,8 +12,26 @@ case ${1:-} in
     for link; do
       case $([ -e "$link" ] && realpath "$link") in
         "$state/next"/*) ;;
-        *) echo "web.content: the link $link leads out of the folder, or to a dot file" >&2; exit 1 ;;
+        *) refuse "the link $link leads out of the folder, or to a dot file" ;;
       esac
+    done
+    exit
+    ;;
+  check-small-files)
+    shift
+    for file; do
+      case $(head -n 1 "$file" | tr -d '\0') in
+        "version https://git-lfs.github.com/spec/v1") refuse "$file is a Git LFS pointer. Run 'git lfs pull' before the build." ;;
+        "-----BEGIN "*"PRIVATE KEY"*) refuse "$file is a private key. Take it out of the image." ;;
+      esac
+    done
+    exit
+    ;;
+  check-compressed)
+    shift
+    for file; do
+      [ ! -f "${file%.gz}" ] || gzip -dc "$file" | cmp -s - "${file%.gz}" ||
+        refuse "$file differs from the file beside it, and browsers would get it instead. Compress that again."
     done
     exit
     ;;
@@ -27,12 +47,19 @@ case ${1:-} in
 esac
 
 cd "$state/next"
-find . -mindepth 1 \( -name '.*' ! -name .well-known -o -path ./lost+found \) -prune -exec rm -rf {} +
+# The same rules as in src/site/foreign-rules.ts.
+guarded=$(find . -type f \( -iname _headers -o -iname _redirects -o -iname netlify.toml -o -iname .htaccess \) \
+  -exec grep -liE '^[^#]*(basic-auth["'"'"' ]*[:=]|[[:space:]{,]role *=|authtype +(basic|digest))' {} + | head -n 1)
+[ -z "$guarded" ] || refuse "$guarded guards a path, which nginx would leave open. Guard it in web.nginx, and remove the rule."
+find . -mindepth 1 \( -name '.*' ! -name .well-known -o -path ./lost+found -o -iname _headers -o -iname _redirects \) -prune -exec rm -rf {} +
 find . -type l -exec sh "$0" check-links {} +
-[ -n "$(find . -type f | head -n 1)" ] || { echo "web.content: there is no file to publish" >&2; exit 1; }
+[ -n "$(find . -type f | head -n 1)" ] || refuse "there is no file to publish"
+# Only a file of a few kilobytes that has one of these texts is worth a closer look.
+suspects='^version https://git-lfs|^-----BEGIN .*PRIVATE KEY'
+find . -type f -size -32 -exec grep -lE "$suspects" {} + | while IFS= read -r file; do sh "$0" check-small-files "$file" || exit; done
+find . -name '*.gz' ! -type d -exec sh "$0" check-compressed {} +
 
 rm -rf "$state/staged"
 if [ -n "$(find . -type l | head -n 1)" ]; then cp -RL . "$state/staged"; else cp -Rl . "$state/staged"; fi
 cd "$state/staged"
 find . -type f -exec sh "$0" date-files {} +
-find . -type f -exec stat -c '%n %s %Y' {} + | sort | sha256sum | cut -c 1-64

@@ -16,6 +16,8 @@ import { world } from "./world";
 
 const CLUSTERS = "/v2/kubernetes/clusters";
 const DEFAULT_VPC = "0d3176ad-41e0-4021-b831-0c5c45c60959";
+/** They outlive their clusters. */
+const vpcs = new Set([DEFAULT_VPC]);
 const WEEK_SECONDS = 7 * 24 * 3600;
 const UPGRADE_SECONDS = 5;
 
@@ -102,6 +104,7 @@ async function createCluster(body: unknown): Promise<Cluster> {
   };
   for (const pool of asked.node_pools) addPool(cluster, pool);
   world.cluster = cluster;
+  if (cluster.vpc_uuid) vpcs.add(cluster.vpc_uuid);
   cluster.endpoint = await openEndpoint(cluster);
   return cluster;
 }
@@ -140,6 +143,7 @@ const tagged = <T extends { tags: string[] }>(items: T[], { id }: Cluster) =>
   items.filter(({ tags }) => tags.includes(`k8s:${id}`));
 
 export const clusterRoutes: Routes = {
+  "GET /v2/vpcs/*": ({ params }) => [200, { vpc: { id: found(vpcs.has(params[0]) && params[0]) } }],
   [`GET ${CLUSTERS}`]: () => page("kubernetes_clusters", world.cluster ? [world.cluster] : []),
   [`POST ${CLUSTERS}`]: async ({ body }) => [201, { kubernetes_cluster: await createCluster(body) }],
   [`GET ${CLUSTERS}/*`]: (request) => [200, { kubernetes_cluster: clusterOf(request) }],

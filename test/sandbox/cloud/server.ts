@@ -9,11 +9,11 @@ import { controls } from "./controls";
 import { edgeRoutes } from "./edge-api";
 import { openServiceAddress } from "./endpoint";
 import { reconcileForever } from "./reconcile";
-import { ApiError, found, type Routes } from "./routes";
+import { ApiError, found, page, type Routes } from "./routes";
 import { snapshotRoutes } from "./snapshots";
 import { tagRoutes } from "./tags";
 import { volumeRoutes } from "./volumes";
-import { API_URL, world } from "./world";
+import { API_URL, OTHER_TEAM_TOKEN, world } from "./world";
 
 const routes: Routes = {
   ...catalogRoutes,
@@ -35,6 +35,15 @@ const routes: Routes = {
   },
 };
 
+const isOfOtherTeam = ({ headers }: http.IncomingMessage) => headers.authorization === `Bearer ${OTHER_TEAM_TOKEN}`;
+
+/** It finds every list empty, and nothing by its id. */
+function answerOtherTeam(method: string | undefined, { pathname }: URL): [number, object] {
+  if (method !== "GET") throw new ApiError(403, "You are not authorized to perform this operation");
+  const list = found(/^\/v2\/(\w+|kubernetes\/clusters)$/.exec(pathname)?.[1]);
+  return page(list.replace("/", "_"), []);
+}
+
 async function admit(request: http.IncomingMessage): Promise<void> {
   const call = `${request.method} ${request.url}`;
   world.calls.push(call);
@@ -44,7 +53,7 @@ async function admit(request: http.IncomingMessage): Promise<void> {
     while (world.fault === fault) await new Promise((resolve) => setTimeout(resolve, 200));
     throw new ApiError(504, "Gateway Timeout");
   }
-  if (request.headers.authorization !== `Bearer ${world.accountToken}`) {
+  if (request.headers.authorization !== `Bearer ${world.accountToken}` && !isOfOtherTeam(request)) {
     throw new ApiError(401, "Unable to authenticate you");
   }
 }
@@ -53,6 +62,8 @@ async function answer(request: http.IncomingMessage): Promise<[number, object?]>
   const url = new URL(request.url ?? "", API_URL);
   const body = readBody(await text(request));
   if (!url.pathname.startsWith("/sandbox/")) await admit(request);
+  if (isOfOtherTeam(request) && !Object.hasOwn(catalogRoutes, `GET ${url.pathname}`))
+    return answerOtherTeam(request.method, url);
   const match = (route: string) =>
     new RegExp(`^${route.replaceAll("*", "([^/]+)")}$`).exec(`${request.method} ${url.pathname}`);
   const route = found(Object.keys(routes).find(match));

@@ -3,6 +3,8 @@ import type { Cluster } from "./cluster-models";
 
 export const API_URL = "http://127.0.0.1:8787";
 export const FIRST_TOKEN = "dop_v1_5a4db0c5a4db0c5a4db0c5a4db0c5a4db0c5a4db0c5a4db0c5a4db0c5a4db0c0";
+/** Of a team that owns nothing, and may only read. */
+export const OTHER_TEAM_TOKEN = "dop_v1_other_team";
 /** The public address that a control plane firewall sees the sandbox's commands come from. */
 export const CLIENT_ADDRESS = "203.0.113.7";
 

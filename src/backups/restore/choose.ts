@@ -1,0 +1,70 @@
+// What a pod gets when the command names nothing. Its newest backup will not do: after a loss, that is of an empty volume.
+import uniqBy from "lodash/uniqBy";
+import { ageOf, commandLine, inUtc } from "../../runtime/wording";
+import { podName } from "../../site/names";
+import { isListed, type Source } from "../inventory";
+import { linkedTo, type Link } from "../ledger";
+import type { Volume } from "../volumes";
+import type { RestoreContext } from "./context";
+
+export interface Choice {
+  readonly ordinal: number;
+  /** The newest backup of today's volume, or of one that a restore has made it from. */
+  readonly own?: Source;
+  /** Of each earlier volume that no restore links to today's: its newest backup, and the volume if it is retained. */
+  readonly earlier: readonly Source[];
+}
+
+/** `sources` has the newest first. */
+export function choiceFor(
+  ordinal: number,
+  today: Volume | undefined,
+  sources: Source[],
+  links: readonly Link[],
+): Choice {
+  const [lineage, settled] = [linkedTo(today?.id, links, "from"), linkedTo(today?.id, links, "from", "over")];
+  const usable = sources.filter((one) => one.ordinal === ordinal && isListed(one) && !one.problem);
+  const own = usable.find(
+    (one) => one.kind === "backup" && one.whose === "ours" && lineage.includes(one.volumeId ?? ""),
+  );
+  // A volume that has been backed up since today's was made is a running namesake's, and no earlier one of this pod.
+  const isNamesakes = ({ whose, volumeId }: Source): boolean =>
+    whose === "uncertain" &&
+    usable.some((one) => one.volumeId === volumeId && today && one.createdAt > today.created_at);
+  const earlier = usable.filter((one) => !settled.includes(one.volumeId ?? "") && !isNamesakes(one));
+  return { ordinal, own, earlier: uniqBy(earlier, ({ kind, volumeId }) => `${kind} ${volumeId}`) };
+}
+
+/** By ordinal. Where a pod has more than one likely source, it asks, or stops with the command for each. */
+export async function chooseSources(context: RestoreContext, choices: readonly Choice[]): Promise<Map<number, Source>> {
+  const chosen = new Map<number, Source>();
+  const unanswered: string[] = [];
+  for (const { ordinal, own, earlier } of choices) {
+    const options = own ? [...earlier, own] : earlier;
+    const [first] = options;
+    if (!first) continue;
+    if (options.length === 1 && first.kind === "backup" && first.whose === "ours") {
+      chosen.set(ordinal, first);
+      continue;
+    }
+    const question = `${podName(context.workload, ordinal)} had another volume before today's. Which files should it get?`;
+    const texts = options.map((option) => describe(context, option, option === own));
+    const answer = await context.terminal.choose(question, texts);
+    if (answer !== undefined) chosen.set(ordinal, options[answer]);
+    else {
+      const commands = options.map(({ id }) => commandLine("restore", context.name, "--pod", ordinal, "--from", id));
+      unanswered.push(question, ...texts.map((text, index) => `  ${text}\n    ${commands[index]}`));
+    }
+  }
+  if (unanswered.length === 0) return chosen;
+  throw new Error([...unanswered, "Nothing has changed. Run one command for each pod."].join("\n"));
+}
+
+function describe({ clock }: RestoreContext, { kind, whose, volumeId, createdAt }: Source, isOwn: boolean): string {
+  const doubt = whose === "uncertain" ? " It may be another stack's." : "";
+  if (kind === "volume") {
+    return `The retained volume ${volumeId}, as the pod left it. That is newer than any backup of it.${doubt}`;
+  }
+  const of = isOwn ? "today's files, which a loss may have left empty" : `the earlier volume ${volumeId}`;
+  return `The backup of ${inUtc(createdAt)} (${ageOf(createdAt, clock.now())} old), of ${of}.${doubt}`;
+}

@@ -1,0 +1,26 @@
+// What the deployed pod template publishes, read from the arguments of publish.sh and from its settings.
+import get from "lodash/get";
+import { z } from "zod";
+import type { StateResource } from "../clients/pulumi/state";
+import { LINGERING } from "../site/names";
+import type { Published } from ".";
+
+const containers = z.array(z.object({ name: z.string(), command: z.array(z.string()).optional() })).catch([]);
+const volumes = z.array(z.object({ name: z.string(), configMap: z.unknown().optional() })).catch([]);
+
+export function publishedBy({ inputs }: StateResource, all: readonly StateResource[]): Published {
+  const pod: unknown = get(inputs, "spec.template.spec");
+  const publish = containers.parse(get(pod, "initContainers")).find(({ name }) => name === "publish");
+  const [, , source = "starter", release, lingering] = publish?.command ?? [];
+
+  // By its name, since a run that failed may have made a newer one.
+  const mounted = volumes.parse(get(pod, "volumes")).find(({ name }) => name === "settings");
+  const name: unknown = get(mounted, "configMap.name");
+  const settings = all.find(({ outputs }) => name && get(outputs, "metadata.name") === name);
+  return {
+    // Earlier versions gave no id, but for a folder. publish.sh calls what the first one left "first".
+    release: source === "starter" ? undefined : (release ?? "first"),
+    lingering: lingering ?? LINGERING.asOnTheVolume,
+    nginx: z.string().safeParse(get(settings?.inputs, ["data", "custom.conf"])).data,
+  };
+}

@@ -1,0 +1,58 @@
+// Nothing is called gone, or made anew, before DigitalOcean has been asked for the stack's cluster by its id.
+import { z } from "zod";
+import { cloudOf } from "../cluster/account";
+import { whereIsCluster, type Whereabouts } from "../cluster/whereabouts";
+import type { Config } from "../config";
+import type { Deployed } from "../deployed";
+import type { Code } from "../runtime/codes";
+import { refusal } from "../runtime/diagnostics";
+import { error } from "../runtime/findings";
+
+interface LastCluster {
+  readonly id: string;
+  readonly whereabouts: Whereabouts;
+}
+
+export const FORGET_THE_SITE = "run `PULUMI_K8S_DELETE_UNREACHABLE=true pulumi refresh`, and then `pulumi up`.";
+const EMPTY_THE_STATE = "run `pulumi state unprotect --all`, `pulumi destroy` and then `pulumi up`.";
+
+const refuse = (code: Code, text: string): Error => refusal(error(code, "cluster", text));
+
+/** Undefined for a stack that has had none. With another team's token, no other answer can be trusted, so that ends the run. */
+export async function findLastCluster(config: Config, deployed: Deployed): Promise<LastCluster | undefined> {
+  const { cluster, site, lastCluster } = deployed;
+  const id = cluster?.id ?? site?.clusterId ?? lastCluster?.id;
+  if (!id) return undefined;
+  const vpcUuid = z.string().safeParse(cluster?.settings.vpcUuid).data ?? lastCluster?.vpcUuid;
+  const whereabouts = await whereIsCluster(await cloudOf(config), id, vpcUuid);
+  if (whereabouts !== "gone with its VPC") return { id, whereabouts };
+
+  const doubt = `the token may be another team's: it sees neither the cluster ${id} nor its VPC.`;
+  const anew = `Only if both were deleted, ${(cluster ?? site) ? FORGET_THE_SITE : EMPTY_THE_STATE}`;
+  throw refuse("other-team", `${doubt} Check the token, and run no refresh with it. ${anew}`);
+}
+
+export function checkLastCluster(last: LastCluster | undefined, { cluster, site }: Deployed, targetId?: string): void {
+  // A site that moves to another cluster is for the guards to judge.
+  if (!last || (cluster && last.id !== targetId)) return;
+  const { id, whereabouts } = last;
+  if (whereabouts === "gone" && (cluster ?? site)) {
+    throw refuse("cluster-gone", `${id} is gone. To deploy anew, ${FORGET_THE_SITE}`);
+  }
+  if (whereabouts === "gone" || id === targetId) return;
+
+  // A refresh drops a cluster that it cannot see.
+  if (whereabouts === "unknown") {
+    throw refuse(
+      "look-up-failed",
+      `the state has lost the cluster ${id}, and DigitalOcean did not say whether it runs.`,
+    );
+  }
+  const lost = `${id} runs, but the state has lost it, as after a refresh with another team's token.`;
+  const back =
+    'Import the state from before that, as "Recover from a refresh with the wrong token" in docs/operations.md says.';
+  throw refuse(
+    "cluster-forgotten",
+    `${lost} ${back}${site ? "" : ` To leave that cluster behind instead, ${EMPTY_THE_STATE}`}`,
+  );
+}

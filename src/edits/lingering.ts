@@ -1,0 +1,22 @@
+// Which release's assets may linger. A volume cannot tell: it may have missed some releases, or come from a backup.
+import { createHash } from "node:crypto";
+import { accessRulesIn } from "../config/nginx/access-rules";
+import type { WebConfig } from "../config/schema";
+import type { Published } from "../deployed";
+import { LINGERING } from "../site/names";
+import type { Release } from "../site/release";
+import { customConf } from "../web/custom-conf";
+import type { ContentArgs } from "../web/pod";
+
+export function planContent(web: WebConfig, folder?: Release, published?: Published): ContentArgs | undefined {
+  if (!web.content) return undefined;
+  const release = folder?.id ?? createHash("sha256").update(JSON.stringify(web.content)).digest("hex");
+  if (!published?.release || published.nginx === undefined) return { release, lingering: LINGERING.none };
+
+  // A removed file must not outlast the rule that hid it.
+  const rules = accessRulesIn(customConf(web.nginx)).map(({ text }) => text);
+  if (accessRulesIn(published.nginx).some(({ text }) => !rules.includes(text))) {
+    return { release, lingering: LINGERING.none };
+  }
+  return { release, lingering: release === published.release ? published.lingering : published.release };
+}

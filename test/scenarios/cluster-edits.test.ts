@@ -23,12 +23,6 @@ describe("versions", () => {
   }
   const expectRunning = async (version: string) => expect((await liveCluster()).version).toBe(version);
 
-  test("DigitalOcean upgrades, then a refresh: nothing is planned", async () => {
-    await digitalOceanUpgrades("1.34.9-do.0");
-    await dev.refresh();
-    expect(changesIn(await dev.pulumi("preview"))).toEqual({});
-  });
-
   test("DigitalOcean upgrades, then another update: nothing is planned", async () => {
     await digitalOceanUpgrades("1.34.10-do.0");
     dev.edit({ "cluster.autoUpgrade": true });

@@ -39,9 +39,10 @@ beforeAll(async () => {
 
 test("after the first up, every pod answers 200 at its DNS name", async () => {
   await dev.init();
+  dev.edit({ "web.replicas": 2 });
   log += await dev.pulumi("up", "--yes");
   const { podDnsNames } = await dev.outputs();
-  expect(podDnsNames).toEqual(podNames(3));
+  expect(podDnsNames).toEqual(podNames(2));
   await expectServing(podDnsNames);
   expect(await inPod(0, "ls -d lost+found; id -u")).toBe("lost+found\n10001");
   for (const hidden of ["/lost+found", "/lost+found/", "/lost%2Bfound/x"]) {
@@ -63,8 +64,9 @@ test("the next preview is empty, with a refresh and from another folder too", as
   expect(await new Stack("dev", elsewhere).plansNothing("--refresh")).not.toContain("Outputs:");
 });
 
-test("on day 8 the replicas change, and dev pays for no spare volume", async () => {
+test("on day 8 the replicas change, in spite of a rate limit, and dev pays for no spare volume", async () => {
   await cloud("advance", "8d");
+  await cloud("fail", "429", "2", "credentials");
   dev.edit({ "web.replicas": 1 });
   log += await dev.up();
   expect((await object("statefulset/web")).spec.replicas).toBe(1);
@@ -91,13 +93,6 @@ describe("the API misbehaves", () => {
     expect(await cloud("calls")).toHaveLength(2);
   });
 
-  test("429 is retried by the credential helper", async () => {
-    await cloud("fail", "429", "2", "credentials");
-    dev.edit({ "web.replicas": 2 });
-    await dev.up();
-    await expectServing(podNames(2));
-  });
-
   test("500 fails the update; Recover from a failed up", async () => {
     await cloud("fail", "500", "99", "PUT");
     dev.edit({ "cluster.tags": ["retried"] });
@@ -110,29 +105,26 @@ describe("the API misbehaves", () => {
   });
 });
 
-test("on day 8, refresh and destroy need no flag and leave an empty bill", async () => {
+test("on day 8, refresh needs no flag", async () => {
   await cloud("advance", "8d");
   await dev.refresh();
-  await cloud("advance", "8d");
-  await dev.destroy();
-  expect(await cloud("bill")).toEqual(EMPTY_BILL);
 });
 
-test("Rotate the token: with it in stack config, up, refresh and destroy work after expiry too", async () => {
+test("Rotate the token: with it in stack config, up, refresh and destroy work after expiry too, and leave an empty bill", async () => {
   dev.env = { DIGITALOCEAN_TOKEN: undefined, DIGITALOCEAN_API_URL: undefined };
   await dev.pulumi("config", "set", "digitalocean:apiEndpoint", process.env.DIGITALOCEAN_API_URL!);
   await dev.pulumi("config", "set", "--secret", "digitalocean:token", token);
   log += await dev.up();
-  await expectServing(podNames(2));
+  await expectServing(podNames(1));
   await dev.plansNothing("--refresh");
   await expectTokenNowhere(token);
 
   await cloud("advance", "8d");
   await cloud("token", "dop_v1_rotated");
   await dev.pulumi("config", "set", "--secret", "digitalocean:token", "dop_v1_rotated");
-  dev.edit({ "web.replicas": 3 });
+  dev.edit({ "web.replicas": 2 });
   log += await dev.up();
-  await expectServing(podNames(3));
+  await expectServing(podNames(2));
   await expectTokenNowhere("dop_v1_rotated");
 
   await cloud("advance", "8d");

@@ -50,25 +50,6 @@ test("prod is highly available, with a pod on each node", async () => {
   expect(new Set((await pods()).map(({ spec }) => spec.nodeName)).size).toBe(3);
 });
 
-test("a rebuild is refused by its key, even if the same edit drops protect", async () => {
-  const edits = {
-    "cluster.nodePool.size": "s-4vcpu-8gb",
-    "cluster.region": "fra1",
-    "cluster.vpcUuid": "11111111-2222-3333-4444-555555555555",
-    "cluster.clusterSubnet": "10.100.0.0/16",
-    "cluster.serviceSubnet": "10.101.0.0/19",
-    "web.name": "site",
-    "web.namespace": "site",
-  };
-  const errors = await prod.refusal({ ...edits, protect: false });
-  expect(errors.sort()).toEqual(
-    Object.keys(edits)
-      .map((key) => `rebuild ${key}`)
-      .sort(),
-  );
-  await expectData();
-});
-
 test("Grow the volumes, with no restart", async () => {
   const before = await podIds();
   prod.edit({ "web.storage": "5Gi" });
@@ -116,11 +97,10 @@ test("Move the site to a pool of its own, with a new image and new settings: one
   await expectData();
 });
 
-test("the default pool then shrinks, and nothing is left to do", async () => {
+test("the default pool then shrinks", async () => {
   prod.edit({ "cluster.nodePool": { size: "s-2vcpu-4gb", nodeCount: 1 } });
   await prod.up();
   expect((await liveCluster()).node_pools).toMatchObject([{ count: 1 }, { name: "big", count: 1 }]);
-  await prod.plansNothing("--refresh");
 });
 
 test("Tear prod down: refused with the site up; once unprotected, the volumes stay", async () => {

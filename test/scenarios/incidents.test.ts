@@ -72,18 +72,16 @@ test("Recover from a stuck rollout: a value that nginx rejects stops at the firs
 });
 
 test("unprotected, a new name warns, rebuilds and serves again", async () => {
-  dev.edit({ "web.name": "site", "web.storage": "1Gi" });
+  dev.edit({ "web.name": "site", "web.storage": "1Gi", "web.replicas": 1 });
   expect(findingsIn(await dev.up())).toEqual(["rebuild web.name"]);
-  await expectServing(podNames(2, "site"));
-  await eventually(async () =>
-    expect((await cloud("bill")).volumes).toMatchObject(Array(2).fill({ size_gigabytes: 1 })),
-  );
+  await expectServing(podNames(1, "site"));
+  await eventually(async () => expect((await cloud("bill")).volumes).toMatchObject([{ size_gigabytes: 1 }]));
 });
 
 test("so do a new namespace and a new Service", async () => {
   dev.edit({ "web.namespace": "other", "web.serviceName": "pages" });
   expect(findingsIn(await dev.up())).toEqual(["rebuild web.serviceName", "rebuild web.namespace"]);
-  await expectServing(podNames(2, "site", "pages.other.svc.cluster.local"));
+  await expectServing(podNames(1, "site", "pages.other.svc.cluster.local"));
   await expect(object("namespace/web")).rejects.toThrow("NotFound");
 });
 
@@ -101,8 +99,8 @@ test("unprotected, a new size and network warn, rebuild at a version on offer, a
   expect(changesIn(output).replaced).toBeGreaterThan(5);
   expect(await cloud("bill")).toMatchObject({
     clusters: [{ region: "fra1", version: "1.37.0-do.0", id: expect.not.stringMatching(before.id) }],
-    volumes: [{}, {}],
+    volumes: [{}],
   });
-  await expectServing(podNames(2, "site", "pages.other.svc.cluster.local"));
+  await expectServing(podNames(1, "site", "pages.other.svc.cluster.local"));
   await dev.plansNothing("--refresh");
 });

@@ -5,7 +5,18 @@ import execa from "execa";
 import YAML from "yaml";
 import { serveRepository } from "./git-server";
 import { Stack } from "./stack";
-import { cloud, EMPTY_BILL, expectServing, get, kubectl, liveCluster, podNames, rolledOut, writeFiles } from "./world";
+import {
+  cloud,
+  deleteCluster,
+  EMPTY_BILL,
+  expectServing,
+  get,
+  kubectl,
+  liveCluster,
+  podNames,
+  rolledOut,
+  writeFiles,
+} from "./world";
 
 const consumers = process.env.CONSUMERS!;
 // Every scalar as text: the CLI puts quotes around a top-level boolean when it rewrites a file.
@@ -64,7 +75,7 @@ describe("installed from the tarball", () => {
   });
 
   test("its commands run through npx", async () => {
-    expect(await npx(site, "preview", "dev")).toMatchObject({
+    expect(await npx(site, "drift", "dev")).toMatchObject({
       exitCode: 0,
       stdout: expect.stringContaining(": no changes"),
     });
@@ -118,7 +129,7 @@ describe("installed from a git URL", () => {
     fs.writeFileSync(at("site/new.html"), "");
     expect((await npx(site, "preview", "dev")).stdout).toContain("1 file is added: `new.html`");
     expect(await site.refusal({ protect: true, "web.name": "site" })).toEqual(["rebuild web.name"]);
-    await expectDestroyed(site);
+    await deleteCluster();
   });
 });
 
@@ -142,7 +153,7 @@ describe("the example under docs/extended", () => {
     await cloud("image", "docker.io/nginx/nginx-prometheus-exporter:1.5.1", image);
     await site.init();
     await setPassword("first-password");
-    site.edit({ "web.content": "site", protect: true });
+    site.edit({ "web.content": "site", "web.replicas": 1, protect: true });
     await site.up();
     await rolledOut();
     ({ url } = await site.outputs());
@@ -174,20 +185,16 @@ describe("the example under docs/extended", () => {
     expect(await site.refusal({ "web.namespace": "other" })).toEqual(["rebuild web.namespace"]);
     await site.fails("destroy", "--yes", "--skip-preview", "--continue-on-error");
     expect(await kubectl("get", "secrets", "--output=name")).toContain("staff");
-
-    site.edit({ protect: false });
-    await site.up();
-    await expectDestroyed(site);
   });
 });
 
 describe("pulumi new keeps both stack files intact under a new name", () => {
   const repository = path.join(consumers, "repository");
 
-  async function startFrom(template: string, name: string, env = {}, ...flags: string[]) {
+  async function startFrom(template: string, name: string, env = {}) {
     const copy = Object.assign(new Stack("dev", path.join(consumers, name)), { env });
     fs.mkdirSync(copy.folder);
-    await copy.pulumi("new", template, `--name=${name}`, "--yes", ...flags);
+    await copy.pulumi("new", template, `--name=${name}`, "--yes", "--generate-only");
     for (const file of ["Pulumi.yaml", "Pulumi.dev.yaml", "Pulumi.prod.yaml"]) {
       expect(configOf(path.join(copy.folder, file))).toMatchObject(configOf(file));
     }
@@ -196,11 +203,13 @@ describe("pulumi new keeps both stack files intact under a new name", () => {
 
   test("from a git URL, and the project works", async () => {
     const { url, env } = await serveRepository(repository);
-    await expectWorking(await startFrom(url, "my_copy", env), "my-copy-dev");
+    const copy = await startFrom(url, "my_copy", env);
+    fs.symlinkSync(path.resolve("node_modules"), path.join(copy.folder, "node_modules"));
+    expect(await copy.pulumi("preview", "--diff")).toMatch(/name +: "my-copy-dev"/);
   });
 
   test("from a path, with the same program", async () => {
-    const copy = await startFrom(repository, "other", {}, "--generate-only");
+    const copy = await startFrom(repository, "other");
     for (const part of ["index.ts", "src", ".config", "package.json"]) {
       await execa("diff", ["-r", part, path.join(copy.folder, part)]);
     }

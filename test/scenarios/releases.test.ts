@@ -6,7 +6,19 @@ import { findingsIn } from "../findings";
 import { commandsOf, RELEASES, unpackRelease } from "../releases";
 import { listed, succeeds, type Listed } from "./commands";
 import { Stack } from "./stack";
-import { api, fromPod, get, identities, inPod, leaveData, liveCluster, rolledOut, writeFiles } from "./world";
+import {
+  api,
+  deleteCluster,
+  eventually,
+  fromPod,
+  get,
+  identities,
+  inPod,
+  leaveData,
+  liveCluster,
+  rolledOut,
+  writeFiles,
+} from "./world";
 
 const URL = "https://www.example.com";
 
@@ -23,8 +35,8 @@ describe.each(RELEASES)("a stack that %s deployed", (release) => {
     const run = (...args: string[]) =>
       execa("node", ["--require", "tsx/cjs", "src/cli/main.ts", ...args], { cwd: released.folder, timeout: 200_000 });
     await run("backup", "prod");
-    await inPod(1, "echo retained > mine.txt");
-    await run("restore", "prod", "--pod", "1", "--yes");
+    await inPod(0, "echo retained > mine.txt");
+    await run("restore", "prod", "--yes");
     await run("resize", "prod", "s-4vcpu-8gb", "--yes");
     fs.rmSync(path.join(released.folder, "site/old.js"));
     await released.up();
@@ -37,8 +49,8 @@ describe.each(RELEASES)("a stack that %s deployed", (release) => {
     writeFiles(path.join(released.folder, "site"), { "index.html": "our page", "old.js": "old", "old.txt": "old" });
     await released.init();
     released.edit({
-      "web.replicas": 2,
-      "cluster.nodePool": { size: "s-2vcpu-4gb", nodeCount: 2 },
+      "web.replicas": 1,
+      "cluster.nodePool": { size: "s-2vcpu-4gb", nodeCount: 1 },
       "cluster.nodePools.extra": { size: "s-2vcpu-2gb", nodeCount: 1 },
       "cluster.routingAgent": { enabled: true },
       "web.content": "site",
@@ -47,7 +59,7 @@ describe.each(RELEASES)("a stack that %s deployed", (release) => {
       "web.storage": "2Gi",
     });
     await released.up();
-    expectData = await leaveData(2);
+    expectData = await leaveData(1);
     if (hasCommands) await useCommands(released);
     deployed = await identities();
     outputs = await released.outputs();
@@ -60,7 +72,7 @@ describe.each(RELEASES)("a stack that %s deployed", (release) => {
   // The next release needs the sandbox's one cluster, and the stack's name.
   afterAll(async () => {
     if (release === RELEASES.at(-1)) return;
-    await api("DELETE", `kubernetes/clusters/${(await liveCluster()).id}/destroy_with_associated_resources/dangerous`);
+    await deleteCluster();
     for (const { id } of (await api("GET", "domains/example.com/records")).domain_records) {
       await api("DELETE", `domains/example.com/records/${id}`);
     }
@@ -82,16 +94,20 @@ describe.each(RELEASES)("a stack that %s deployed", (release) => {
       "rebuild cluster.region",
       "rebuild cluster.nodePools.extra.size",
     ]);
-    expect(await today.refusal({ "web.storage": "1Gi" })).toEqual(["volumes-cannot-shrink web.storage"]);
+    expect(await today.refusal({ "web.storage": "1Gi", "web.content": undefined })).toEqual([
+      "volumes-cannot-shrink web.storage",
+      "key-left-out web.content",
+    ]);
   });
 
   test("keeps all that holds data or an address, and its outputs", async () => {
-    await today.pulumi("up", "--yes");
+    await today.up();
     await rolledOut();
     expect(await identities()).toEqual(deployed);
     expect(await today.outputs()).toMatchObject(outputs);
     expect(await liveCluster()).toMatchObject({ routing_agent: { enabled: true } });
-    expect(await get(URL)).toMatchObject({ status: 200, text: "our page", headers: { "x-team": "web" } });
+    const page = { status: 200, text: "our page", headers: { "x-team": "web" } };
+    await eventually(async () => expect(await get(URL)).toMatchObject(page), 10);
     await expectData();
     expect([(await get(`${URL}/old.js`)).status, (await get(`${URL}/old.txt`)).status]).toEqual([
       200,
@@ -101,17 +117,17 @@ describe.each(RELEASES)("a stack that %s deployed", (release) => {
 
   if (hasCommands) {
     test("lists the same backups and retained volumes, and restores each kind", async () => {
-      expect(kept.map(({ pod, kind }) => `${kind} ${pod}`)).toEqual(["backup 0", "backup 1", "volume 1"]);
+      expect(kept.map(({ pod, kind }) => `${kind} ${pod}`)).toEqual(["backup 0", "volume 0"]);
       expect(await listed("prod")).toMatchObject(
         kept.map(({ id, pod, kind, ready }) => ({ id, pod, kind, ready, uncertain: false })),
       );
-      await inPod(0, "rm mine.txt");
-      await succeeds("restore", "prod", "--pod", "0", "--yes");
-      await succeeds("restore", "prod", "--from", kept[2].id, "--yes");
-      expect([(await fromPod(0, "/mine.txt")).text, (await fromPod(1, "/mine.txt")).text]).toEqual([
-        "data-0\n",
-        "retained\n",
-      ]);
+      for (const [{ id }, text] of [
+        [kept[1], "retained\n"],
+        [kept[0], "data-0\n"],
+      ] as const) {
+        await succeeds("restore", "prod", "--from", id, "--yes");
+        expect((await fromPod(0, "/mine.txt")).text).toBe(text);
+      }
     });
   }
 

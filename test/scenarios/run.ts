@@ -8,9 +8,9 @@ import { installConsumers } from "./install-consumers";
 
 const SANDBOX = ["--import", "tsx", path.join(__dirname, "../sandbox/main.ts")];
 /** These start first, so that neither sandbox is left alone with one at the end. */
-const LONGEST = ["releases", "backups", "tutorial", "data", "packaging"];
+const LONGEST = ["backups", "releases", "tutorial", "packaging", "cluster-edits"];
 /** And these last, to even the two out. */
-const SHORTEST = ["adoption", "pod", "rehearsal"];
+const SHORTEST = ["edge", "pod", "rehearsal"];
 /** Two sandboxes compete for the processor, so their Go programs trade memory for it, and keep no idle threads. */
 const LESS_PROCESSOR = { GOGC: "400", SANDBOX_CORES_PER_SERVICE: "1" };
 

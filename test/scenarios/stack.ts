@@ -7,6 +7,8 @@ import { findingsIn } from "../findings";
 
 if (!process.env.SANDBOX) throw new Error("Scenarios run only in the sandbox: npm run test:scenarios");
 jest.setTimeout(400_000);
+// This process has read it. Every other Node.js would spend a twentieth of a second on it, for nothing.
+delete process.env.NODE_EXTRA_CA_CERTS;
 beforeAll(() => execa("kubectl", ["apply", `--filename=${__dirname}/short-waits.yaml`]));
 
 export class Stack {

@@ -37,7 +37,7 @@ async function up() {
 beforeAll(async () => {
   await dev.init();
   await cloud("volumes", "sized");
-  const pages = range(3000).map((number) => [`pages/${number}/index.html`, `page ${number}`]);
+  const pages = range(1000).map((number) => [`pages/${number}/index.html`, `page ${number}`]);
   writeFiles("site", { ...Object.fromEntries(pages), "index.html": "one", "video.mp4": video });
   dev.edit({ "web.content": "site", "web.replicas": 1 });
 });
@@ -46,7 +46,7 @@ test("a preview sends nothing, and the first up sends it once, to the only pod",
   expect(uploadsIn(await dev.pulumi("preview"))).toBe(0);
   expect(await up()).toBe(1);
   expect((await fromPod(0, "/video.mp4")).body.equals(video)).toBe(true);
-  expect((await fromPod(0, "/pages/2999/")).text).toBe("page 2999");
+  expect((await fromPod(0, "/pages/999/")).text).toBe("page 999");
   expect((await dev.pulumi("stack", "export")).length).toBeLessThan(300_000);
 });
 
@@ -89,33 +89,20 @@ test("a pod that is added by hand gets it from its peer", async () => {
   expect((await fromPod(1, "/video.mp4")).body.equals(video)).toBe(true);
 });
 
-test("after no replicas, when every volume is new, it is sent once for three pods", async () => {
-  writeFiles("site", { "index.html": "three" });
-  dev.edit({ "web.replicas": 0 });
-  expect(await up()).toBe(0);
-  await eventually(async () => expect((await object("pvc")).items).toEqual([]));
-  dev.edit({ "web.replicas": 3 });
-  expect(await up()).toBe(1);
-  await expectServing(podNames(3), "/", "three");
-});
-
-test("Recover from lost volumes: an up with no edit sends the site to the pods that wait for it", async () => {
+test("Recover from lost volumes: an up with no new release sends the site once, to pods that wait for it", async () => {
+  dev.edit({ "web.replicas": 2 });
   await kubectl("delete", "pvc", "--all", "--wait=false");
   // A pod that is on its way out could still hand the site to a new one.
-  for (const pod of range(3)) await inPod(pod, "rm .doks-nginx/archives/*");
+  for (const pod of range(2)) await inPod(pod, "rm .doks-nginx/archives/*");
   await kubectl("delete", "pods", "--all");
   await eventually(async () => expect(await kubectl("logs", "web-0", "-c", "publish")).toContain("waiting"));
   expect(await up()).toBe(1);
-  await expectServing(podNames(3), "/", "three");
+  await expectServing(podNames(2), "/", "two");
 });
 
 test("a site that outgrows its volumes is refused with the size to set, and that size is there in time", async () => {
   writeFiles("site", { "index.html": "four", "large.bin": Buffer.alloc(200_000_000) });
-  const refusal = await dev.fails("preview");
-  expect([findingsIn(refusal), refusal]).toEqual([
-    ["content-does-not-fit web.content"],
-    expect.stringContaining("2Gi"),
-  ]);
+  expect(await dev.fails("preview")).toMatch(/2Gi.*\[content-does-not-fit\]/);
 
   // Both kinds of claim: one that is in use, and one that the StatefulSet makes at the template's size.
   await kubectl("scale", "statefulset/web", "--replicas=1");

@@ -149,3 +149,8 @@ export function writeFiles(folder: string, files: Record<string, string | Buffer
     fs.writeFileSync(path.join(folder, name), content);
   }
 }
+
+/** Frees the sandbox's one cluster for the next stack, sooner than a destroy would. */
+export async function deleteCluster() {
+  await api("DELETE", `kubernetes/clusters/${(await liveCluster()).id}/destroy_with_associated_resources/dangerous`);
+}

@@ -98,7 +98,7 @@ test("while new snapshots fail, none is pruned, and drift says whose and why", a
   world.snapshotTrouble = "fail";
   expect(await world.nightly()).toMatchObject(failure(/www-web-1: failed: 500/));
   world.advance(24 * 60);
-  expect(await backingUp(world)).toMatchObject(failure(/www-web-1: failed: 500[^]*keeps all its earlier backups/));
+  expect(await backingUp(world)).toMatchObject(failure(/www-web-1: failed: 500[^]*Nothing is pruned/));
   expect(saved(world)).toEqual(before);
   expect((await listed(world)).filter(({ ready }) => !ready).map(({ pod }) => pod)).toEqual([0, 1]);
   expect(await overdue(world)).toEqual(

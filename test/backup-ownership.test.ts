@@ -51,7 +51,7 @@ describe("pruning", () => {
     expect(saved(world)).toEqual(["written after the loss", "later"]);
   });
 
-  test.each([7, 20])("backups by hand push none of %i scheduled ones out, and age out themselves", async (keep) => {
+  test.each([7, 24])("backups by hand push none of %i scheduled ones out, and age out themselves", async (keep) => {
     const world = await worldWith({ replicas: 1, backups: { keep } });
     const count = (text: string) => saved(world).filter((one) => one === text).length;
     async function take(times: number, text: string, how: () => ReturnType<World["nightly"]>) {
@@ -103,8 +103,36 @@ describe.each<[string, (world: World) => void]>([
     expect([output, world.files(0).mine]).toEqual([expect.stringContaining("taken of an earlier volume"), "saved 0"]);
     world.files(0).mine = "damaged";
     await succeeds(restoring(world));
+    await succeeds(restoring(world));
     expect(world.files(0).mine).toBe("saved 0");
   });
+
+  test("after an undo, it asks again", async () => {
+    const world = await afterLoss();
+    const { output } = await succeeds(restoring(world, {}, { onChoose: () => 0 }));
+    await succeeds(restoring(world, commandsIn(output)[0]));
+    expect(await restoring(world)).toMatchObject({ ...failure("had another volume"), changes: [] });
+  });
+});
+
+test("a pod that was given another's backup is still offered its own", async () => {
+  const world = await worldWith({ replicas: 2 });
+  await succeeds(backingUp(world));
+  await succeeds(restoring(world, { pod: 1, from: (await listed(world))[0].id }));
+  await succeeds(restoring(world, { pod: 1 }, { onChoose: () => 0 }));
+  expect(world.files(1).mine).toBe("saved 1");
+});
+
+test("a volume that an earlier version has put back does not run into DigitalOcean's limit", async () => {
+  const world = await worldWith({ replicas: 1, backups: { keep: 14 } });
+  for (let night = 0; night < 14; night++) await succeeds(world.nightly());
+  await succeeds(restoring(world, commandsIn((await succeeds(restoring(world))).output)[0]));
+  delete world.kubernetes.find("PersistentVolumeClaim", "www-web-0").metadata.annotations[
+    "doks-nginx/inherited-backups"
+  ];
+  await succeeds(backingUp(world));
+  for (let night = 0; night < 14; night++) await succeeds(world.nightly());
+  expect(saved(world)).toHaveLength(14);
 });
 
 describe.each([{ backend: "s3://other" }, { organization: "other" }, { stack: "Prod" }])(
@@ -135,6 +163,17 @@ describe.each([{ backend: "s3://other" }, { organization: "other" }, { stack: "P
         expect(ours.files(0).mine).toBe("theirs");
       },
     );
+
+    test("keeps its other volumes' backups when one of its volumes is taken", async () => {
+      const { ours, theirs } = await namesakes();
+      loseClaim(theirs);
+      await succeeds(backingUp(theirs));
+      const from = theirs.volumeOf(0).id;
+      theirs.loseCluster();
+      await succeeds(restoring(ours, { from }));
+      const others = (await listed(ours)).filter(({ volumeId, kind }) => kind === "backup" && volumeId !== from);
+      expect(others).toMatchObject([{ uncertain: true }]);
+    });
 
     test("that is backed up every night stands in the way of no restore", async () => {
       const { ours, theirs } = await namesakes();

@@ -52,6 +52,7 @@ test.each([
   ["https://app.pulumi.com/one-user", "https://app.pulumi.com/another-user", "https://pulumi.example.com/one-user"],
   ["s3://states/site?region=eu&profile=mine", "s3://states/site/", "s3://states/other"],
   ["postgres://me:secret@db/states", "postgres://you:other@db/states", "postgres://me:secret@db/other"],
+  ["azblob://state?storage_account=a", "azblob://state/?storage_account=a", "azblob://state?storage_account=b"],
   ["file://state", "file:///project/state/", "file://~"],
 ])("the backend %s is %s, and is not %s", (...urls) => {
   const [one, same, other] = urls.map((url) => backendOf(url, "/project"));

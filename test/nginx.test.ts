@@ -79,13 +79,23 @@ describe("a guard that another location overrides", () => {
   test.each([
     [`location /staff/ { deny all; } ${STATIC}`, "`location ^~ /staff/`"],
     [`${STATIC} location /staff/ { allow 203.0.113.0/24; deny all; }`, "`location ^~ /staff/`"],
-    [`location / { auth_basic x; auth_basic_user_file /usr/share/nginx/html/.htpasswd; } ${STATIC}`, "`location ^~ /`"],
+    [
+      `location / { auth_basic x; auth_basic_user_file /usr/share/nginx/html/.htpasswd; } ${STATIC}`,
+      "to the top level",
+    ],
     [`location /old/ { return 410; } ${STATIC}`, "`location ^~ /old/`"],
     [`location /a/ { if ($http_x_key = "") { return 403; } } ${STATIC}`, "`location ^~ /a/`"],
     [`${STATIC} location ~ ^/(staff|admin)/ { deny all; }`, "Move this location above"],
     ["location ^~ /assets/ { expires 1y; } location ~ \\.map$ { deny all; }", "Repeat the guard"],
     ["location ^~ /staff/ { deny all; } location /staff/assets/ { expires 1y; }", "Repeat the guard"],
     [`location /a/ { location /a/b/ { internal; } ${STATIC} }`, "`location ^~ /a/b/`"],
+    [`location ^~ /a/ { return 404; ${STATIC} }`, "Repeat the guard"],
+    [`location ^~ /a/ { if ($http_x_key != "k") { return 403; } ${STATIC} }`, "Repeat the guard"],
+    [`location ~ ^/c/ { deny all; } location / { ${STATIC} }`, "inside `location /`"],
+    [`location / { location ^~ /staff/ { deny all; } } ${STATIC}`, "Move it out"],
+    [`${STATIC} location ~ ^/staff/.*$ { deny all; }`, "Move this location above"],
+    [`${STATIC} location ~ /(pay\\.js|README\\.md)$ { deny all; }`, "Move this location above"],
+    ["location ^~ / { auth_request /a; } location ~ \\.map$ { deny all; }", "Repeat the guard"],
     ["allow 10.0.0.0/8; deny all; location /partner/ { allow 203.0.113.7; }", "Add `deny all;`"],
   ])("%s is refused", (nginx, wayOn) => {
     expect(findingsOf(nginx)).toEqual([expect.stringMatching(/^nginx-refused line 1/)]);
@@ -104,5 +114,9 @@ describe("a guard that another location overrides", () => {
     "location /staff/ { deny all; } location /staff/public/ { allow all; } location = /staff/logo.png { }",
     "location ^~ /assets/ { location ~ \\.map$ { deny all; } } location ~ \\.map$ { deny all; }",
     `deny all; ${STATIC}`,
+    ...["~$", "\\.(bak|sw[op])$", "(?:#.*#|\\.(?:bak|sql)|~)$", "/(package\\.json|README\\.md)$", "(^|/)\\."].map(
+      (pattern) => `${STATIC} location ~ "${pattern}" { deny all; }`,
+    ),
+    `${STATIC} location /404.html { internal; } location /status { stub_status; deny all; }`,
   ])("%s passes", (nginx) => expect(findingsOf(nginx)).toEqual([]));
 });

@@ -88,9 +88,9 @@ describe.each(RELEASES)("release %s", (release) => {
       // A Service takes a new annotation in place.
       if (kind === "Service") expect(today.one(kind, name).inputs).toMatchObject(inputs);
       // A cluster takes a shorter life for the token in the state in place too.
-      else if (kind === "KubernetesCluster")
+      else if (kind === "KubernetesCluster") {
         expect(today.one(kind).inputs).toEqual({ kubeconfigExpireSeconds: 3600, ...inputs });
-      else expect(today.one(kind, name).inputs).toEqual(inputs);
+      } else expect(today.one(kind, name).inputs).toEqual(inputs);
     }
     const fixed = pick(released.one("StatefulSet").inputs.spec, FIXED_IN_STATEFUL_SET);
     expect(today.one("StatefulSet").inputs.spec).toMatchObject(fixed);

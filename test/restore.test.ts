@@ -254,15 +254,15 @@ test("of two restores at once, the later takes over at any step, and the pod get
     world.files(0).mine = "wanted";
     await succeeds(backingUp(world));
     const [{ id: wanted }, { id: older }] = await listed(world);
-    let [count, later]: [number, Promise<unknown>?] = [0];
+    let count = 0;
     function onCall(call: string) {
       if (call.startsWith("list Pod") && leftovers(world).includes("ConfigMap") && ++count === overtakeAt) {
-        return (later = succeeds(restoring(world, { from: wanted })));
+        return succeeds(restoring(world, { from: wanted }));
       }
     }
     const first = await restoring(world, { from: older }, { onCall });
-    if (!later) return false;
-    await later;
+    if (count < overtakeAt) return false;
+
     expect(first).toMatchObject(failure("has taken over"));
     expectTidy(world);
     expect(world.files(0).mine).toBe("wanted");

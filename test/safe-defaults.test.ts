@@ -10,6 +10,7 @@ const folder = "test/releases/26b5c21/site";
 describe("a key that is left out", () => {
   const FULL = {
     cluster: {
+      nodePools: { extra: {} },
       controlPlaneFirewall: { enabled: true, allowedAddresses: ["203.0.113.7"] },
       ssos: [{ enabled: true, issuerUrl: "https://id.example.com", clientId: "web" }],
     },
@@ -17,7 +18,8 @@ describe("a key that is left out", () => {
       content: folder,
       nginx: "location ^~ /staff/ { deny all; }",
       loadBalancer: { hostname: "www.example.com", aliases: ["example.com"] },
-      backups: { keep: 14 },
+      fallback: "/index.html",
+      backups: { keep: 14, schedule: "@hourly" },
     },
   };
   let after: Run;
@@ -39,6 +41,9 @@ describe("a key that is left out", () => {
     ["web.nginx", false],
     ["web.backups", "false"],
     ["web.backups.keep", 7],
+    ["web.backups.schedule", "0 3 * * *"],
+    ["web.fallback", false],
+    ["cluster.nodePools", {}],
     ["cluster.controlPlaneFirewall", { enabled: false }],
     ["cluster.ssos", [{ enabled: false }]],
   ])("%s", (key, outright) => {
@@ -59,6 +64,11 @@ describe("a key that is left out", () => {
   test("`loadBalancer: true` leaves the hostname out", async () => {
     const { refused } = await deploy({ after, config: withValue("web.loadBalancer", true) });
     expect(refused).toEqual(["key-left-out web.loadBalancer.hostname"]);
+  });
+
+  test("an older web.nginx that lacks a guard is named", async () => {
+    const { warned } = await deploy({ after, config: withValue("web.nginx", "expires 1h;") });
+    expect(warned).toEqual(["guard-removed web.nginx"]);
   });
 
   test("goes on an unprotected stack", async () => {
@@ -115,6 +125,16 @@ describe("a cluster that is missing", () => {
     const run = await deploy({ after: without(await deploy(), STATES[state]), account: { sees } });
     expect(run.refused).toEqual(refused);
   });
+
+  test("whose VPC was deleted too is given up as the error says", async () => {
+    const options = {
+      after: without(await deploy(), STATES["after a refresh that forgets the site"]),
+      account: { sees: "another team" },
+    } as const;
+    const [, name, value] = /`(\w+)=(\S+) pulumi up`/.exec((await deploy(options)).error!)!;
+    jest.replaceProperty(process, "env", { ...process.env, [name]: value });
+    expect((await deploy(options)).refused).toEqual([]);
+  });
 });
 
 describe("a plain up after DigitalOcean has rejected an update", () => {
@@ -159,14 +179,17 @@ describe("the release whose assets may linger", () => {
     expect(await history(site(1), site(2, GUARD, 0), site(3, GUARD, 0), site(3))).toEqual([-1, 0, 1, 1]);
   });
 
-  test.each(["", "location ^~ /staff/ { allow 10.0.0.0/8; }", "location ^~ /stuff/ { deny all; }"])(
-    "is none once the rules become %j, in the same up or a later one",
-    async (nginx) => {
-      const open = nginx || "expires 1h;";
-      expect(await history(site(1), site(2, open))).toEqual([-1, -1]);
-      expect(await history(site(1), site(2), site(2, open), site(2))).toEqual([-1, 0, -1, -1]);
-    },
-  );
+  test.each([
+    "",
+    "location ^~ /staff/ { allow 10.0.0.0/8; }",
+    "location ^~ /stuff/ { deny all; }",
+    "location ^~ /staff/ { allow all; deny all; }",
+    `${GUARD} location /staff/pub/ { allow all; }`,
+  ])("is none once the rules become %j, in the same up or a later one", async (nginx) => {
+    const open = nginx || "expires 1h;";
+    expect(await history(site(1), site(2, open))).toEqual([-1, -1]);
+    expect(await history(site(1), site(2), site(2, open), site(2))).toEqual([-1, 0, -1, -1]);
+  });
 
   test("is unmoved by a new rule, a header or another layout", async () => {
     const more = `expires 1h;\nlocation ^~ /staff/ {\n  add_header A b;\n  deny all;\n}\nlocation ^~ /new/ { return 404; }`;

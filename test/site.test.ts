@@ -102,7 +102,9 @@ describe("web.content as a folder", () => {
 
   test("leaves out the rules files of other hosts, at any depth", () => {
     write("_headers", "/*\n  # Basic-Auth: old:password\n  X-Frame-Options: DENY");
-    write("docs/_Redirects", "/role /roles 301");
+    write("docs/_Redirects", "/jobs role=:role /jobs/:role 301\n/* /404.html 404");
+    write(".htaccess", 'Require all granted\n<FilesMatch "~$">\n  Require all denied\n</FilesMatch>');
+    write("_headers.gz");
     expect(siteOf().files.map(({ path }) => path)).toEqual(["index.html"]);
   });
 
@@ -111,7 +113,12 @@ describe("web.content as a folder", () => {
     ["docs/_headers", "\n\tBasic-Auth: jo:hunter2"],
     ["_redirects", "\n/staff/* 200! Role=hunter2"],
     ["netlify.toml", '[headers.values]\n"Basic-Auth" = "jo:hunter2"'],
-    ["staff/.htaccess", "\nAuthType Basic"],
+    ["netlify.toml", '[redirects.conditions]\nRole = ["hunter2"]'],
+    ["_redirects", "\n/private/* /404.html 404!"],
+    ...["AuthType Basic", "Require all denied", "Deny from all", "Require ip 10.0.0.0/8"].map((rule) => [
+      "staff/.htaccess",
+      `\n${rule}`,
+    ]),
   ])("refuses a guard in %s, and does not quote it", (name, text) => {
     write(name, text);
     expect(errorOf()).toContain(`line 2 of "${name}" guards a path`);
@@ -120,12 +127,27 @@ describe("web.content as a folder", () => {
 
   test.each([
     ["logo.png", "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n", "git lfs pull"],
-    ["deploy.pem", "-----BEGIN OPENSSH PRIVATE KEY-----\nb3Bl\n", "private key"],
+    ["both.pem", "-----BEGIN CERTIFICATE-----\nb3Bl\n-----BEGIN PRIVATE KEY-----\n", "private key"],
+    ["id_ed25519", "-----BEGIN OPENSSH PRIVATE KEY-----\nb3Bl\n", "private key"],
   ])("refuses %s by its bytes, unless an empty line says that they are meant", async (name, text, cause) => {
     write(name, text);
     await expect(releaseOf(siteOf())).rejects.toThrow(new RegExp(`"${name}" .*${cause}.*content-refused`));
     write(name, `\n${text}`);
     await releaseOf(siteOf());
+  });
+
+  test("names a rules file that it leaves out, and refuses a guard that misses a compressed copy", async () => {
+    for (const name of ["_redirects", "app.js.map"]) write(name);
+    fs.writeFileSync(at("app.js.map.gz"), gzipSync("x"));
+    async function findingsWith(pattern: string) {
+      jest.spyOn(process, "cwd").mockReturnValue(project);
+      const { refused, warned } = await deploy({
+        config: { web: { content: "site", nginx: `location ~ ${pattern} { deny all; }` } },
+      });
+      return [...warned, ...refused];
+    }
+    expect(await findingsWith("\\.map$")).toEqual(["rules-not-applied web.content", "nginx-refused web.nginx"]);
+    expect(await findingsWith("\\.map(\\.gz)?$")).toEqual(["rules-not-applied web.content"]);
   });
 
   test("refuses a .gz file that does not hold the file beside it", async () => {
@@ -143,8 +165,9 @@ describe("web.content as a folder", () => {
     async (autocrlf) => {
       const files = { "event.ics": "a\r\nb\r\n", "app.js": "a\nb\n", "tool.tgz": "x", "node_modules/a/index.js": "x" };
       for (const [name, text] of Object.entries(files)) write(name, text);
-      for (const name of [".gitattributes", ".gitignore", ".prettierignore"])
+      for (const name of [".gitattributes", ".gitignore", ".prettierignore"]) {
         fs.copyFileSync(name, path.join(project, name));
+      }
       const settings = [
         `core.autocrlf=${autocrlf}`,
         "user.name=test",

@@ -7,8 +7,15 @@ import { settingsFor, type Stack } from "../deployed/stack";
 import { ownerOfClaim } from "../site/names";
 import type { Workload } from "../site/workload";
 import { isSameOwner, ownerOf, readLedger, type Entry, type Ledger, type Owner } from "./ledger";
-import { BACKUP, INHERITED } from "./names";
-import { listSnapshots, readBackupObjects, type BackupObject, type OtherContent, type Snapshot } from "./snapshots";
+import { BACKUP } from "./names";
+import {
+  isBackupOf,
+  listSnapshots,
+  readBackupObjects,
+  type BackupObject,
+  type OtherContent,
+  type Snapshot,
+} from "./snapshots";
 import { claimsOf, isBehind, listVolumes, wasOfTheSite, type Claim, type Volume } from "./volumes";
 
 export interface Source {
@@ -128,12 +135,6 @@ function isAnothers(volumeId: string, { ledger, owner }: AccountView): boolean {
   return ledger.entries.some((entry) => entry.volumeId === volumeId && !mayBeOurs(entry));
 }
 
-/** As job/next-step.cjs has it: the backups of the claim's own volume, and those that a restore has handed on to it. */
-function isPrunedBy({ metadata }: Claim, { claim, name, askedAt }: BackupObject): boolean {
-  const inherited = metadata.annotations[INHERITED]?.split(",") ?? [];
-  return claim === metadata.name && (askedAt >= metadata.creationTimestamp || inherited.includes(name));
-}
-
 function backupFrom(snapshot: Snapshot, account: AccountView, cluster: ClusterView | undefined): Source {
   const { id, resource_id: volumeId, created_at: createdAt, min_disk_size: gibibytes } = snapshot;
   const source: Source = { id, kind: "backup", createdAt, gibibytes, ...originOf(volumeId, snapshot, account) };
@@ -147,7 +148,7 @@ function backupFrom(snapshot: Snapshot, account: AccountView, cluster: ClusterVi
       ordinal: object.ordinal,
       objectName: object.name,
       problem,
-      isPruned: cluster?.backedUp.some((claim) => isPrunedBy(claim, object)),
+      isPruned: cluster?.backedUp.some((claim) => isBackupOf(claim, object)),
     };
   }
   const content = cluster?.others.find((candidate) => candidate.id === id);

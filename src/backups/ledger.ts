@@ -65,15 +65,11 @@ export async function readLedger(cloud: DigitalOceanApi): Promise<Ledger> {
   return { entries, links };
 }
 
-/** The volume, and all that these relations lead to from it. */
-export function linkedTo(
-  volumeId: string | undefined,
-  links: readonly Link[],
-  ...relations: Link["relation"][]
-): string[] {
+/** The volume, and all that its files have come from. */
+export function lineageOf(volumeId: string | undefined, links: readonly Link[]): string[] {
   const found = new Set(volumeId ? [volumeId] : []);
   for (const id of found) {
-    for (const link of links) if (link.volumeId === id && relations.includes(link.relation)) found.add(link.earlierId);
+    for (const link of links) if (link.volumeId === id && link.relation === "from") found.add(link.earlierId);
   }
   return [...found];
 }
@@ -97,7 +93,16 @@ export interface VolumeIds {
 export async function writeToLedger(cloud: DigitalOceanApi, current: readonly Entry[], ids: VolumeIds): Promise<void> {
   const known = (await readLedger(cloud)).entries;
   // The current ones come last, so that a run which is cut short leaves the former owner to be found by the next.
-  for (const entry of [...fromFormerOwner(known, current, ids), ...current]) {
+  await writeEntries(cloud, [...fromFormerOwner(known, current, ids), ...current], known);
+}
+
+/** Each takes the place of what is `known` about its volume. */
+export async function writeEntries(
+  cloud: DigitalOceanApi,
+  entries: readonly Entry[],
+  known: readonly Entry[],
+): Promise<void> {
+  for (const entry of entries) {
     const earlier = known.filter(({ volumeId }) => volumeId === entry.volumeId).map(tagOf);
     if (!earlier.includes(tagOf(entry))) await cloud.call("POST", "tags", { name: tagOf(entry) });
     // A restore has put the volume under another pod, or the stack has a new name.

@@ -10,7 +10,7 @@ import { ageOf, inUtc } from "../runtime/wording";
 import { podName } from "../site/names";
 import type { Workload } from "../site/workload";
 import { BACKUP, JOB_MINUTES } from "./names";
-import { listSnapshots, readBackupObjects, type BackupObject } from "./snapshots";
+import { isBackupOf, listSnapshots, readBackupObjects, type BackupObject } from "./snapshots";
 import { podsOf } from "./take";
 import { claimsOf } from "./volumes";
 
@@ -26,8 +26,9 @@ export async function overdueBackups({ workload, cloud, clock }: DeployedStack):
   const due = lastRunBefore(cronJob.spec.schedule, new Date(clock.now() - JOB_MINUTES * 60_000));
 
   const findings: Finding[] = [];
-  for (const { metadata, ordinal } of claims.filter(({ status }) => status.phase === "Bound")) {
-    const backups = objects.filter(({ claim }) => claim === metadata.name);
+  for (const claim of claims.filter(({ status }) => status.phase === "Bound")) {
+    const { metadata, ordinal } = claim;
+    const backups = objects.filter((object) => isBackupOf(claim, object));
     const newestGood = maxBy(backups.filter(isGood), "createdAt");
     const isTooNew = metadata.creationTimestamp > due || cronJob.metadata.creationTimestamp > due;
     // A backup that was ready once, or is from before that run, shows that there has been time for one.

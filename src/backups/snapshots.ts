@@ -2,10 +2,10 @@
 import { z } from "zod";
 import { tags, type DigitalOceanApi } from "../clients/digitalocean/api";
 import { ifFound } from "../clients/errors";
-import { SNAPSHOT, SNAPSHOT_CONTENT } from "../clients/kubernetes/kinds";
+import { SNAPSHOT, SNAPSHOT_CONTENT, type Named } from "../clients/kubernetes/kinds";
 import { ownerOfClaim } from "../site/names";
 import type { Workload } from "../site/workload";
-import { BACKUP_OF, clusterWideName } from "./names";
+import { BACKUP_OF, clusterWideName, INHERITED } from "./names";
 
 const snapshot = z.object({
   id: z.string(),
@@ -33,6 +33,8 @@ export interface BackupObject {
   readonly createdAt: Date;
   readonly isReady: boolean;
   readonly error?: string;
+  /** The volume that it is of, once the controller has seen it. */
+  readonly volumeId?: string;
   /** DigitalOcean's id for it, once it has been taken. */
   readonly id?: string;
 }
@@ -40,6 +42,7 @@ export interface BackupObject {
 /** A snapshot that the cluster has a content for, but that is none of the job's VolumeSnapshots. */
 export interface OtherContent {
   readonly id?: string;
+  readonly volumeId?: string;
   readonly className?: string;
   /** Only for one of ours that has outlived its namespace. */
   readonly ordinal?: number;
@@ -61,6 +64,7 @@ export async function readBackupObjects({
     const claim = metadata.labels[BACKUP_OF] ?? "";
     const owner = ownerOfClaim(claim);
     if (!owner || metadata.deletionTimestamp) return [];
+    const content = contents.find(({ spec }) => spec.volumeSnapshotRef.uid === metadata.uid);
     return {
       name: metadata.name,
       claim,
@@ -69,7 +73,8 @@ export async function readBackupObjects({
       createdAt: status.creationTime ?? metadata.creationTimestamp,
       isReady: status.readyToUse,
       error: status.error?.message,
-      id: contents.find(({ spec }) => spec.volumeSnapshotRef.uid === metadata.uid)?.status.snapshotHandle,
+      volumeId: content?.spec.source.volumeHandle,
+      id: content?.status.snapshotHandle,
     };
   });
   // Those that a restore makes for an id name no volume.
@@ -79,9 +84,18 @@ export async function readBackupObjects({
       const claim = content.spec.volumeSnapshotRef.name.replace(/-\d{8}-\d{6}$/, "");
       return {
         id: content.status.snapshotHandle,
+        volumeId: content.spec.source.volumeHandle,
         className: content.spec.volumeSnapshotClassName,
         ordinal: isOfOurClass(content) ? ownerOfClaim(claim)?.ordinal : undefined,
       };
     });
   return { objects, others };
 }
+
+/** As job/next-step.cjs has it: the backups of the claim's own volume, and those that a restore has handed on to it. */
+export function isBackupOf({ metadata }: Named, { claim, name, askedAt }: BackupObject): boolean {
+  return claim === metadata.name && (askedAt >= metadata.creationTimestamp || inheritedBy({ metadata }).includes(name));
+}
+
+export const inheritedBy = ({ metadata }: Named): string[] =>
+  metadata.annotations[INHERITED]?.split(",").filter(Boolean) ?? [];

@@ -36,7 +36,7 @@ export async function takeBackup(anyStack: Stack): Promise<void> {
 
   const job = await follow(stack);
   if (hasCondition(job, "Failed")) {
-    throw new Error("The backup has failed. A volume that it failed for keeps all its earlier backups.");
+    throw new Error("The backup has failed. Nothing is pruned after a failure.");
   }
   await remove(job);
   terminal.log(`The backup is ready. To list all: ${commandLine("backups", name)}`);

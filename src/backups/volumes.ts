@@ -1,20 +1,15 @@
 // Matches the site's claims with DigitalOcean's volumes.
+import union from "lodash/union";
 import { z } from "zod";
 import { tags, type DigitalOceanApi } from "../clients/digitalocean/api";
-import { ifFound } from "../clients/errors";
-import {
-  PERSISTENT_VOLUME,
-  SNAPSHOT_CONTENT,
-  STORAGE_CLASS,
-  VOLUME_CLAIM,
-  type ItemOf,
-} from "../clients/kubernetes/kinds";
+import { PERSISTENT_VOLUME, STORAGE_CLASS, VOLUME_CLAIM, type ItemOf } from "../clients/kubernetes/kinds";
 import type { DeployedStack } from "../deployed/stack";
 import { messageOf } from "../runtime/values";
 import { ownerOfClaim } from "../site/names";
 import type { Workload } from "../site/workload";
 import { ownerOf, writeLinks, writeToLedger, type Link, type Owner } from "./ledger";
-import { clusterWideName, RESTORE } from "./names";
+import { INHERITED, RESTORE } from "./names";
+import { inheritedBy, isBackupOf, readBackupObjects } from "./snapshots";
 
 const volume = z.object({
   id: z.string(),
@@ -56,12 +51,12 @@ export async function claimsOf({ kubernetes, namespace, name }: Workload): Promi
 /** Writes to the ledger which volume each of the site's claims has. */
 export async function noteVolumes(workload: Workload, cloud: DigitalOceanApi, owner: Owner): Promise<void> {
   const { kubernetes, namespace } = workload;
-  const [claims, persistentVolumes, classes, volumes, contents = []] = await Promise.all([
+  const [claims, persistentVolumes, classes, volumes, { objects, others }] = await Promise.all([
     claimsOf(workload),
     kubernetes.objects(PERSISTENT_VOLUME).list(),
     kubernetes.objects(STORAGE_CLASS).list(),
     listVolumes(cloud),
-    ifFound(kubernetes.objects(SNAPSHOT_CONTENT).list()),
+    readBackupObjects(workload),
   ]);
   const entries = claims.flatMap(({ ordinal, spec }) => {
     const bound = persistentVolumes.find(({ metadata }) => metadata.name === spec.volumeName);
@@ -73,11 +68,22 @@ export async function noteVolumes(workload: Workload, cloud: DigitalOceanApi, ow
   const released = persistentVolumes.filter((one) => wasOfTheSite(one, namespace));
   const remembered = [
     ...volumes.filter((volume) => released.some((one) => isBehind(volume, one))).map(({ id }) => id),
-    ...contents
-      .filter(({ spec }) => spec.volumeSnapshotClassName === clusterWideName(namespace))
-      .flatMap(({ spec }) => spec.source.volumeHandle ?? []),
+    ...[...objects, ...others.filter(({ ordinal }) => ordinal !== undefined)].flatMap(({ volumeId }) => volumeId ?? []),
   ];
   await writeToLedger(cloud, entries, { attached, remembered });
+
+  // A volume that an earlier version has put back is older than its claim. The job must count its backups towards the 25.
+  for (const claim of claims) {
+    const volumeId = entries.find(({ ordinal }) => ordinal === claim.ordinal)?.volumeId;
+    const unknown = objects.filter((one) => volumeId && one.volumeId === volumeId && !isBackupOf(claim, one));
+    const names = union(
+      inheritedBy(claim),
+      unknown.map(({ name }) => name),
+    );
+    if (names.length === inheritedBy(claim).length) continue;
+    const metadata = { annotations: { [INHERITED]: names.join() } };
+    await kubernetes.objects(VOLUME_CLAIM, namespace).patch(claim.metadata.name, { metadata });
+  }
 }
 
 export const notNoted = (cause: string): string =>

@@ -57,7 +57,7 @@ async function look(name: string, ...flags: string[]): Promise<{ report: Preview
 }
 
 async function checkBackups(stack: Stack): Promise<string[]> {
-  if (!stack.deployed.backupsKept || !stack.workload) return [];
+  if (!stack.deployed.backups || !stack.workload) return [];
   const findings = await overdueBackups(asDeployed(stack)).catch((failure: unknown) => [
     error("backup-overdue", "web.backups", `cannot tell how old the backups are. ${messageOf(failure)}`),
   ]);

@@ -13,6 +13,7 @@ import { checkPrefixes, checkSize, isOurs, rawSettingsIn, withoutPrefix } from "
 import { isBlank } from "./fields";
 import { checkFiles } from "./files";
 import { ANY_ADDITIONS, NO_ADDITIONS } from "./nginx";
+import { unguardedTwin } from "./nginx/access-rules";
 import { parseSettings, type Parsed } from "./parse";
 import type { Settings } from "./schema";
 
@@ -72,6 +73,11 @@ function readContent(read: Parsed["read"]): { site?: Site; findings: Finding[] }
     findings.push(
       error("conflicting-keys", "web.fallback", `the folder ${show(folder)} has no ${fallback}. Name a page in it.`),
     );
+  }
+  const twin = unguardedTwin(read(["web.nginx"])?.web.nginx ?? "", new Set(site.files.map(({ path }) => path)));
+  if (twin) {
+    const text = `it guards ${show(twin.slice(0, -3))}, but not ${show(twin)}, which holds the same. Guard that too, or delete it.`;
+    findings.push(error("nginx-refused", "web.nginx", text));
   }
   return { site, findings };
 }

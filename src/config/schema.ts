@@ -170,7 +170,7 @@ const web = section({
   content: orFalse(
     z.preprocess((value) => (typeof value === "string" ? { folder: value } : value), content).optional(),
   ).optional(),
-  fallback: field.page.optional(),
+  fallback: orFalse(field.page.optional()).optional(),
   imagePullSecrets: list(
     field.lowerCase(/^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/, "Use the name of a Secret."),
     20,

@@ -1,5 +1,5 @@
 // What is deployed, in the config's own terms. The guards, the plan and the report all use this one value.
-import type { WebConfig } from "../config/schema";
+import type { BackupsConfig, WebConfig } from "../config/schema";
 import type { ClusterSettings, PoolSettings } from "./provider-outputs";
 
 export interface Deployed {
@@ -13,8 +13,8 @@ export interface Deployed {
   readonly servedCertificate?: string;
   /** The load balancer's other names. Undefined if there is no load balancer. */
   readonly aliases?: readonly string[];
-  /** How many backups each pod keeps. Undefined unless the CronJob is deployed. */
-  readonly backupsKept?: number;
+  /** Undefined unless the CronJob is deployed. */
+  readonly backups?: BackupsConfig;
   readonly published?: Published;
   /** The cluster of the last `up`. A refresh drops one that it cannot find, but leaves this. */
   readonly lastCluster?: { readonly id: string; readonly vpcUuid?: string };
@@ -71,6 +71,7 @@ export interface Published {
   readonly release?: string;
   /** The release whose assets may linger. */
   readonly lingering: string;
+  readonly fallback?: string;
   /** web.nginx, as the pods have it. Undefined if the state has lost that. */
   readonly nginx?: string;
 }

@@ -5,7 +5,10 @@ import type { StateResource } from "../clients/pulumi/state";
 import { LINGERING } from "../site/names";
 import type { Published } from ".";
 
-const containers = z.array(z.object({ name: z.string(), command: z.array(z.string()).optional() })).catch([]);
+export const variables = z.array(z.object({ name: z.string(), value: z.string().optional() })).catch([]);
+const containers = z
+  .array(z.object({ name: z.string(), command: z.array(z.string()).optional(), env: variables }))
+  .catch([]);
 const volumes = z.array(z.object({ name: z.string(), configMap: z.unknown().optional() })).catch([]);
 
 export function publishedBy({ inputs }: StateResource, all: readonly StateResource[]): Published {
@@ -21,6 +24,7 @@ export function publishedBy({ inputs }: StateResource, all: readonly StateResour
     // Earlier versions gave no id, but for a folder. publish.sh calls what the first one left "first".
     release: source === "starter" ? undefined : (release ?? "first"),
     lingering: lingering ?? LINGERING.asOnTheVolume,
+    fallback: publish?.env.find(({ name }) => name === "FALLBACK")?.value,
     nginx: z.string().safeParse(get(settings?.inputs, ["data", "custom.conf"])).data,
   };
 }

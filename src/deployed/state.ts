@@ -9,7 +9,7 @@ import { aliasesIn } from "../web/edge-conf";
 import { CLAIM_SIZE } from "../web/metadata";
 import type { Deployed, DeployedCluster, DeployedPool, DeployedSite, Leftover, Place } from ".";
 import { clusterSettings, poolSettings } from "./provider-outputs";
-import { publishedBy } from "./published";
+import { publishedBy, variables } from "./published";
 
 /** Our resources, by the ends of their URNs. */
 export const TYPES = {
@@ -63,11 +63,6 @@ const lockOutputs = z.object({ togglesSwitchedOff: z.array(z.string()) });
 const lastCluster = z
   .object({ clusterId: z.string(), vpcUuid: z.string().optional() })
   .transform(({ clusterId, vpcUuid }) => ({ id: clusterId, vpcUuid }));
-const cronJobInputs = z
-  .unknown()
-  .transform((inputs): unknown => get(inputs, "spec.jobTemplate.spec.template.spec.containers[0].env"))
-  .pipe(z.array(z.object({ name: z.string(), value: z.string().optional() })))
-  .transform((variables) => Number(variables.find(({ name }) => name === "KEEP")?.value));
 const providerInputs = z.object({ clusterIdentifier: z.string() });
 /** A secret's plain text is JSON. */
 const revealedSecret = z
@@ -98,7 +93,7 @@ export function deployedIn({ resources, pending_operations }: State): Deployed {
   const place = site && placeOf(site, resources);
   const ownPatches = allOf(TYPES.claim).filter((patch) => /^www-\d+$/.test(nameOf(patch)));
   const patches = ownPatches.filter((patch) => placeOf(patch, resources).clusterId === place?.clusterId);
-  const certificate = find(CERTIFICATE);
+  const [certificate, backups] = [find(CERTIFICATE), find(BACKUPS)];
   const namespaces = [...current, ...pending].filter((resource) => endOfUrn(resource) === NAMESPACE);
   return {
     isProtected: [CLUSTER, NAMESPACE, STATEFUL_SET, LOCK].some((end) => find(end)?.protect),
@@ -108,7 +103,7 @@ export function deployedIn({ resources, pending_operations }: State): Deployed {
     certificate: certificate && certificateIn(certificate),
     servedCertificate: textAt(find(LOAD_BALANCER)?.inputs, CERTIFICATE_NAME),
     aliases: find(LOAD_BALANCER) && aliasesIn(textAt(find(EDGE)?.inputs, ["data", "edge.conf"]) ?? ""),
-    backupsKept: cronJobInputs.safeParse(find(BACKUPS)?.inputs).data,
+    backups: backups && backupsIn(backups),
     published: statefulSet && publishedBy(statefulSet, resources),
     lastCluster: [find(LOCK), resources.find((one) => typeOf(one) === TYPES.stack)]
       .map((one) => lastCluster.safeParse(one?.outputs).data)
@@ -135,6 +130,12 @@ function certificateIn(resource: StateResource): Deployed["certificate"] {
   // One whose creation failed may have no more outputs than its id.
   const { name, domains, state } = certificateOutputs.parse({ ...resource.inputs, state: resource.outputs.state });
   return { name, domains, hasFailed: state === "error" || lastUpdateFailed(resource) };
+}
+
+function backupsIn({ inputs }: StateResource): Deployed["backups"] {
+  const env = variables.parse(get(inputs, "spec.jobTemplate.spec.template.spec.containers[0].env"));
+  const keep = Number(env.find(({ name }) => name === "KEEP")?.value);
+  return { keep, schedule: textAt(inputs, ["spec", "schedule"]) ?? "" };
 }
 
 function poolIn(resource: StateResource): DeployedPool {

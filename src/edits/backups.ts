@@ -10,7 +10,7 @@ export function* checkBackups(
   isRebuilt: boolean,
 ): Iterable<Finding> {
   const key = "web.backups";
-  const hasBackups = deployed.backupsKept !== undefined;
+  const hasBackups = deployed.backups !== undefined;
   if (hasBackups && isRebuilt && deployed.cluster?.settings.destroyAllAssociatedResources) {
     const text =
       "deleting the old cluster deletes its backups too. To keep them, first deploy this key as false on its own.";

@@ -15,6 +15,7 @@ export async function checkRecords(
   const answer = digitalocean.getRecords({ domain, filters: [{ key: "name", values: [name] }] });
   const { records } = await lookUp(key, `the records of ${fullName}`, answer);
   const others = records.filter(({ id }) => !deployed.recordIds.includes(String(id)));
+  const addresses = others.filter(({ type }) => type === "A" || type === "AAAA").map(({ value }) => value);
   const hasOurs = others.length < records.length;
 
   return others.flatMap(({ type, value }) => {
@@ -26,7 +27,7 @@ export async function checkRecords(
       return warning("dns-conflict", key, `${has} Some visitors go there, and not to this site. ${fix}`);
     }
     const ifCopied = "If this stack file is a copy of another stack's, give it a name of its own.";
-    const ifMoving = `To take the name over from an old host, set web.loadBalancer.takeOverFrom to ["${value}"], run \`pulumi up\`, and then delete that record.`;
+    const ifMoving = `To take the name over from an old host, set web.loadBalancer.takeOverFrom to ${JSON.stringify(addresses)}, run \`pulumi up\`, and then delete the old records.`;
     return error("dns-conflict", key, `${has} Beside ours, the two would share its visitors. ${ifCopied} ${ifMoving}`);
   });
 }

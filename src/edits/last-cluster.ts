@@ -14,8 +14,10 @@ interface LastCluster {
 }
 
 export const FORGET_THE_SITE = "run `PULUMI_K8S_DELETE_UNREACHABLE=true pulumi refresh`, and then `pulumi up`.";
-const EMPTY_THE_STATE = "run `pulumi state unprotect --all`, `pulumi destroy` and then `pulumi up`.";
+/** Names a cluster that the user has checked on. It is for one run, so it is no key of the stack file. */
+const GIVEN_UP = "DOKS_NGINX_GIVE_UP_CLUSTER";
 
+const upWithout = (id: string): string => `\`${GIVEN_UP}=${id} pulumi up\`.`;
 const refuse = (code: Code, text: string): Error => refusal(error(code, "cluster", text));
 
 /** Undefined for a stack that has had none. With another team's token, no other answer can be trusted, so that ends the run. */
@@ -23,12 +25,13 @@ export async function findLastCluster(config: Config, deployed: Deployed): Promi
   const { cluster, site, lastCluster } = deployed;
   const id = cluster?.id ?? site?.clusterId ?? lastCluster?.id;
   if (!id) return undefined;
+  if (!cluster && !site && process.env[GIVEN_UP] === id) return undefined;
   const vpcUuid = z.string().safeParse(cluster?.settings.vpcUuid).data ?? lastCluster?.vpcUuid;
   const whereabouts = await whereIsCluster(await cloudOf(config), id, vpcUuid);
   if (whereabouts !== "gone with its VPC") return { id, whereabouts };
 
   const doubt = `the token may be another team's: it sees neither the cluster ${id} nor its VPC.`;
-  const anew = `Only if both were deleted, ${(cluster ?? site) ? FORGET_THE_SITE : EMPTY_THE_STATE}`;
+  const anew = `Only if both were deleted, run ${(cluster ?? site) ? "`PULUMI_K8S_DELETE_UNREACHABLE=true pulumi refresh`, and then " : ""}${upWithout(id)}`;
   throw refuse("other-team", `${doubt} Check the token, and run no refresh with it. ${anew}`);
 }
 
@@ -53,6 +56,6 @@ export function checkLastCluster(last: LastCluster | undefined, { cluster, site 
     'Import the state from before that, as "Recover from a refresh with the wrong token" in docs/operations.md says.';
   throw refuse(
     "cluster-forgotten",
-    `${lost} ${back}${site ? "" : ` To leave that cluster behind instead, ${EMPTY_THE_STATE}`}`,
+    `${lost} ${back}${site ? "" : ` To leave that cluster behind instead, run ${upWithout(id)}`}`,
   );
 }

@@ -1,10 +1,11 @@
 // A stack file that lacks a key may just be an old one. So a protected stack gives up its address, its content, its
 // backups and its access rules only where the file says so.
 import type { Config } from "../config";
-import { accessRulesIn } from "../config/nginx/access-rules";
+import { accessRulesIn, compareAccessRules } from "../config/nginx/access-rules";
 import type { Deployed } from "../deployed";
 import { isEnabled } from "../deployed/provider-outputs";
-import { error, type Finding } from "../runtime/findings";
+import { error, show, warning, type Finding } from "../runtime/findings";
+import { customConf } from "../web/custom-conf";
 import { TOGGLES } from "./rows/cluster";
 
 interface Loss {
@@ -23,8 +24,17 @@ export function* checkLeftOut(config: Config, deployed: Deployed): Iterable<Find
   }
 }
 
-function* lossesOf({ web }: Config, deployed: Deployed): Iterable<Loss> {
-  const { aliases, servedCertificate, backupsKept = 0, published, cluster, togglesSwitchedOff } = deployed;
+/** An edit of web.nginx says what it means, but a reviewer should hear of a guard that goes with it. */
+export function* checkRemovedGuards({ web }: Config, { published }: Deployed): Iterable<Finding> {
+  const { removed } = compareAccessRules(published?.nginx ?? "", customConf(web.nginx));
+  const guards = removed.filter(({ refuses }) => refuses).map(({ text }) => show(text));
+  if (guards.length > 0) {
+    yield warning("guard-removed", "web.nginx", `this changes or removes a guard: ${guards.slice(0, 5).join(", ")}.`);
+  }
+}
+
+function* lossesOf({ web, cluster: { existing } }: Config, deployed: Deployed): Iterable<Loss> {
+  const { aliases, servedCertificate, backups, published, cluster, pools, togglesSwitchedOff } = deployed;
   // These outlive a load balancer that is lost with its cluster.
   const hasHostname = Boolean(servedCertificate ?? deployed.certificate ?? deployed.recordIds.at(0));
   yield { key: "web.loadBalancer", isAtStake: aliases ?? hasHostname, would: "give up the site's address for good" };
@@ -45,12 +55,29 @@ function* lossesOf({ web }: Config, deployed: Deployed): Iterable<Loss> {
     isAtStake: accessRulesIn(published?.nginx ?? "").some(({ refuses }) => refuses),
     would: "open what its access rules hide",
   };
-  yield { key: "web.backups", isAtStake: backupsKept, would: "end the backups" };
+  yield { key: "web.backups", isAtStake: backups, would: "end the backups" };
   yield {
     key: "web.backups.keep",
-    isAtStake: web.backups && web.backups.keep < backupsKept,
-    would: `prune each pod's backups from ${backupsKept} to ${web.backups?.keep}`,
+    isAtStake: web.backups && backups && web.backups.keep < backups.keep,
+    would: `prune each pod's backups from ${backups?.keep} to ${web.backups?.keep}`,
     outright: String(web.backups?.keep),
+  };
+  yield {
+    key: "web.backups.schedule",
+    isAtStake: web.backups && backups && web.backups.schedule !== backups.schedule,
+    would: `change the backups' schedule from "${backups?.schedule}"`,
+    outright: `"${web.backups?.schedule}"`,
+  };
+  yield {
+    key: "web.fallback",
+    isAtStake: web.content && published?.fallback,
+    would: "turn the app's routes into 404s",
+  };
+  yield {
+    key: "cluster.nodePools",
+    isAtStake: !existing && pools.size > 0,
+    would: `delete the pools ${[...pools.keys()].join(", ")}`,
+    outright: "{}",
   };
   for (const [name, { exposes }] of TOGGLES) {
     const isFromTheStackFile =

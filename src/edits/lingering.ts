@@ -1,6 +1,6 @@
 // Which release's assets may linger. A volume cannot tell: it may have missed some releases, or come from a backup.
 import { createHash } from "node:crypto";
-import { accessRulesIn } from "../config/nginx/access-rules";
+import { compareAccessRules } from "../config/nginx/access-rules";
 import type { WebConfig } from "../config/schema";
 import type { Published } from "../deployed";
 import { LINGERING } from "../site/names";
@@ -14,8 +14,7 @@ export function planContent(web: WebConfig, folder?: Release, published?: Publis
   if (!published?.release || published.nginx === undefined) return { release, lingering: LINGERING.none };
 
   // A removed file must not outlast the rule that hid it.
-  const rules = accessRulesIn(customConf(web.nginx)).map(({ text }) => text);
-  if (accessRulesIn(published.nginx).some(({ text }) => !rules.includes(text))) {
+  if (compareAccessRules(published.nginx, customConf(web.nginx)).mayOpen) {
     return { release, lingering: LINGERING.none };
   }
   return { release, lingering: release === published.release ? published.lingering : published.release };

@@ -12,7 +12,7 @@ import type { Catalog } from "./catalog";
 import { planCluster } from "./cluster-plan";
 import { checkEdits } from "./guards";
 import { planEdge } from "./hostname";
-import { checkLeftOut } from "./left-out";
+import { checkLeftOut, checkRemovedGuards } from "./left-out";
 import { checkLeftovers } from "./leftovers";
 import { planContent } from "./lingering";
 import { checkNamespace, checkStorageClass, withLiveReplicas } from "./live-site";
@@ -40,7 +40,7 @@ export async function planEdit(config: Config, recorded: Deployed, catalog: Cata
   const deployed = isProtected ? await withLiveReplicas(config.web, resized, target) : resized;
 
   const { surviving, findings } = checkEdits(config, deployed, target?.id, isProtected);
-  if (isProtected) findings.push(...checkLeftOut(config, deployed));
+  if (isProtected) findings.push(...checkLeftOut(config, deployed), ...checkRemovedGuards(config, deployed));
   report([
     ...findings,
     ...checkLeftovers(config, deployed, target?.id),

@@ -22,6 +22,7 @@ export const CODES = [
   "content-ambiguous",
   "content-does-not-fit",
   "no-index-page",
+  "rules-not-applied",
   "nginx-refused",
   "nginx-doubtful",
   "registry-access",
@@ -49,6 +50,7 @@ export const CODES = [
   // The stack file against what is deployed.
   "rebuild",
   "key-left-out",
+  "guard-removed",
   "claims-deleted",
   "claims-grow-later",
   "volumes-cannot-shrink",

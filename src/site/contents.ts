@@ -16,7 +16,9 @@ export function checkStart({ path: name, size }: SiteFile, bytes: Buffer): void 
   if (/^version https:\/\/git-lfs\.github\.com\/spec\/v1\r?\n/.test(start)) {
     throw new Error(`${show(name)} is a Git LFS pointer, and not the file itself. Run \`git lfs pull\`. ${IF_MEANT}`);
   }
-  if (/^-----BEGIN .*PRIVATE KEY/.test(start)) {
+  // A file that is named like a key may have a certificate above it.
+  const text = /\.(pem|key)$/i.test(name) && !/^\r?\n/.test(start) ? bytes.toString("latin1") : start.split("\n")[0];
+  if (/^-----BEGIN .*PRIVATE KEY/m.test(text)) {
     throw new Error(`${show(name)} is a private key. Move it out of the folder. ${IF_MEANT}`);
   }
 }

@@ -60,6 +60,11 @@ export function readSite(bases: Bases, folder: string): { site?: Site; findings:
     if (!site.files.some((file) => file.path === "index.html")) {
       findings.push(warning("no-index-page", KEY, `${show(folder)} has no index.html, so / may answer 403.`));
     }
+    for (const name of fs.readdirSync(root).filter(isRulesFile)) {
+      findings.push(
+        warning("rules-not-applied", KEY, `${name} is neither published nor applied. Write its rules in web.nginx.`),
+      );
+    }
     return { site, findings };
   } catch (failure) {
     const refused = error("content-refused", KEY, `cannot publish ${show(folder)}: ${messageOf(failure)}`);

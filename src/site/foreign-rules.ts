@@ -4,19 +4,24 @@ import { show } from "../runtime/findings";
 
 const SETTINGS = /^(_headers|_redirects|netlify\.toml|\.htaccess)$/i;
 /** stage-image.sh has the same. */
-const GUARD = /^[^#]*(basic-auth["' ]*[:=]|[\s{,]role *=|authtype +(basic|digest))/i;
+const GUARDS = [
+  /basic-auth["' ]*[:=]/i,
+  /(^|[\s{,])role *= *[^: ]/i,
+  /\s(40[134]|410)!/,
+  /^\s*(authtype\s|deny\s+from|require\s+(?!all\s+granted))/i,
+];
+/** Stock files use this to hide dot files and editors' backups. */
+const STOCK_SECTION = /<FilesMatch[^]*?<\/FilesMatch>/gi;
 
-export const isRulesFile = (name: string): boolean => /^_(headers|redirects)$/i.test(name);
+export const isRulesFile = (name: string): boolean => /^_(headers|redirects)(\.gz|\.br)?$/i.test(name);
 
 export function refuseForeignGuard(entry: string, file: string, name: string): void {
   if (!SETTINGS.test(entry) || !fs.statSync(file, { throwIfNoEntry: false })?.isFile()) return;
   // Without its zero bytes, UTF-16 reads the same.
-  const lines = fs
-    .readFileSync(file, "latin1")
-    .replaceAll("\0", "")
-    .split(/\r\n?|\n/);
+  const text = fs.readFileSync(file, "latin1").replaceAll("\0", "");
+  const lines = text.replace(STOCK_SECTION, (section) => section.replace(/./g, "")).split(/\r\n?|\n/);
   // The line itself may hold a password.
-  const line = lines.findIndex((text) => GUARD.test(text)) + 1;
+  const line = lines.findIndex((one) => GUARDS.some((guard) => guard.test(one.split("#")[0]))) + 1;
   if (line === 0) return;
   const fix = "Guard that path in web.nginx, with auth_basic or deny, and remove the line.";
   throw new Error(`line ${line} of ${show(name)} guards a path, which nginx would leave open. ${fix}`);

@@ -52,8 +52,9 @@ export class MemoryKubernetes implements KubernetesApi {
   /** As a controller or a test does, so with its status. */
   add(object: Json): Json {
     const metadata = { uid: randomUUID(), creationTimestamp: new Date(this.now()).toISOString(), ...object.metadata };
-    if (object.kind === "PersistentVolumeClaim")
+    if (object.kind === "PersistentVolumeClaim") {
       metadata.finalizers = [CLAIM_PROTECTION, ...(metadata.finalizers ?? [])];
+    }
     this.stored.push(copy({ status: FIRST_STATUS[object.kind], ...object, metadata }));
     return this.stored.at(-1);
   }
@@ -63,8 +64,9 @@ export class MemoryKubernetes implements KubernetesApi {
     object.metadata.deletionTimestamp ??= new Date(this.now()).toISOString();
     const isRunning =
       object.kind === "Pod" && object.spec.nodeName && !["Succeeded", "Failed"].includes(object.status.phase);
-    if (!isRunning && !object.metadata.finalizers?.length)
+    if (!isRunning && !object.metadata.finalizers?.length) {
       this.stored = this.stored.filter((other) => other !== object);
+    }
   }
 
   objects<Item>({ name: kind, schema }: Kind<Item>, namespace?: string): Objects<Item> {
@@ -118,8 +120,9 @@ export class MemoryKubernetes implements KubernetesApi {
           (one) => isCovered(one) && isReady(one) && !one.metadata.deletionTimestamp,
         );
         const least = spec.minAvailable ?? this.all("StatefulSet").find(isCovered).spec.replicas - spec.maxUnavailable;
-        if (healthy.length <= least)
+        if (healthy.length <= least) {
           throw new ApiError(429, "Cannot evict pod as it would violate its disruption budget.");
+        }
       }
       this.remove(pod);
     });

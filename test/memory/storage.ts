@@ -35,7 +35,9 @@ export function bindVolumes(kubernetes: MemoryKubernetes): void {
     if (claim.status.phase !== "Pending" || claim.metadata.deletionTimestamp) continue;
     const volume = kubernetes.all("PersistentVolume").find(({ metadata, spec }) => {
       const isReserved = spec.claimRef?.name === name && (spec.claimRef.uid ?? uid) === uid;
-      const fits = mebibytes(spec.capacity.storage) / 1024 >= sizeOf(claim);
+      const fits =
+        mebibytes(spec.capacity.storage) / 1024 >= sizeOf(claim) &&
+        spec.storageClassName === claim.spec.storageClassName;
       return isReserved && fits && (claim.spec.volumeName ?? metadata.name) === metadata.name;
     });
     if (!volume) continue;

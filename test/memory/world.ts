@@ -12,6 +12,7 @@ import { ApiError } from "../../src/clients/errors";
 import type { KubernetesApi } from "../../src/clients/kubernetes/api";
 import type { Stack } from "../../src/deployed/stack";
 import { deployedIn } from "../../src/deployed/state";
+import { messageOf } from "../../src/runtime/values";
 import { Workload } from "../../src/site/workload";
 import { CLUSTER_ID, type Json } from "../mocks/account";
 import type { Run } from "../mocks/deploy";
@@ -193,8 +194,9 @@ export class World {
     }
     return this.inProcess({ ...options, onCall }, async ({ log, ...clients }) => {
       const both = (line: string) => [log(line), onLog?.(line)];
-      if (!(await takeBackups({ ...env, JOB_NAME, NAMESPACE: "web" }, { ...clients, log: both })))
+      if (!(await takeBackups({ ...env, JOB_NAME, NAMESPACE: "web" }, { ...clients, log: both }))) {
         throw new Error("exit code 1");
+      }
     });
   }
 
@@ -258,7 +260,7 @@ export class World {
           } catch (failure) {
             // A broken rule fails the test, and must not be taken for the procedure's own error.
             hasEnded = true;
-            reject(failure as Error);
+            reject(new Error(messageOf(failure)));
           }
         },
       };

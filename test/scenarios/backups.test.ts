@@ -124,7 +124,8 @@ describe("after a new release on larger volumes, and with snapshots that are stu
     const answers = await during(restore, async () => (await get(url)).text);
     expect([answers.length > 100, new Set(answers)]).toEqual([true, new Set(["second"])]);
     await expectData();
-    for (const gone of ["/later.txt", "/removed.js"]) expect((await fromPod(0, gone)).status).toBe(404);
+    // The backup holds the release before today's, so its script lingers, as it did on the volume that is replaced.
+    expect([(await fromPod(0, "/later.txt")).status, (await fromPod(0, "/removed.js")).status]).toEqual([404, 200]);
     expect((await object("pvc")).items).toMatchObject(Array(2).fill({ status: { capacity: { storage: "2Gi" } } }));
     const left = await kubectl("get", "pods,pvc,configmaps,networkpolicies,volumesnapshots,volumesnapshotcontents");
     expect(left).not.toContain("restore");

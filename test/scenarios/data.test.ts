@@ -92,8 +92,9 @@ test("Move the site to a pool of its own, with a new image and new settings: one
   ).toEqual([]);
   expect(await fromPod(0)).toMatchObject({ text: "edited\n", headers: { "x-team": "web" } });
   expect((await object("pod/web-0")).spec.containers[0].image).toContain("1.31.4");
-  for (const { spec } of await pods())
+  for (const { spec } of await pods()) {
     expect((await object(`node/${spec.nodeName}`)).metadata.labels[POOL]).toBe("big");
+  }
   await expectData();
 });
 

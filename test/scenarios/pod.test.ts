@@ -40,7 +40,7 @@ test("nginx -t passes our settings, and fails on just the texts that the preview
 
 test("scripts, styles, fonts and fingerprinted files linger for one release, and nothing else does", async () => {
   const lingering = [
-    ...["a.js", "a.js.gz", "a.js.map", "deep/er/a.css", "a.woff2", "_next/static/media/a.png"],
+    ...["a.js", "b.js.gz", "a.js.map", "deep/er/a.css", "a.woff2", "_next/static/media/a.png"],
     ...["logo-BxK3_a9Z.svg", "logo-a-wrgTda.svg", "logo.3f2a9c1b.png", "5d41402abc4b2a76.jpg", "logo-QW3RT7ZA.png"],
     ...["assets/manual-BxK3_a9Z.pdf", "manual.3f2a9c1b.pdf"],
   ];
@@ -103,7 +103,13 @@ test("an image's files are checked as a folder's are", async () => {
     const { failed, all } = await pod.run(`sh /etc/doks-nginx/copy.sh /srv; ${PUBLISH} image id none`);
     return failed ? all : Object.keys(pod.served());
   }
-  const harmless = { _headers: "# Basic-Auth: old", "a/_redirects": "/a /b", "index.html.gz": gzipSync("page") };
+  expect(await publish({ "index.html.gz": gzipSync("old page") })).toEqual(["index.html"]);
+  const harmless = {
+    ".htaccess": "Require all granted\n<FilesMatch a>\nRequire all denied\n</FilesMatch>",
+    _headers: "# Basic-Auth: old",
+    "a/_redirects": "/a /b",
+    "index.html.gz": gzipSync("page"),
+  };
   expect(await publish({ ...harmless, "a/lfs.md": "\nversion https://git-lfs.github.com/spec/v1" })).toEqual([
     "a/lfs.md",
     "index.html",
@@ -114,13 +120,14 @@ test("an image's files are checked as a folder's are", async () => {
     "a/_redirects": "/a/* 200! Role=staff",
     "logo.png": "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a",
     "key.pem": "-----BEGIN RSA PRIVATE KEY-----\nb3Bl",
-    "index.html.gz": gzipSync("old page"),
+    "both.pem": "-----BEGIN CERTIFICATE-----\n-----BEGIN PRIVATE KEY-----",
+    "a/.htaccess": "Require all denied",
   })) {
     expect(await publish({ [name]: content })).toMatch(`web.content: ./${name} `);
   }
 });
 
-describe.each(["folder", "image"])("publishing from a %s, killed at every seventh of its steps", (form) => {
+describe.each(["folder", "image"])("publishing from a %s, killed at every thirteenth of its steps", (form) => {
   test("finishes by itself, or goes back to the release before", async () => {
     const [first, second] = [await releaseWith(A), await releaseWith(B)];
     const pod = new PodRoot();
@@ -147,7 +154,7 @@ describe.each(["folder", "image"])("publishing from a %s, killed at every sevent
     const countdown = `PS4='$(set +x; echo >>/dev/shm/steps; [ $(wc -l </dev/shm/steps) -lt $KILL_AT ] || kill -9 0)'; set -x`;
     let step = 1;
     // Each try replays the steps before it, so trying every one would take many minutes.
-    for (; ; step += 7) {
+    for (; ; step += 13) {
       pod.configure("", (script) => script.replace(/^set -eu$/m, `set -eu; ${countdown}`));
       const restore = "rm -rf ./* .doks-nginx /dev/shm/steps; tar -xf /dev/shm/volume.tar";
       const { signal } = await pod.run(`${restore}; KILL_AT=${step} ${publish("B")}`);

@@ -75,6 +75,7 @@ beforeAll(async () => {
     "c++ ü.html": "c++ ü",
     "listed/a.txt": "",
     "staff/pay.js": "pay",
+    "contact/index.html": "",
   });
   fs.symlinkSync("docs/index.html", "site/link.html");
   dev.edit({
@@ -225,10 +226,10 @@ test("with a fallback, a route gets the app, a missing file is still a 404, and 
 test.each(["POST", "PUT", "DELETE"])(
   "a %s to a route or a clean URL is refused, and no rule is passed",
   async (method) => {
-    const statuses = ["/api/signup", "/about", "/blog/", "/admin/users"].map(
+    const statuses = ["/api/signup", "/about", "/blog/", "/contact", "/admin/users"].map(
       async (route) => (await fetch(URL + route, { method, body: "a=b", redirect: "manual" })).status,
     );
-    expect(await Promise.all(statuses)).toEqual([405, 405, 405, 403]);
+    expect(await Promise.all(statuses)).toEqual([405, 405, 405, 405, 403]);
   },
 );
 

@@ -14,9 +14,9 @@ const ignoring = (status, call) =>
 /** Tells whether every claim of the site has a new backup. */
 async function takeBackups(env, { kubernetes, clock, log }) {
   const { NAMESPACE: namespace, CLAIM_PREFIX: claimPrefix, SNAPSHOT_CLASS: snapshotClass } = env;
-  const settings = { keep: Number(env.KEEP), waitMinutes: Number(env.WAIT_MINUTES) };
   // The CronJob ends a job's name in its time. `backup` and `kubectl create job` do not.
   const isScheduled = /^doks-nginx-backup-\d{8}$/.test(env.JOB_NAME);
+  const settings = { keep: Number(env.KEEP), waitMinutes: Number(env.WAIT_MINUTES), isScheduled };
   const claims = kubernetes.objects({ apiVersion: "v1", name: "PersistentVolumeClaim" }, namespace);
   const configMaps = kubernetes.objects({ apiVersion: "v1", name: "ConfigMap" }, namespace);
   const snapshots = kubernetes.objects({ apiVersion: SNAPSHOT_API, name: "VolumeSnapshot" }, namespace);

@@ -35,7 +35,7 @@ function nextStep(settings, seen, awaited) {
 
 function beforeTaking(settings, seen) {
   const { snapshots, now } = seen;
-  const room = makeRoom(seen);
+  const room = makeRoom(settings, seen);
   if (room) return room;
 
   const unready = snapshots.filter((snapshot) => !isReady(snapshot));
@@ -69,11 +69,11 @@ function prune({ keep }, { claim, snapshots, inUse }) {
   return unused.length > 0 ? { free: unused } : undefined;
 }
 
-/** At DigitalOcean's limit the oldest one goes, and one by hand first. The newest never does. */
-function makeRoom({ claim, snapshots, inUse }) {
-  const [, ...older] = backupsOf(claim, snapshots);
-  if (older.length + 1 < MOST_PER_VOLUME) return undefined;
-  const unused = older.filter(({ metadata }) => !inUse.includes(metadata.name));
+/** At DigitalOcean's limit the oldest one goes, and one by hand first. The newest goes only for another by hand. */
+function makeRoom({ isScheduled }, { claim, snapshots, inUse }) {
+  const all = backupsOf(claim, snapshots);
+  if (all.length < MOST_PER_VOLUME) return undefined;
+  const unused = all.slice(isScheduled ? 1 : 0).filter(({ metadata }) => !inUse.includes(metadata.name));
   const oldest = unused.findLast(isByHand) ?? unused.at(-1);
   return oldest && { free: [oldest] };
 }

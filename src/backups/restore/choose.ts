@@ -3,7 +3,7 @@ import uniqBy from "lodash/uniqBy";
 import { ageOf, commandLine, inUtc } from "../../runtime/wording";
 import { podName } from "../../site/names";
 import { isListed, type Source } from "../inventory";
-import { linkedTo, type Link } from "../ledger";
+import { lineageOf, type Link } from "../ledger";
 import type { Volume } from "../volumes";
 import type { RestoreContext } from "./context";
 
@@ -13,6 +13,9 @@ export interface Choice {
   readonly own?: Source;
   /** Of each earlier volume that no restore links to today's: its newest backup, and the volume if it is retained. */
   readonly earlier: readonly Source[];
+  /** The ids of today's volume and those that it was made from, and of those that the same restores decided against. */
+  readonly lineage: readonly string[];
+  readonly passedOver: readonly string[];
 }
 
 /** `sources` has the newest first. */
@@ -22,7 +25,10 @@ export function choiceFor(
   sources: Source[],
   links: readonly Link[],
 ): Choice {
-  const [lineage, settled] = [linkedTo(today?.id, links, "from"), linkedTo(today?.id, links, "from", "over")];
+  const lineage = lineageOf(today?.id, links);
+  const passedOver = links
+    .filter(({ volumeId, relation }) => relation === "over" && lineage.includes(volumeId))
+    .map(({ earlierId }) => earlierId);
   const usable = sources.filter((one) => one.ordinal === ordinal && isListed(one) && !one.problem);
   const own = usable.find(
     (one) => one.kind === "backup" && one.whose === "ours" && lineage.includes(one.volumeId ?? ""),
@@ -31,25 +37,32 @@ export function choiceFor(
   const isNamesakes = ({ whose, volumeId }: Source): boolean =>
     whose === "uncertain" &&
     usable.some((one) => one.volumeId === volumeId && today && one.createdAt > today.created_at);
-  const earlier = usable.filter((one) => !settled.includes(one.volumeId ?? "") && !isNamesakes(one));
-  return { ordinal, own, earlier: uniqBy(earlier, ({ kind, volumeId }) => `${kind} ${volumeId}`) };
+  // With no backup of its own, what was passed over is all that the pod has.
+  const settled = own ? [...lineage, ...passedOver] : lineage;
+  const unsettled = usable.filter((one) => !settled.includes(one.volumeId ?? "") && !isNamesakes(one));
+  const earlier = uniqBy(unsettled, ({ kind, volumeId }) => `${kind} ${volumeId}`);
+  return { ordinal, own, earlier, lineage, passedOver };
 }
 
-/** By ordinal. Where a pod has more than one likely source, it asks, or stops with the command for each. */
+/**
+ * By ordinal. Where a pod has more than one likely source, it asks, or stops with the command for each.
+ * What may be another stack's always takes a command.
+ */
 export async function chooseSources(context: RestoreContext, choices: readonly Choice[]): Promise<Map<number, Source>> {
   const chosen = new Map<number, Source>();
   const unanswered: string[] = [];
-  for (const { ordinal, own, earlier } of choices) {
+  for (const { ordinal, own, earlier, passedOver } of choices) {
     const options = own ? [...earlier, own] : earlier;
     const [first] = options;
     if (!first) continue;
-    if (options.length === 1 && first.kind === "backup" && first.whose === "ours") {
+    if (options.length === 1 && first.kind === "backup" && first.whose === "ours" && (own || passedOver.length === 0)) {
       chosen.set(ordinal, first);
       continue;
     }
     const question = `${podName(context.workload, ordinal)} had another volume before today's. Which files should it get?`;
     const texts = options.map((option) => describe(context, option, option === own));
-    const answer = await context.terminal.choose(question, texts);
+    const isCertain = options.every(({ whose }) => whose === "ours");
+    const answer = isCertain ? await context.terminal.choose(question, texts) : undefined;
     if (answer !== undefined) chosen.set(ordinal, options[answer]);
     else {
       const commands = options.map(({ id }) => commandLine("restore", context.name, "--pod", ordinal, "--from", id));

@@ -9,7 +9,7 @@ import { confirmRestore } from "./confirm";
 import { openContext, type RestoreContext } from "./context";
 import { swapIn, TAKEN_OVER, type Move, type Request, type Restore } from "./journal";
 import { advance, named, observe } from "./observe";
-import { recordSwap } from "./record";
+import { claimVolume, recordSwap } from "./record";
 import { discardStaged, stage } from "./staging";
 import { canResume, swap, untilReady, untilSafeToSwap } from "./swap";
 import { isReleaseAtHand } from "./trial";
@@ -53,6 +53,7 @@ async function carryOut(context: RestoreContext, move: Move, save: () => Promise
   const replacement = move.replacement ?? (await prepareVolume(context, move));
   const before = await advance(context, (seen) => untilSafeToSwap(context, move, seen));
   const canStart = ordinal < context.statefulSet.spec.replicas && isReleaseAtHand(context, before);
+  await claimVolume(context, move);
   move.replacement = replacement;
   await save();
 

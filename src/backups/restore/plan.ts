@@ -1,4 +1,5 @@
 // Chooses what goes under which pod, and refuses what cannot work, before anything changes.
+import difference from "lodash/difference";
 import range from "lodash/range";
 import sortBy from "lodash/sortBy";
 import uniq from "lodash/uniq";
@@ -7,7 +8,7 @@ import { mebibytes } from "../../runtime/quantities";
 import { ageOf, commandLine, inUtc } from "../../runtime/wording";
 import { claimName, podName } from "../../site/names";
 import { sourcesIn, viewAccount, viewCluster, type Source } from "../inventory";
-import { linkedTo } from "../ledger";
+import { lineageOf } from "../ledger";
 import { RESTORE } from "../names";
 import { claimsOf, isBehind, type Claim, type Volume } from "../volumes";
 import { choiceFor, chooseSources } from "./choose";
@@ -39,7 +40,8 @@ export async function planMoves(
   const choices = ordinals.map((ordinal) => choiceFor(ordinal, volumeOf(ordinal), sources, links));
   const defaults = chosen ? undefined : await chooseSources(context, choices);
 
-  for (const { ordinal, earlier } of choices) {
+  for (const choice of choices) {
+    const { ordinal, earlier } = choice;
     const pod = podName(workload, ordinal);
     const source = chosen ?? defaults?.get(ordinal);
     if (!source) {
@@ -51,7 +53,11 @@ export async function planMoves(
       continue;
     }
     checkSource(context, source);
-    const lineage = linkedTo(source.volumeId, links, "from");
+    const lineage = lineageOf(source.volumeId, links);
+    // An undo opens the question again, while a restore from the same files keeps its answer.
+    const stillSettled = choice.lineage.includes(source.volumeId ?? "")
+      ? [...choice.lineage, ...choice.passedOver]
+      : [];
     const inherited = sources.filter((one) => one.ordinal === ordinal && lineage.includes(one.volumeId ?? ""));
     const sizes = [context.storage, claimOf(ordinal)?.spec.resources.requests.storage].map(
       (size = "") => mebibytes(size) / 1024 || 0,
@@ -69,7 +75,7 @@ export async function planMoves(
       },
       gibibytes: Math.max(...sizes, source.gibibytes ?? 0),
       oldVolumeId: volumeOf(ordinal)?.id,
-      passedOver: uniq(earlier.flatMap(({ volumeId }) => volumeId ?? [])),
+      passedOver: difference(uniq([...earlier.flatMap(({ volumeId }) => volumeId ?? []), ...stillSettled]), lineage),
       inherited: inherited.flatMap(({ objectName }) => objectName ?? []),
     });
   }

@@ -80,8 +80,9 @@ function fromBackup(context: RestoreContext, move: Move, seen: Observed): Step |
   const { namespace } = context.workload;
   const [content, snapshot] = [named(seen.contents, contentName(context)), named(seen.snapshots, RESTORE)];
   const isStale = content ? content.spec.source.snapshotHandle !== move.source.id : snapshot !== undefined;
-  if (isStale || content?.metadata.deletionTimestamp || snapshot?.metadata.deletionTimestamp)
+  if (isStale || content?.metadata.deletionTimestamp || snapshot?.metadata.deletionTimestamp) {
     return unstage(context, seen);
+  }
 
   if (!content) {
     const source = { snapshotHandle: move.source.id };

@@ -37,14 +37,15 @@ function trialSpec(context: RestoreContext, seen: Observed): object {
   const nginx = containers.find(({ name }) => name === "nginx");
   // A volume that a project has added may be attached to the running pod's node, and to no other.
   const ownVolumes = volumes.filter(({ name }) => OWN.volumes.includes(name));
-  // With no release to publish, this still shows that the volume mounts.
+  // The first step shows that the volume mounts. Its mark is for a stack that an earlier version has deployed, whose
+  // publish.sh would otherwise let the assets of the restored release linger.
   const mount = {
     ...pick(nginx, "image", "resources", "securityContext"),
     name: "mount",
-    command: ["sh", "-c", ":"],
+    command: ["sh", "-c", `touch ${SITE_ROOT}/.doks-nginx/restored || true`],
     volumeMounts: [{ name: CLAIM, mountPath: SITE_ROOT }],
   };
-  const steps = isReleaseAtHand(context, seen) ? initContainers : [mount];
+  const steps = [mount, ...(isReleaseAtHand(context, seen) ? initContainers : [])];
   return {
     ...shared,
     restartPolicy: "Never",

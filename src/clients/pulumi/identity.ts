@@ -22,11 +22,13 @@ export async function identify({ name, folder }: StackAddress, project: string):
   return { backend: backendOf(url, folder), organization, project, stack };
 }
 
-/** The same for every colleague, whatever their login, credentials and options. */
+/** The same whatever a colleague's login, credentials and options. A local folder goes by its full path. */
 export function backendOf(url: string, folder: string): string {
   const local = /^file:\/\/([^?]*)/.exec(url)?.[1];
   if (local !== undefined) return path.resolve(folder, local.replace(/^~/, os.homedir()));
-  const { protocol, host, pathname } = new URL(url);
+  const { protocol, host, pathname, searchParams } = new URL(url);
+  // At Azure, a container's name is unique only within its account.
+  const account = searchParams.has("storage_account") ? `?${searchParams.get("storage_account")}` : "";
   // Pulumi Cloud's address ends in the user's name.
-  return `${protocol}//${host}${protocol.startsWith("http") ? "" : pathname.replace(/\/+$/, "")}`;
+  return `${protocol}//${host}${protocol.startsWith("http") ? "" : pathname.replace(/\/+$/, "")}${account}`;
 }

@@ -1,11 +1,15 @@
 // The parts of web.nginx that decide who gets a file.
-import { NginxSyntaxError, parseNginx, type Directive } from "./parse";
+import attempt from "lodash/attempt";
+import differenceBy from "lodash/differenceBy";
+import { allIn, matchOf, NginxSyntaxError, parseNginx, type Directive } from "./parse";
 
 export interface AccessRule {
   /** The directive and the blocks round it, in one spelling. */
   readonly text: string;
   /** Whether it plainly refuses someone. Others may hide a file in some other way, as a redirect does. */
   readonly refuses: boolean;
+  /** Whether it lifts a rule from further out. */
+  readonly opens: boolean;
 }
 
 const HIDES_NOTHING = /^(location|expires|add_header|etag|charset|default_type|gzip.*|(access|error)_log)$/;
@@ -21,19 +25,53 @@ export function refuses(directive: Directive): boolean {
   return name === "deny" || name === "internal" || (name === "return" && REFUSAL.test(values[0]));
 }
 
+export const opens = (directive: Directive): boolean =>
+  ["allow all", "satisfy any"].includes(spell(directive)) || (isAuth(directive) && directive.values[0] === "off");
+
+/** Those are hidden anyway. */
+export const isForDotFiles = (directive: Directive): boolean =>
+  directive.name === "location" && /^(\^?\/|\((\?:)?\^\|\/\))\\?\.(?!well-known|[*+])/.test(matchOf(directive).path);
+
 export function accessRulesIn(text: string): AccessRule[] {
   function rulesIn(block: readonly Directive[], around: string): AccessRule[] {
+    let above = "";
     return block.flatMap((directive) => {
-      const text = `${around}${spell(directive)}`;
-      if (directive.name === "types" || isOurs(directive)) return [];
+      // The first of these that matches decides, so each is a rule only together with those above it.
+      if (directive.name === "allow" || directive.name === "deny") above += `${spell(directive)}; `;
+      const text = around + (above.endsWith(`${spell(directive)}; `) ? above : spell(directive));
+      if (directive.name === "types" || isOurs(directive) || isForDotFiles(directive)) return [];
       if (directive.block) return rulesIn(directive.block, `${text} { `);
-      return HIDES_NOTHING.test(directive.name) ? [] : { text, refuses: refuses(directive) };
+      return HIDES_NOTHING.test(directive.name) ? [] : { text, refuses: refuses(directive), opens: opens(directive) };
     });
   }
   try {
     return rulesIn(parseNginx(text), "");
   } catch (failure) {
-    if (failure instanceof NginxSyntaxError) return [{ text, refuses: true }];
+    if (failure instanceof NginxSyntaxError) return [{ text, refuses: true, opens: false }];
     throw failure;
   }
+}
+
+/** What an edit takes away, and whether it may open a file in any way. */
+export function compareAccessRules(before: string, after: string): { removed: AccessRule[]; mayOpen: boolean } {
+  const [old, current] = [before, after].map(accessRulesIn);
+  const removed = differenceBy(old, current, "text");
+  return { removed, mayOpen: removed.length > 0 || differenceBy(current, old, "text").some((rule) => rule.opens) };
+}
+
+/** A compressed file that no guard matches, although one matches the plain file beside it. */
+export function unguardedTwin(text: string, paths: ReadonlySet<string>): string | undefined {
+  const twins = [...paths].filter((path) => /\.(gz|br)$/.test(path) && paths.has(path.slice(0, -3)));
+  const block = twins.length > 0 ? attempt(parseNginx, text) : [];
+  if (block instanceof Error) return undefined;
+  const tests = allIn(block)
+    .filter((one) => one.name === "location" && one.block?.some(refuses))
+    .map((location) => {
+      const { modifier, path } = matchOf(location);
+      if (!modifier.startsWith("~")) return (uri: string) => (modifier === "=" ? uri === path : uri.startsWith(path));
+      const pattern = attempt(() => new RegExp(path, modifier === "~*" ? "i" : ""));
+      return (uri: string) => pattern instanceof RegExp && pattern.test(uri);
+    });
+  const isGuarded = (path: string): boolean => tests.some((matches) => matches(`/${path}`));
+  return twins.find((twin) => isGuarded(twin.slice(0, -3)) && !isGuarded(twin));
 }

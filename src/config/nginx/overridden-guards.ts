@@ -1,105 +1,109 @@
 // nginx picks one location for a request, and a guard in any other does nothing.
-import { isAuth, refuses, spell } from "./access-rules";
+import { isAuth, isForDotFiles, opens, refuses, spell } from "./access-rules";
+import { isPattern, mayOverlap } from "./overlap";
 import { allIn, matchOf, type Directive } from "./parse";
 import type { Problem } from "./problem";
 
-export function* checkOverriddenGuards(
-  block: readonly Directive[],
-  inherited: readonly Directive[] = [],
-): Iterable<Problem> {
-  const locations = block.filter((one) => one.name === "location" && one.block && matchOf(one).modifier !== "@");
-  const around = [...inherited, ...block.filter(({ name }) => name === "deny")];
-  const open = locations.filter(servesFiles);
+const locationsIn = (block: readonly Directive[] = []): Directive[] =>
+  block.filter((one) => one.name === "location" && one.block && matchOf(one).modifier !== "@");
+
+/** `denied` is a `deny` further out, which these locations inherit. */
+export function* checkOverriddenGuards(block: readonly Directive[], denied?: Directive): Iterable<Problem> {
+  const locations = locationsIn(block);
+  const deny = block.find(({ name }) => name === "deny") ?? denied;
   for (const location of locations) {
     const own = location.block ?? [];
-    const guards = guardsOf(location);
-    const winner = guards.length > 0 && open.find((other) => overrides(other, location) && !repeats(other, location));
-    if (winner) {
-      const text = `\`${spell(winner)}\` on line ${winner.line} wins over it, so some of its files are open to all.`;
-      yield { directive: location, text: `${text} ${wayOn(location, winner)}` };
+    const [first] = [...lossesOf(location, locations)].filter(({ guarded, winner }) => !repeats(winner, guarded));
+    if (first) {
+      const wins = `\`${spell(first.winner)}\` on line ${first.winner.line} wins over it, so some of its files skip the guard.`;
+      // There, an `allow` would also replace the inherited `deny`.
+      const ifMeant = deny ? "" : " If they are meant to be open to all, add `allow all;` there.";
+      yield { directive: first.guarded, text: `${wins} ${first.wayOn}${ifMeant}` };
     }
     const allow = own.find(({ name, values }) => name === "allow" && values[0] !== "all");
-    if (allow && around.length > 0 && !own.some((one) => one.name === "deny" || isOpenOnPurpose(one))) {
-      const text = `it replaces the \`deny\` on line ${around[0].line}, so this location is open to all. Add \`deny all;\` after it.`;
+    if (allow && deny && !own.some((one) => one.name === "deny" || opens(one))) {
+      const text = `it replaces the \`deny\` on line ${deny.line}, so this location is open to all. Add \`deny all;\` after it.`;
       yield { directive: allow, text };
     }
-    yield* checkOverriddenGuards(own, own.some(({ name }) => name === "allow") ? [] : around);
+    yield* checkOverriddenGuards(own, own.some(({ name }) => name === "allow") ? undefined : deny);
   }
 }
 
-/** Less the usual two that guard nothing of ours: dot files are hidden anyway, and a 404 for `/` leaves a list of exceptions. */
-function guardsOf(location: Directive): Directive[] {
-  const { path } = matchOf(location);
-  if (/^\^?\/\\?\.(?!well-known)/.test(path)) return [];
-  const own = (location.block ?? []).flatMap((one) => (one.name === "if" ? (one.block ?? []) : one));
-  return own.filter((one) => refuses(one) && !(one.name === "return" && path === "/"));
+interface Loss {
+  readonly guarded: Directive;
+  readonly winner: Directive;
+  readonly wayOn: string;
 }
 
-const isOpenOnPurpose = (directive: Directive): boolean =>
-  spell(directive) === "allow all" || (isAuth(directive) && directive.values[0] === "off");
+const REPEAT = "Repeat the guard in that location.";
 
-const servesFiles = ({ block = [] }: Directive): boolean =>
+function* lossesOf(guarded: Directive, siblings: readonly Directive[]): Iterable<Loss> {
+  const { modifier } = matchOf(guarded);
+  const others = siblings.filter((one) => one !== guarded);
+  const inner = locationsIn(guarded.block);
+  const guards = guardsOf(guarded);
+
+  // Even with `^~`, a nested prefix keeps off only the patterns beside it.
+  for (const nested of modifier === "" ? inner : []) {
+    if (guardsOf(nested).length === 0 || isPattern(nested) || matchOf(nested).modifier === "=") continue;
+    for (const winner of others.filter((one) => isPattern(one) && isOpen(one) && mayOverlap(one, nested))) {
+      yield { guarded: nested, winner, wayOn: "Move it out of the location round it, and write `^~` before its path." };
+    }
+  }
+  if (guards.length === 0 || modifier === "=") return;
+
+  // Unlike the other guards, `return` is not inherited.
+  if (guards.some(({ name }) => name === "return")) {
+    for (const winner of inner.filter(isOpen)) yield { guarded, winner, wayOn: REPEAT };
+  }
+  for (const other of others.filter((one) => matchOf(one).modifier !== "=" && mayOverlap(one, guarded))) {
+    const wayOn = isOpen(other) || isWholeSite(other) ? wayPast(guarded, other) : undefined;
+    if (wayOn) yield { guarded, winner: other, wayOn };
+    // The patterns inside a prefix come before those beside it.
+    if (!isPattern(guarded) || isPattern(other) || !isOpen(other) || repeats(other, guarded)) continue;
+    for (const winner of locationsIn(other.block).filter((one) => isPattern(one) && isOpen(one))) {
+      if (mayOverlap(winner, guarded))
+        yield { guarded, winner, wayOn: `Put this location above it, inside \`${spell(other)}\`.` };
+    }
+  }
+}
+
+/** What to write, if `other` wins over the guarded location where both match. */
+function wayPast(guarded: Directive, other: Directive): string | undefined {
+  const [{ modifier, path }, its] = [matchOf(guarded), matchOf(other)];
+  if (isPattern(guarded)) {
+    if (isPattern(other)) return other.start < guarded.start ? "Move this location above that one." : undefined;
+    return its.modifier === "^~" ? REPEAT : undefined;
+  }
+  if (!isPattern(other)) return its.path.startsWith(path) ? REPEAT : undefined;
+  if (modifier === "^~") return undefined;
+  return path === "/" ? "Move the guard to the top level, out of any location." : `Write \`location ^~ ${path}\`.`;
+}
+
+/** None where it guards no file of ours: dot files are hidden anyway, and a 404 for `/` leaves a list of exceptions. */
+function guardsOf(location: Directive): Directive[] {
+  const own = (location.block ?? []).flatMap((one) => (one.name === "if" ? (one.block ?? []) : one));
+  if (isForDotFiles(location) || own.some(({ name }) => name === "stub_status")) return [];
+  const isListOfExceptions = matchOf(location).path === "/" && location.block?.some(({ name }) => name === "return");
+  return isListOfExceptions ? [] : own.filter(refuses);
+}
+
+/** It keeps every pattern off, whatever guard it has of its own. */
+const isWholeSite = (location: Directive): boolean =>
+  matchOf(location).modifier === "^~" && matchOf(location).path === "/";
+
+/** Whether it serves files with no word on who may have them. */
+const isOpen = ({ block = [] }: Directive): boolean =>
   !block.some(
     (one) =>
       /_pass$|^(return|stub_status|empty_gif|internal)$/.test(one.name) ||
       spell(one) === "deny all" ||
       isAuth(one) ||
-      isOpenOnPurpose(one),
+      opens(one),
   );
 
 /** Whether it has that location, or all of its guards, inside itself. */
 function repeats(winner: Directive, guarded: Directive): boolean {
   const inside = allIn(winner.block).map(spell);
   return inside.includes(spell(guarded)) || guardsOf(guarded).every((guard) => inside.includes(spell(guard)));
-}
-
-const isPattern = (location: Directive): boolean => matchOf(location).modifier.startsWith("~");
-
-function overrides(winner: Directive, guarded: Directive): boolean {
-  const [a, b] = [matchOf(winner), matchOf(guarded)];
-  // An exact match names one file, so it is meant.
-  if (winner === guarded || a.modifier === "=" || b.modifier === "=") return false;
-  if (!isPattern(winner) && !isPattern(guarded)) return a.path.startsWith(b.path);
-  if (!isPattern(winner)) return a.modifier === "^~" && mayOverlap(winner, guarded);
-  return (isPattern(guarded) ? winner.start < guarded.start : b.modifier === "") && mayOverlap(winner, guarded);
-}
-
-/** False only where their starts or their file extensions rule it out. */
-function mayOverlap(a: Directive, b: Directive): boolean {
-  const [startA, startB] = [a, b].map(startsOf);
-  const [endA, endB] = [a, b].map(extensionsOf);
-  const shareStart = startA.some((one) => startB.some((other) => one.startsWith(other) || other.startsWith(one)));
-  return shareStart && (!endA || !endB || endA.some((extension) => endB.includes(extension)));
-}
-
-/** Each path that it matches starts with one of these, in lower case. */
-function startsOf(location: Directive): string[] {
-  const path = matchOf(location).path.toLowerCase();
-  if (!isPattern(location)) return [path];
-  if (hasTopLevelAlternative(path)) return [""];
-  const [, start = "", choices = ""] =
-    /^\^((?:[\w/-]|\\\.)*)(?![?*{])(?:\((?:\?:)?([\w|-]+)\)(?![?*{]))?/.exec(path) ?? [];
-  return choices.split("|").map((choice) => start.replaceAll("\\", "") + choice);
-}
-
-/** Undefined unless it ends in a plain list of them. */
-function extensionsOf(location: Directive): string[] | undefined {
-  const path = matchOf(location).path.toLowerCase();
-  if (!isPattern(location) || hasTopLevelAlternative(path)) return undefined;
-  const [, one, several] = /\\\.(?:([\w?]+)|\((?:\?:)?([\w?|]+)\))\$$/.exec(path) ?? [];
-  const spellOut = (text: string): string[] =>
-    text.includes("?") ? ["", "$1"].flatMap((kept) => spellOut(text.replace(/(.?)\?/, kept))) : [text];
-  const list = (one ?? several)?.split("|");
-  return list?.every((text) => text.length < 12) ? list.flatMap(spellOut) : undefined;
-}
-
-function hasTopLevelAlternative(pattern: string): boolean {
-  const flat = pattern.replace(/\([^()]*\)/g, "");
-  return flat === pattern ? pattern.includes("|") : hasTopLevelAlternative(flat);
-}
-
-function wayOn(guarded: Directive, winner: Directive): string {
-  const ifMeant = "If they are meant to be, add `allow all;` there.";
-  if (!isPattern(winner)) return `Repeat the guard in that location. ${ifMeant}`;
-  return `${isPattern(guarded) ? "Move this location above that one." : `Write \`location ^~ ${matchOf(guarded).path}\`.`} ${ifMeant}`;
 }

@@ -78,7 +78,7 @@ case $1 in
 esac
 # A volume that was away, or comes from a backup, may hold a release whose files must not become public again.
 [ "$lingering" = kept ] || [ "$lingering" = "$(release_at previous)" ] || rm -f "$state/previous"
-rm -rf "$state/trash" "$state/next" "$state/staged" "$state/incoming"
+rm -rf "$state/trash" "$state/next" "$state/staged" "$state/incoming" "$state/restored"
 sh "$settings/link.sh"
 
 if [ "$1" = starter ] && [ ! -e "$root/index.html" ] && [ ! -L "$root/index.html" ]; then

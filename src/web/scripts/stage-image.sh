@@ -23,15 +23,29 @@ case ${1:-} in
       case $(head -n 1 "$file" | tr -d '\0') in
         "version https://git-lfs.github.com/spec/v1") refuse "$file is a Git LFS pointer. Run 'git lfs pull' before the build." ;;
         "-----BEGIN "*"PRIVATE KEY"*) refuse "$file is a private key. Take it out of the image." ;;
+        ?*) case $file in *.pem | *.key) refuse "$file is a private key. Take it out of the image." ;; esac ;;
       esac
     done
     exit
     ;;
-  check-compressed)
+  drop-stale-gzip)
     shift
     for file; do
-      [ ! -f "${file%.gz}" ] || gzip -dc "$file" | cmp -s - "${file%.gz}" ||
-        refuse "$file differs from the file beside it, and browsers would get it instead. Compress that again."
+      if [ ! -f "${file%.gz}" ] || gzip -dc "$file" | cmp -s - "${file%.gz}"; then continue; fi
+      echo "web.content: $file is left out, since browsers would get it in place of the newer file beside it"
+      rm "$file"
+    done
+    exit
+    ;;
+  check-foreign-rules)
+    shift
+    # The same as in src/site/foreign-rules.ts.
+    guards="basic-auth[\"' ]*[:=]|(^|[[:space:]{,])role *= *[^: ]|[[:space:]](40[134]|410)!"
+    guards="$guards|^[[:space:]]*(authtype[[:space:]]|deny +from|require )"
+    for file; do
+      if sed -e '/<FilesMatch/,/<\/FilesMatch>/d' -e 's/#.*//' "$file" | grep -viE 'require +all +granted' | grep -qiE "$guards"; then
+        refuse "$file guards a path, which nginx would leave open. Guard it in web.nginx, and remove the rule."
+      fi
     done
     exit
     ;;
@@ -47,17 +61,16 @@ case ${1:-} in
 esac
 
 cd "$state/next"
-# The same rules as in src/site/foreign-rules.ts.
-guarded=$(find . -type f \( -iname _headers -o -iname _redirects -o -iname netlify.toml -o -iname .htaccess \) \
-  -exec grep -liE '^[^#]*(basic-auth["'"'"' ]*[:=]|[[:space:]{,]role *=|authtype +(basic|digest))' {} + | head -n 1)
-[ -z "$guarded" ] || refuse "$guarded guards a path, which nginx would leave open. Guard it in web.nginx, and remove the rule."
-find . -mindepth 1 \( -name '.*' ! -name .well-known -o -path ./lost+found -o -iname _headers -o -iname _redirects \) -prune -exec rm -rf {} +
+find . -type f \( -iname _headers -o -iname _redirects -o -iname netlify.toml -o -iname .htaccess \) \
+  -exec sh "$0" check-foreign-rules {} +
+find . -mindepth 1 \( -name '.*' ! -name .well-known -o -path ./lost+found -o -iname _headers -o -iname _redirects \
+  -o -iname '_headers.[gb][zr]' -o -iname '_redirects.[gb][zr]' \) -prune -exec rm -rf {} +
 find . -type l -exec sh "$0" check-links {} +
 [ -n "$(find . -type f | head -n 1)" ] || refuse "there is no file to publish"
 # Only a file of a few kilobytes that has one of these texts is worth a closer look.
 suspects='^version https://git-lfs|^-----BEGIN .*PRIVATE KEY'
 find . -type f -size -32 -exec grep -lE "$suspects" {} + | while IFS= read -r file; do sh "$0" check-small-files "$file" || exit; done
-find . -name '*.gz' ! -type d -exec sh "$0" check-compressed {} +
+find . -name '*.gz' ! -type d -exec sh "$0" drop-stale-gzip {} +
 
 rm -rf "$state/staged"
 if [ -n "$(find . -type l | head -n 1)" ]; then cp -RL . "$state/staged"; else cp -Rl . "$state/staged"; fi

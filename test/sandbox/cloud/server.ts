@@ -62,8 +62,9 @@ async function answer(request: http.IncomingMessage): Promise<[number, object?]>
   const url = new URL(request.url ?? "", API_URL);
   const body = readBody(await text(request));
   if (!url.pathname.startsWith("/sandbox/")) await admit(request);
-  if (isOfOtherTeam(request) && !Object.hasOwn(catalogRoutes, `GET ${url.pathname}`))
+  if (isOfOtherTeam(request) && !Object.hasOwn(catalogRoutes, `GET ${url.pathname}`)) {
     return answerOtherTeam(request.method, url);
+  }
   const match = (route: string) =>
     new RegExp(`^${route.replaceAll("*", "([^/]+)")}$`).exec(`${request.method} ${url.pathname}`);
   const route = found(Object.keys(routes).find(match));

@@ -17,6 +17,6 @@ export async function serveRepository(folder: string) {
   await once(server.listen(0, "127.0.0.1").unref(), "listening");
   return {
     url: `https://localhost:${(server.address() as AddressInfo).port}/acme/doks-nginx.git`,
-    env: { SSL_CERT_FILE: process.env.NODE_EXTRA_CA_CERTS },
+    env: { SSL_CERT_FILE: `${process.env.SANDBOX}/authority.crt` },
   };
 }

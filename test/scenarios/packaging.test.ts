@@ -172,7 +172,7 @@ describe("the example under docs/extended", () => {
   test("a new password rolls the pods, and stays out of the report", async () => {
     await setPassword("second-password");
     const { stdout } = await npx(site, "preview", "dev");
-    expect(stdout).toMatch(/restarts pods[^]*`Secret staff` \| replace/);
+    expect(stdout).toMatch(/only pod restarts[^]*`Secret staff` \| replace/);
     for (const password of ["first-password", "second-password"]) {
       expect(stdout).not.toMatch(new RegExp(`${password}|${btoa(`staff:{PLAIN}${password}`).slice(0, 20)}`));
     }

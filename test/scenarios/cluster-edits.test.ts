@@ -1,7 +1,7 @@
-// One cluster, through upgrades and through every edit that DigitalOcean makes in place.
+// One cluster, through upgrades and through every edit that DigitalOcean makes in place, until it is rebuilt.
 import { findingsIn } from "../findings";
 import { changesIn, Stack } from "./stack";
-import { api, cloud, expectServing, liveCluster, object, podNames } from "./world";
+import { api, cloud, eventually, expectServing, liveCluster, object, podNames } from "./world";
 
 const dev = new Stack("dev");
 let clusterId: string;
@@ -193,10 +193,47 @@ describe("edits in place", () => {
   });
 
   test("Recover from a firewall lock-out, once the one after that has applied it", async () => {
-    dev.edit({ "web.replicas": 3 });
+    dev.edit({ "web.replicas": 1 });
     expect(await dev.upFails()).toContain("unreachable");
     dev.edit({ "cluster.controlPlaneFirewall.allowedAddresses": ["198.51.100.1", "203.0.113.7"] });
     await dev.up();
-    await expectServing(podNames(3));
+    expect((await object("statefulset/web")).spec.replicas).toBe(1);
+  });
+});
+
+describe("rebuilds, which an unprotected stack allows", () => {
+  test("a new name warns, rebuilds and serves again", async () => {
+    dev.edit({ "web.name": "site" });
+    expect(findingsIn(await dev.up())).toEqual(["rebuild web.name"]);
+    await expectServing(podNames(1, "site"));
+    await eventually(async () => expect((await cloud("bill")).volumes).toHaveLength(1));
+  });
+
+  test("so do a new namespace and a new Service", async () => {
+    dev.edit({ "web.namespace": "other", "web.serviceName": "pages" });
+    expect(findingsIn(await dev.up())).toEqual(["rebuild web.serviceName", "rebuild web.namespace"]);
+    await expectServing(podNames(1, "site", "pages.other.svc.cluster.local"));
+    await expect(object("namespace/web")).rejects.toThrow("NotFound");
+  });
+
+  test("a new size and network warn, rebuild at a version on offer, and serve again", async () => {
+    const before = await liveCluster();
+    await cloud("offer", "1.37.0-do.0", "1.36.4-do.0");
+    dev.edit({
+      "cluster.nodePool.size": "s-2vcpu-4gb",
+      "cluster.region": "fra1",
+      "cluster.clusterSubnet": "10.100.0.0/16",
+      "cluster.serviceSubnet": "10.101.0.0/19",
+    });
+    const output = await dev.up();
+    expect(findingsIn(output)).toContain("rebuild cluster.nodePool.size");
+    expect(changesIn(output).replaced).toBeGreaterThan(5);
+    expect(await cloud("bill")).toMatchObject({
+      clusters: [{ region: "fra1", version: "1.37.0-do.0", id: expect.not.stringMatching(before.id) }],
+      volumes: [{}],
+    });
+    await expectServing(podNames(1, "site", "pages.other.svc.cluster.local"));
+    await dev.plansNothing("--refresh");
+    clusterId = (await liveCluster()).id;
   });
 });

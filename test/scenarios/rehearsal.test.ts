@@ -1,4 +1,4 @@
-// `npm start -- --keep`, seen from the machine. This is the one scenario that runs outside a sandbox.
+// `npm start`, seen from the machine. This is the one scenario that runs outside a sandbox.
 import { once } from "node:events";
 import fs from "node:fs";
 import os from "node:os";
@@ -17,7 +17,12 @@ const STACK_FILE = `config:
     nginx: location = /old { return 301 https://www.our-own.test/about; }
 `;
 
-test("it serves the user's own site under their own stack file on loopback, until Ctrl-C", async () => {
+test("it takes the default stack from its first day to its last", async () => {
+  const { exitCode, all } = await execa("npm", ["start"], { all: true, reject: false });
+  expect([exitCode, all]).toEqual([0, expect.stringMatching(/GET http:..web-0\S+: 200[^]*\$ cloud bill/)]);
+}, 300_000);
+
+test("with --keep it serves the user's own site under their own stack file on loopback, until Ctrl-C", async () => {
   const project = fs.mkdtempSync(path.join(os.tmpdir(), "rehearsal-"));
   copyCheckout(project);
   fs.symlinkSync(path.join(CHECKOUT, "node_modules"), path.join(project, "node_modules"));

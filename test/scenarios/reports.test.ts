@@ -75,14 +75,14 @@ test.each([
     /moves to `https:..new.example.com`[^]*no longer reach it as `www.example.com`[^]*only pod restarts[^]*new settings from/,
   ],
   [
-    { "web.loadBalancer": { hostname: "new.example.com", aliases: ["www.example.com"] } },
+    {
+      "web.image": "nginx:1.31.4",
+      "web.storage": "2Gi",
+      "web.backups": { keep: 9 },
+      "web.loadBalancer": { hostname: "new.example.com", aliases: ["www.example.com"] },
+    },
     "changes the address",
-    /`www.example.com` are redirected/,
-  ],
-  [
-    { "web.image": "nginx:1.31.4", "web.storage": "2Gi", "web.backups": { keep: 9 } },
-    "restarts pods",
-    /volumes grow[^]*`containers.nginx.image \S+ → nginx:1.31.4`[^]*keep 7 → 9[^]*storage 1Gi → 2Gi`/,
+    /(?=[^]*`www.example.com` are redirected)[^]*volumes grow[^]*`containers.nginx.image \S+ → nginx:1.31.4`[^]*keep 7 → 9[^]*storage 1Gi → 2Gi`/,
   ],
   [{ "web.backups": { keep: 3 } }, "**destroys data**", /newest 3 backups/],
 ])("%j gets the verdict %s, and no hash", async (edits, expected, words) => {

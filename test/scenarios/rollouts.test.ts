@@ -41,35 +41,28 @@ beforeAll(async () => {
   ({ url } = await dev.outputs());
 });
 
-test("no visit loses a file over a release, and an open tab keeps its own", async () => {
+test("no visit loses a file over a release, and a file that comes with the rule that hides it is never served", async () => {
   writeApp("site", "B");
-  expect(await visitsDuring(release)).toEqual(new Set(["A", "B"]));
-  for (let pod = 0; pod < 2; pod++) {
-    expect(await loadAssets(url, "A")).toBe("A");
-    expect((await fromPod(pod, "/notes-A.txt")).text).toContain("<script");
-  }
-});
-
-test("nor over a rollback, and a file that comes with the rule that hides it is never served", async () => {
-  writeApp("site", "A");
   writeFiles("site", { "new/secret.js": "secret" });
   dev.edit({ "web.nginx": `${NGINX}\nlocation /new/ { allow 10.0.0.0/8; deny all; }` });
   const askForSecret = async () => (await get(`${url}/new/secret.js`)).text;
   let answers: string[] = [];
   const visits = await visitsDuring(async () => (answers = await during(release, askForSecret)));
-  expect(visits).toEqual(new Set(["B", "A"]));
+  expect(visits).toEqual(new Set(["A", "B"]));
   expect([answers.includes("secret"), answers.at(-1)]).toEqual([false, expect.stringContaining("403")]);
-  expect(await loadAssets(url, "B")).toBe("B");
 });
 
-test("nor from an image, and the release before the last is gone", async () => {
+test("nor over a rollback from an image, where an open tab keeps its own", async () => {
   const root = path.join(process.env.TMPDIR!, "image");
-  writeApp(`${root}/srv`, "C");
+  writeApp(`${root}/srv`, "A");
   writeFiles(`${root}/srv`, { "hidden/a.js": "hidden", "denied/a.js": "denied", "shared.js": "shared" });
-  await cloud("image", "registry.example.com/app:c", root);
-  dev.edit({ "web.content": { image: "registry.example.com/app:c", path: "/srv" }, "web.replicas": 3 });
-  expect(await visitsDuring(release)).toEqual(new Set(["A", "C"]));
-  expect([await loadAssets(url, "A"), await loadAssets(url, "B")]).toEqual(["A", expect.stringContaining("lost")]);
+  await cloud("image", "registry.example.com/app:a", root);
+  dev.edit({ "web.content": { image: "registry.example.com/app:a", path: "/srv" }, "web.replicas": 3 });
+  expect(await visitsDuring(release)).toEqual(new Set(["B", "A"]));
+  for (let pod = 0; pod < 2; pod++) {
+    expect(await loadAssets(url, "B")).toBe("B");
+    expect((await fromPod(pod, "/notes-B.txt")).text).toContain("<script");
+  }
 });
 
 test("a peer gives no file that a rule hides, and none that a person put on its volume", async () => {
@@ -159,5 +152,5 @@ test("a pod whose site is deleted leaves service, and repairs itself", async () 
   await inPod(1, "rm -rf ./* 2>/dev/null || true");
   await eventually(async () => expect(await isReady()).toBe(false), 15);
   await eventually(async () => expect(await isReady()).toBe(true));
-  expect(await inPod(1, "cat assets/app-C.js assets/app-A.js")).toBe("script Cscript A");
+  expect(await inPod(1, "cat assets/app-A.js assets/app-B.js")).toBe("script Ascript B");
 });

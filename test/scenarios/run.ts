@@ -8,7 +8,7 @@ import { installConsumers } from "./install-consumers";
 
 const SANDBOX = ["--import", "tsx", path.join(__dirname, "../sandbox/main.ts")];
 /** These start first, so that neither sandbox is left alone with one at the end. */
-const LONGEST = ["backups", "releases", "tutorial", "packaging", "cluster-edits"];
+const LONGEST = ["data", "backups", "releases", "incidents", "cluster-edits", "tutorial", "packaging"];
 /** And these last, to even the two out. */
 const SHORTEST = ["edge", "pod", "rehearsal"];
 /** Two sandboxes compete for the processor, so their Go programs trade memory for it, and keep no idle threads. */
@@ -46,7 +46,8 @@ async function main(wanted: string[]): Promise<boolean> {
     ];
     // That one starts a sandbox itself, and looks at it from outside.
     const { all: output, failed } = await execa("node", name === "rehearsal" ? jest : [...SANDBOX, "node", ...jest], {
-      env: { ...LESS_PROCESSOR, CONSUMERS: scratch },
+      // Pulumi then compiles the program once for all the sandboxes.
+      env: { ...LESS_PROCESSOR, CONSUMERS: scratch, TS_NODE_CACHE_DIRECTORY: path.join(scratch, "compiled") },
       all: true,
       reject: false,
     });

@@ -45,6 +45,7 @@ export const inPod = (ordinal: number, script: string) =>
 
 /** The provider that the sandbox builds can finish an `up` before the rollout has begun. */
 export async function rolledOut() {
+  await kubectl("rollout", "status", "statefulset/web", "--timeout=150s");
   await eventually(async () => {
     const { metadata, spec, status } = await object("statefulset/web");
     const counts = [status.replicas, status.readyReplicas, status.updatedReplicas].map((count) => count ?? 0);
@@ -52,7 +53,7 @@ export async function rolledOut() {
       ...[metadata.generation, status.updateRevision],
       ...Array(3).fill(spec.replicas),
     ]);
-  }, 150);
+  });
 }
 
 export async function eventually(check: () => Promise<unknown>, seconds = 60) {

@@ -5,6 +5,8 @@ const LAYERS = [
   "cli",
   "resize",
   "report",
+  "applied",
+  "cost",
   "edits",
   "backups",
   "deployed",
@@ -20,8 +22,8 @@ const LAYERS = [
 const upwards = LAYERS.slice(1).map((layer, index) => ({
   name: `${layer}-imports-only-downwards`,
   severity: "error",
-  from: { path: `^src/${layer}/` },
-  to: { path: `^src/(${LAYERS.slice(0, index + 1).join("|")})/|^src/(applied|cost)\\.ts$|^index\\.ts$` },
+  from: { path: `^src/${layer}[/.]` },
+  to: { path: `^src/(${LAYERS.slice(0, index + 1).join("|")})[/.]|^index\\.ts$` },
 }));
 
 module.exports = {

@@ -80,6 +80,15 @@ test.each<[string, string, Partial<Preview>]>([
   expect([verdict(preview), render(preview)]).toEqual([expected, expect.stringContaining(words)]);
 });
 
+test("a site that gives up its address is not said to stay up", () => {
+  const pods = { inputs: { spec: { replicas: 3 } } };
+  const roll = step("update", "StatefulSet", { old: pods, new: pods }, "web");
+  expect(render({ steps: [roll, balancer] })).toContain("stays up");
+  expect(render({ steps: [roll, step("delete", "Service", { old: { inputs: {} } }, "public")] })).not.toContain(
+    "stays up",
+  );
+});
+
 test("values are shown, but none that is a secret or may be one", () => {
   const secret = { "4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270", ciphertext: "ours" };
   const update = (type: string, inputsWith: (value: string) => Json, diffs: string[] = []) => ({

@@ -67,8 +67,13 @@ describe("a key that is left out", () => {
   });
 
   test("an older web.nginx that lacks a guard is named", async () => {
-    const { warned } = await deploy({ after, config: withValue("web.nginx", "expires 1h;") });
-    expect(warned).toEqual(["guard-removed web.nginx"]);
+    const { warned, warnings } = await deploy({ after, config: withValue("web.nginx", "expires 1h;") });
+    expect([warned, warnings]).toEqual([["guard-removed web.nginx"], expect.stringContaining("/staff/ { deny all; }")]);
+  });
+
+  test("is named together with all the others", async () => {
+    const { refused } = await deploy({ after, config: { ...FULL, web: {} } });
+    expect(refused).toEqual(["loadBalancer", "content", "nginx", "backups"].map((key) => `key-left-out web.${key}`));
   });
 
   test("goes on an unprotected stack", async () => {

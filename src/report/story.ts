@@ -82,9 +82,10 @@ function* aboutPods({ before, after }: BeforeAndAfter, change: Change | undefine
       : "**The volumes of the pods that go are deleted.**";
   }
   if (!rollsPods(change.fields) || has === 0 || had === 0) return;
-  yield has === 1
-    ? "**The site is down while its only pod restarts**, for about 15 seconds, and longer for a large site."
-    : "The pods restart one at a time, and the site stays up.";
+  if (has === 1)
+    yield "**The site is down while its only pod restarts**, for about 15 seconds, and longer for a large site.";
+  else if (before.hasLoadBalancer && !after.hasLoadBalancer) yield "The pods restart one at a time.";
+  else yield "The pods restart one at a time, and the site stays up.";
 }
 
 function* aboutNodes({ after }: BeforeAndAfter, changes: readonly Change[]): Iterable<string> {

@@ -8,7 +8,7 @@ import { show } from "../runtime/findings";
 import type { Site, SiteFile } from "./folder";
 
 const LARGEST_BYTES = 16 * 1024;
-const IF_MEANT = "To publish this very text, put an empty line above it.";
+const IF_MEANT = "To publish this very text, make the file's first line empty.";
 
 export function checkStart({ path: name, size }: SiteFile, bytes: Buffer): void {
   if (size > LARGEST_BYTES) return;

@@ -96,7 +96,7 @@ async function closingWords(context: RestoreContext, { moves }: Restore): Promis
     lines.push(
       "To undo it:",
       ...undo,
-      "Those volumes are billed until you delete them: doctl compute volume delete ID",
+      "Each replaced volume is billed until you delete it: doctl compute volume delete ID",
     );
   }
   if (context.statefulSet.spec.replicas > 0 && !isReleaseAtHand(context, await observe(context))) {

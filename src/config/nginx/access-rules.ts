@@ -33,19 +33,20 @@ export const isForDotFiles = (directive: Directive): boolean =>
   directive.name === "location" && /^(\^?\/|\((\?:)?\^\|\/\))\\?\.(?!well-known|[*+])/.test(matchOf(directive).path);
 
 export function accessRulesIn(text: string): AccessRule[] {
-  function rulesIn(block: readonly Directive[], around: string): AccessRule[] {
+  function rulesIn(block: readonly Directive[]): AccessRule[] {
     let above = "";
     return block.flatMap((directive) => {
       // The first of these that matches decides, so each is a rule only together with those above it.
       if (directive.name === "allow" || directive.name === "deny") above += `${spell(directive)}; `;
-      const text = around + (above.endsWith(`${spell(directive)}; `) ? above : spell(directive));
+      const text = above.endsWith(`${spell(directive)}; `) ? above.trimEnd() : spell(directive);
       if (directive.name === "types" || isOurs(directive) || isForDotFiles(directive)) return [];
-      if (directive.block) return rulesIn(directive.block, `${text} { `);
+      if (directive.block)
+        return rulesIn(directive.block).map((rule) => ({ ...rule, text: `${text} { ${rule.text} }` }));
       return HIDES_NOTHING.test(directive.name) ? [] : { text, refuses: refuses(directive), opens: opens(directive) };
     });
   }
   try {
-    return rulesIn(parseNginx(text), "");
+    return rulesIn(parseNginx(text));
   } catch (failure) {
     if (failure instanceof NginxSyntaxError) return [{ text, refuses: true, opens: false }];
     throw failure;

@@ -62,8 +62,9 @@ function* lossesOf(guarded: Directive, siblings: readonly Directive[]): Iterable
     // The patterns inside a prefix come before those beside it.
     if (!isPattern(guarded) || isPattern(other) || !isOpen(other) || repeats(other, guarded)) continue;
     for (const winner of locationsIn(other.block).filter((one) => isPattern(one) && isOpen(one))) {
-      if (mayOverlap(winner, guarded))
+      if (mayOverlap(winner, guarded)) {
         yield { guarded, winner, wayOn: `Put this location above it, inside \`${spell(other)}\`.` };
+      }
     }
   }
 }

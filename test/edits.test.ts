@@ -67,7 +67,11 @@ test.each([
   ["new-cluster-only cluster.vpcUuid", { cluster: { vpcUuid: UUID } }, {}],
   ["new-cluster-only cluster.version", {}, { cluster: { version: "1.35" } }],
   ["labels-stay cluster.nodePool.labels", { cluster: { nodePool: { labels: { a: "b" } } } }, {}],
-  ["switched-off cluster.controlPlaneFirewall", { cluster: { controlPlaneFirewall: FIREWALL } }, {}],
+  [
+    "switched-off cluster.controlPlaneFirewall",
+    { ...unprotected, cluster: { controlPlaneFirewall: FIREWALL } },
+    unprotected,
+  ],
   ["volumes-cannot-shrink web.storage", { web: { storage: "12Ti" } }, {}],
   ["claims-grow-later web.storage", { web: { replicas: 0 } }, { web: { replicas: 0, storage: "5Gi" } }],
   ["volumes-stay-billed web.replicas", {}, { web: { replicas: 2 } }],
@@ -160,7 +164,7 @@ describe("a removed key", () => {
   };
 
   test("is sent as the value that undoes it, and a toggle only once", async () => {
-    const removed = await edit({ cluster }, {});
+    const removed = await edit({ ...unprotected, cluster }, unprotected);
     expect(removed.cluster).toMatchObject({
       tags: ["doks-nginx"],
       routingAgent: OFF,
@@ -169,7 +173,7 @@ describe("a removed key", () => {
       ssos: [OFF],
       clusterAutoscalerConfigurations: [{ expanders: ["random"], scaleDownUnneededTime: "10m" }],
     });
-    const next = await deploy({ after: removed });
+    const next = await deploy({ after: removed, config: unprotected });
     expect(next.steps.filter(({ op }) => op !== "same")).toEqual([]);
     for (const key of ["routingAgent", "corednsAutoscaler", "controlPlaneFirewall", "ssos"]) {
       expect(next.cluster).not.toHaveProperty(key);
@@ -180,7 +184,7 @@ describe("a removed key", () => {
     ["never had", {}],
     ["has just removed", { cluster }],
   ])("does not undo a firewall that was switched on by hand, in a stack that %s the key", async (_, from) => {
-    let after = switchedOnByHand(await edit(from, {}));
+    let after = switchedOnByHand(await edit({ ...unprotected, ...from }, unprotected));
     for (let run = 0; run < 2; run++) {
       const { cluster, warned, state } = await deploy({ after });
       expect([cluster.controlPlaneFirewall, warned]).toEqual([undefined, ["drift cluster.controlPlaneFirewall"]]);
@@ -189,9 +193,13 @@ describe("a removed key", () => {
   });
 
   test("is undone even if the run that added it failed before its end", async () => {
-    const before = await deploy();
-    const after = onlyTouching(["KubernetesCluster"], await deploy({ after: before, config: { cluster } }), before);
-    expect((await deploy({ after })).cluster).toMatchObject({ routingAgent: OFF, controlPlaneFirewall: OFF });
+    const before = await deploy({ config: unprotected });
+    const added = await deploy({ after: before, config: { ...unprotected, cluster } });
+    const after = onlyTouching(["KubernetesCluster"], added, before);
+    expect((await deploy({ after, config: unprotected })).cluster).toMatchObject({
+      routingAgent: OFF,
+      controlPlaneFirewall: OFF,
+    });
   });
 
   test("that a person has switched on is named, unless DigitalOcean does that by itself", async () => {
@@ -274,9 +282,9 @@ describe("the version", () => {
 
     test("going back passes, and holds it", async () => {
       const run = await deploy({ after: await rejected(["422"]), account, config: at134 });
-      expect([run.refused, run.warned, ignoresVersion(run)]).toEqual([[], ["state-ahead cluster"], true]);
+      expect([run.refused, run.warned, ignoresVersion(run)]).toEqual([[], [], true]);
       // Only with a difference does the engine tell the provider what to ignore.
-      expect(run.cluster.kubeconfigExpireSeconds).toBe(604_801);
+      expect(run.cluster.kubeconfigExpireSeconds).toBe(3599);
       expect((await deploy({ after: run, account, config: at134 })).steps.filter(({ op }) => op !== "same")).toEqual(
         [],
       );

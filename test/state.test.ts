@@ -125,7 +125,11 @@ test("a renamed stack keeps its certificate, and its guards", async () => {
   const state = JSON.parse(JSON.stringify(before.state).replaceAll("urn:pulumi:test::", "urn:pulumi:live::"));
   const { steps } = await deploy({ name: "live", after: { state }, config });
   expect(steps.find(({ kind }) => kind === "Certificate")?.op).toBe("same");
-  const { refused } = await deploy({ name: "live", after: { state }, config: { web: { name: "site" } } });
+  const { refused } = await deploy({
+    name: "live",
+    after: { state },
+    config: { web: { ...config.web, name: "site" } },
+  });
   expect(refused).toEqual(["rebuild web.name"]);
 });
 

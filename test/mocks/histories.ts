@@ -1,10 +1,11 @@
 // Random lives of a protected stack: edits, the ways that their runs end, and what happens in between.
 import fc from "fast-check";
 
+/** It says outright that it has no pool and no address, since a protected stack gives up neither for a key left out. */
 export const FIRST_CONFIG = {
   protect: true,
-  cluster: { version: "1.34", nodePool: { size: "s-2vcpu-4gb", nodeCount: 3 } },
-  web: { replicas: 2, storage: "1Gi", keepVolumes: true, storageClass: "do-block-storage" },
+  cluster: { version: "1.34", nodePool: { size: "s-2vcpu-4gb", nodeCount: 3 }, nodePools: {} },
+  web: { loadBalancer: false, replicas: 2, storage: "1Gi", keepVolumes: true, storageClass: "do-block-storage" },
 };
 
 export type Ending =

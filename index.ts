@@ -1,21 +1,26 @@
-import { recordApplied } from "./src/applied";
-import { createBackups, keepLedger } from "./src/backups";
+import { createBackups } from "./src/backups";
+import { tagVolumesAfterRollout } from "./src/backups/after-rollout";
 import { createCluster } from "./src/cluster";
 import { createProvider } from "./src/cluster/provider";
 import { readConfig } from "./src/config";
 import { estimateCost } from "./src/cost";
+import { readDeployed } from "./src/deployed/read";
 import { createEdge } from "./src/edge";
-import { checkAdditions, checkRetry, createLock, planEdit, readCatalog, readDeployed, reportDrift } from "./src/edits";
+import { reloadAliases } from "./src/edge/reload-aliases";
+import { checkAdditions, checkRetry, createLock, planEdit, readCatalog, reportDrift } from "./src/guards";
 import type { ProgramOutputs } from "./src/outputs";
-import { releaseOf } from "./src/site/release";
-import { createNamespace, createWeb } from "./src/web";
+import { releaseOf, uploadToRunningPod, uploadToStartingPods } from "./src/releases";
+import { createWeb } from "./src/web";
 import type * as extension from "./src/web/additions";
+import { connect } from "./src/web/connect";
+import { growClaims } from "./src/web/grow-claims";
+import { createNamespace } from "./src/web/namespace";
 
 /** Declares the whole stack from the `doks-nginx:` config keys, and returns its outputs. */
 async function doksNginx({ extend }: doksNginx.Options = {}): Promise<ProgramOutputs> {
   // Whatever the stack file can be refused for is refused here, before the first resource.
   const config = readConfig({ isExtended: extend !== undefined });
-  const reading = Promise.all([readDeployed(config), readCatalog(config), releaseOf(config.site)]);
+  const reading = Promise.all([readDeployed(config), readCatalog(config), releaseOf(config.folder)]);
   const [deployed, catalog, release] = await reading;
   const plan = await planEdit(config, deployed, catalog, release);
 
@@ -24,21 +29,28 @@ async function doksNginx({ extend }: doksNginx.Options = {}): Promise<ProgramOut
   const namespace = createNamespace(config, cluster, provider);
   const handles = { cluster: cluster.resource, provider, namespace };
   const additions = extend ? checkAdditions(config, await extend(handles)) : {};
-  const { claims, content } = plan;
-  const web = createWeb(config, { cluster, provider, kubeconfig, namespace, release, additions, claims, content });
+  const pods = connect(config.web, kubeconfig);
+  const beforeRollout = uploadToRunningPod(pods, config.web, release);
+  const web = createWeb(config, { cluster, provider, namespace, additions, beforeRollout, ...plan.web });
   const edge = plan.edge && createEdge(plan.edge, web, provider);
   const backups = createBackups(config.web, web, provider);
-  void keepLedger(config, web);
 
   const resources = [...cluster.resources, provider, ...web.resources, ...(edge?.resources ?? []), ...backups];
   createLock(config, plan, cluster, resources);
   reportDrift(config, plan, cluster, resources);
-  await checkRetry(config, plan, cluster);
+
+  // What `up` does outside Pulumi's resources: before the rollout, during it and after it. A preview does none of it.
+  await Promise.all([
+    checkRetry(config, plan, cluster),
+    beforeRollout.then(() => uploadToStartingPods(pods, config.web, web, release)),
+    growClaims(pods, config.web, web),
+    reloadAliases(pods, config.web, web),
+    tagVolumesAfterRollout(pods, config, web),
+  ]);
 
   const monthlyCostUsd = estimateCost(config, plan.surviving, catalog.sizes);
-  const applied = recordApplied(config, plan, cluster, web);
   const optional = { ...(edge && { url: edge.url }), ...(monthlyCostUsd && { monthlyCostUsd }) };
-  return { ...cluster.outputs, kubeconfig: sharedKubeconfig, ...web.outputs, ...optional, applied };
+  return { ...cluster.outputs, kubeconfig: sharedKubeconfig, ...web.outputs, ...optional };
 }
 
 declare namespace doksNginx {

@@ -1,23 +1,10 @@
 // What may import what, type imports included. docs/architecture.md has the picture.
 
 /** Each of these may import itself and those after it. */
-const LAYERS = [
-  "cli",
-  "resize",
-  "report",
-  "applied",
-  "cost",
-  "edits",
-  "backups",
-  "deployed",
-  "edge",
-  "web",
-  "cluster",
-  "config",
-  "site",
-  "clients",
-  "runtime",
-];
+const LAYERS =
+  "cli resize report guards cost health backups deployed edge web cluster config releases nginx clients common".split(
+    " ",
+  );
 
 const upwards = LAYERS.slice(1).map((layer, index) => ({
   name: `${layer}-imports-only-downwards`,

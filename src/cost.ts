@@ -1,8 +1,14 @@
+import type * as digitalocean from "@pulumi/digitalocean";
+import { mebibytes } from "./common/quantities";
 import { nodeRange, poolsOf, type Settings } from "./config/schema";
 import type { Deployed } from "./deployed";
-import type { Size } from "./edits/sizes";
 import type { Outputs } from "./outputs";
-import { mebibytes } from "./runtime/quantities";
+
+/** A Droplet size, with its price. */
+export type Size = Pick<
+  digitalocean.types.output.GetSizesSize,
+  "slug" | "vcpus" | "memory" | "priceMonthly" | "available" | "regions"
+>;
 
 /** US dollars a month, for what the API gives no price. From DigitalOcean's pricing pages, as known on 2026-12-25. */
 const PRICES = { highAvailability: 40, volumePerGiB: 0.1, snapshotPerGiB: 0.06, loadBalancerPerNode: 12 };

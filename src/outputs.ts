@@ -1,7 +1,7 @@
 // The output contract. Other stacks import this file, so it must load no provider SDK.
 import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
-import { plainError } from "./runtime/sdk-internals";
+import { plainError } from "./clients/pulumi/sdk-internals";
 
 export const outputsSchema = z.object({
   clusterId: z.string(),
@@ -27,10 +27,8 @@ export const outputsSchema = z.object({
 
 export type Outputs = z.infer<typeof outputsSchema>;
 export type StackOutputs = { readonly [Name in keyof Outputs]-?: pulumi.Output<Outputs[Name]> };
-/** What the program returns. `applied` sums up the last `up`, and is no part of the contract. */
-export type ProgramOutputs = { readonly [Name in keyof Outputs]: pulumi.Input<Outputs[Name]> } & {
-  readonly applied: unknown;
-};
+/** What the program returns. */
+export type ProgramOutputs = { readonly [Name in keyof Outputs]: pulumi.Input<Outputs[Name]> };
 
 /** The outputs of a doks-nginx stack, given as `<organization>/<project>/<stack>`. */
 export function readStack(name: string): StackOutputs {

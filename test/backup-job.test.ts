@@ -1,11 +1,11 @@
 // The backup job and the commands round it, on a cluster in memory. The scenario `backups` runs them on a real one.
 import { mapValues, range } from "lodash";
-import { overdueBackups } from "../src/backups/overdue";
+import { format } from "../src/common/findings";
 import { asDeployed } from "../src/deployed/stack";
-import { format } from "../src/runtime/findings";
+import { overdueBackups } from "../src/health/overdue-backups";
 import { atEveryStep, backingUp, declared, failure, listed, succeeds, worldWith } from "./memory/commands";
 import type { World } from "./memory/world";
-import { commandsOf, RELEASES } from "./releases";
+import { commandsOf, VERSIONS } from "./versions";
 
 const keeping = (keep: number, replicas = 1) => worldWith({ replicas, backups: { keep } });
 const saved = ({ cloud }: World) => cloud.snapshots.map(({ disk }) => disk.files.mine as string);
@@ -125,7 +125,7 @@ test("with backups off, `backup` names the key", async () => {
   expect(await backingUp(await worldWith({ backups: false }))).toMatchObject(failure("web.backups"));
 });
 
-test.each(RELEASES.flatMap((release) => commandsOf(release) ?? []))(
+test.each(VERSIONS.flatMap((release) => commandsOf(release) ?? []))(
   "the list has the released fields",
   async ({ backupsJson }) => {
     const world = await keeping(1);

@@ -1,6 +1,6 @@
 // The backups' config, resources and messages. backup-job.test.ts and restore.test.ts run the procedures.
 import { isListed, sourcesIn, type AccountView, type ClusterView } from "../src/backups/inventory";
-import { ownerOf, readLedger, writeToLedger } from "../src/backups/ledger";
+import { ownerOf, readVolumeTags, tagCurrentVolumes } from "../src/backups/volume-tags";
 import { parseSettings } from "../src/config/parse";
 import { lastRunBefore } from "../src/config/schedule";
 import { MemoryDigitalOcean } from "./memory/digitalocean";
@@ -139,11 +139,11 @@ describe("whose a snapshot or a volume is", () => {
   });
   const owner = (stack: string) => ownerOf({ backend: "s3://acme", organization: "acme", project: "site", stack });
   const NO_IDS = { attached: [], remembered: [] };
-  const entries = [
+  const owners = [
     { owner: owner("prod"), ordinal: 2, fileSystem: "ext4", volumeId: uuid(1) },
     { owner: owner("dev"), ordinal: 0, fileSystem: "ext4", volumeId: uuid(2) },
   ];
-  const ledger = { entries, links: [] };
+  const volumeTags = { owners, lineage: [] };
   function listedOf(account: Partial<AccountView>, cluster?: Partial<ClusterView>) {
     const sources = sourcesIn(
       {
@@ -151,7 +151,7 @@ describe("whose a snapshot or a volume is", () => {
         region: "nyc3",
         snapshots: [],
         volumes: [],
-        ledger,
+        volumeTags,
         clusterTags: ["k8s:running"],
         ...account,
       },
@@ -160,7 +160,7 @@ describe("whose a snapshot or a volume is", () => {
     return sources.filter(isListed).map(({ id, ordinal }) => [id, ordinal]);
   }
 
-  test("with no cluster, the ledger tells, and what a running cluster or a person has made is left out", () => {
+  test("with no cluster, the volumeTags tells, and what a running cluster or a person has made is left out", () => {
     const snapshots = [
       snapshot("ours", 1),
       snapshot("of dev", 2),
@@ -178,13 +178,20 @@ describe("whose a snapshot or a volume is", () => {
 
   test("what is ours in another region is listed, since it is billed, but not as ready", () => {
     const snapshots = [snapshot("ours", 1), snapshot("stray", 3)];
-    const account = { owner: owner("prod"), region: "ams3", snapshots, volumes: [volume(1)], ledger, clusterTags: [] };
+    const account = {
+      owner: owner("prod"),
+      region: "ams3",
+      snapshots,
+      volumes: [volume(1)],
+      volumeTags,
+      clusterTags: [],
+    };
     expect(sourcesIn(account, undefined).filter(isListed)).toMatchObject(
       ["ours", uuid(1)].map((id) => ({ id, problem: "it is in nyc3, and the stack is in ams3" })),
     );
   });
 
-  test("a content that has outlived its namespace tells too, unless the ledger gives it to another stack", () => {
+  test("a content that has outlived its namespace tells too, unless the volumeTags gives it to another stack", () => {
     const className = "doks-nginx-backup-web";
     const others = [
       { id: "unnoted", className, ordinal: 1 },
@@ -195,12 +202,12 @@ describe("whose a snapshot or a volume is", () => {
     expect(listedOf({ snapshots }, { others })).toEqual([["unnoted", 1]]);
   });
 
-  test("the ledger holds one pod for each volume, and is written only when that changes", async () => {
+  test("the volumeTags holds one pod for each volume, and is written only when that changes", async () => {
     const cloud = new MemoryDigitalOcean();
     const calls = jest.spyOn(cloud, "call");
     const entry = { owner: owner("EU.prod"), ordinal: 0, fileSystem: "xfs", volumeId: uuid(1) };
-    for (const ordinal of [0, 0, 1]) await writeToLedger(cloud, [{ ...entry, ordinal }], NO_IDS);
-    expect((await readLedger(cloud)).entries).toEqual([
+    for (const ordinal of [0, 0, 1]) await tagCurrentVolumes(cloud, [{ ...entry, ordinal }], NO_IDS);
+    expect((await readVolumeTags(cloud)).owners).toEqual([
       { ...entry, owner: { ...entry.owner, name: "site:eu_prod" }, ordinal: 1 },
     ]);
     expect(calls.mock.calls.filter(([method]) => method === "POST")).toHaveLength(2);
@@ -208,19 +215,19 @@ describe("whose a snapshot or a volume is", () => {
 
   test("a renamed stack takes its earlier volumes along, and no other stack's", async () => {
     const cloud = new MemoryDigitalOcean();
-    const [replaced, ofDev] = entries;
+    const [replaced, ofDev] = owners;
     const current = { ...replaced, volumeId: uuid(3) };
     const renamed = (entry: typeof current) => ({ ...entry, owner: owner("live") });
-    for (const entry of [replaced, ofDev, current, renamed(current)]) await writeToLedger(cloud, [entry], NO_IDS);
-    expect((await readLedger(cloud)).entries).toEqual([ofDev, renamed(replaced), renamed(current)]);
+    for (const entry of [replaced, ofDev, current, renamed(current)]) await tagCurrentVolumes(cloud, [entry], NO_IDS);
+    expect((await readVolumeTags(cloud)).owners).toEqual([ofDev, renamed(replaced), renamed(current)]);
   });
 
   test("a stack that takes over the former name of another shares no volume with it", async () => {
     const cloud = new MemoryDigitalOcean();
-    const entry = (stack: string, digit: number) => ({ ...entries[0], owner: owner(stack), volumeId: uuid(digit) });
+    const entry = (stack: string, digit: number) => ({ ...owners[0], owner: owner(stack), volumeId: uuid(digit) });
     for (const one of [entry("prod", 1), entry("next", 2), entry("prod", 2), entry("old", 1)]) {
-      await writeToLedger(cloud, [one], { ...NO_IDS, attached: [uuid(1), uuid(2)] });
+      await tagCurrentVolumes(cloud, [one], { ...NO_IDS, attached: [uuid(1), uuid(2)] });
     }
-    expect((await readLedger(cloud)).entries).toEqual([entry("prod", 2), entry("old", 1)]);
+    expect((await readVolumeTags(cloud)).owners).toEqual([entry("prod", 2), entry("old", 1)]);
   });
 });

@@ -6,7 +6,7 @@ import { buildSync } from "esbuild";
 import execa from "execa";
 import { scripts } from "../package.json";
 import { EXIT } from "../src/cli/exit";
-import { commandsOf, RELEASES } from "./releases";
+import { commandsOf, VERSIONS } from "./versions";
 
 const COMMANDS = ["preview", "drift", "backup", "backups", "restore", "resize"];
 // Bundled once, since tsx would compile every module again for each of these short runs.
@@ -38,7 +38,7 @@ test("--help names each command and the exit codes, and each has a script and it
   expect(documented).toEqual(COMMANDS);
 });
 
-describe.each(RELEASES.flatMap((release) => commandsOf(release) ?? []))("the released commands", (released) => {
+describe.each(VERSIONS.flatMap((release) => commandsOf(release) ?? []))("the released commands", (released) => {
   test.each(Object.entries(released.usage))("%s takes %j", async (command, parts) => {
     const { stdout } = await run(command, "--help");
     for (const part of parts) expect(stdout).toContain(` ${part}`);

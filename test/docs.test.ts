@@ -3,10 +3,10 @@ import path from "node:path";
 import { get, set } from "lodash";
 import ts from "typescript";
 import YAML from "yaml";
+import { CODES } from "../src/common/codes";
 import { knownKeys } from "../src/config/keys";
 import { parseSettings } from "../src/config/parse";
 import { outputsSchema } from "../src/outputs";
-import { CODES } from "../src/runtime/codes";
 import { whatAChangeDoes } from "./reference";
 
 const read = (file: string) => fs.readFileSync(file, "utf8");

@@ -1,7 +1,7 @@
 // web.nginx in the preview, and as the pods get it.
 import fc from "fast-check";
 import { parseSettings } from "../src/config/parse";
-import { customConf } from "../src/web/custom-conf";
+import { customConf } from "../src/nginx/custom-conf";
 import { FATAL, FINE, RUINOUS } from "./nginx-samples";
 
 const found = (nginx: string, web = {}) =>
@@ -71,7 +71,7 @@ test("any text is judged without a crash, and reaches the pod with nothing but i
   );
 });
 
-describe("a guard that another location overrides", () => {
+describe("an access rule that another location overrides", () => {
   const STATIC = "location ~* \\.(js|css|png)$ { expires 1y; }";
   const findingsOf = (nginx: string) =>
     parseSettings({ web: { nginx } }).findings.map(({ code, text }) => `${code} ${text}`);
@@ -86,16 +86,16 @@ describe("a guard that another location overrides", () => {
     [`location /old/ { return 410; } ${STATIC}`, "`location ^~ /old/`"],
     [`location /a/ { if ($http_x_key = "") { return 403; } } ${STATIC}`, "`location ^~ /a/`"],
     [`${STATIC} location ~ ^/(staff|admin)/ { deny all; }`, "Move this location above"],
-    ["location ^~ /assets/ { expires 1y; } location ~ \\.map$ { deny all; }", "Repeat the guard"],
-    ["location ^~ /staff/ { deny all; } location /staff/assets/ { expires 1y; }", "Repeat the guard"],
+    ["location ^~ /assets/ { expires 1y; } location ~ \\.map$ { deny all; }", "Repeat the access rule"],
+    ["location ^~ /staff/ { deny all; } location /staff/assets/ { expires 1y; }", "Repeat the access rule"],
     [`location /a/ { location /a/b/ { internal; } ${STATIC} }`, "`location ^~ /a/b/`"],
-    [`location ^~ /a/ { return 404; ${STATIC} }`, "Repeat the guard"],
-    [`location ^~ /a/ { if ($http_x_key != "k") { return 403; } ${STATIC} }`, "Repeat the guard"],
+    [`location ^~ /a/ { return 404; ${STATIC} }`, "Repeat the access rule"],
+    [`location ^~ /a/ { if ($http_x_key != "k") { return 403; } ${STATIC} }`, "Repeat the access rule"],
     [`location ~ ^/c/ { deny all; } location / { ${STATIC} }`, "inside `location /`"],
     [`location / { location ^~ /staff/ { deny all; } } ${STATIC}`, "Move it out"],
     [`${STATIC} location ~ ^/staff/.*$ { deny all; }`, "Move this location above"],
     [`${STATIC} location ~ /(pay\\.js|README\\.md)$ { deny all; }`, "Move this location above"],
-    ["location ^~ / { auth_request /a; } location ~ \\.map$ { deny all; }", "Repeat the guard"],
+    ["location ^~ / { auth_request /a; } location ~ \\.map$ { deny all; }", "Repeat the access rule"],
     ["allow 10.0.0.0/8; deny all; location /partner/ { allow 203.0.113.7; }", "Add `deny all;`"],
   ])("%s is refused", (nginx, wayOn) => {
     expect(findingsOf(nginx)).toEqual([expect.stringMatching(/^nginx-refused line 1/)]);

@@ -5,8 +5,8 @@ import { Account } from "./mocks/account";
 import { deploy, valueOf } from "./mocks/deploy";
 
 test("readStack gives every output, and keeps the kubeconfig secret", async () => {
-  const { applied, ...contract } = (await deploy({ config: { web: { loadBalancer: true } } })).outputs;
-  await pulumi.runtime.setMocks(new Account({ applied, ...contract }));
+  const contract = (await deploy({ config: { web: { loadBalancer: true } } })).outputs;
+  await pulumi.runtime.setMocks(new Account(contract));
   const site = readStack("acme/doks-nginx/prod");
   expect(await valueOf({ ...site })).toEqual(contract);
   expect(await Promise.all([site.kubeconfig, site.clusterId].map(pulumi.isSecret))).toEqual([true, false]);

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { cloneDeep, set } from "lodash";
 import semver from "semver";
 import { EMPTY_STATE } from "../src/clients/pulumi/state";
-import { mebibytes } from "../src/runtime/quantities";
+import { mebibytes } from "../src/common/quantities";
 import type { Json } from "./mocks/account";
 import { deploy } from "./mocks/deploy";
 import { entryOf, stateAfter, type Step } from "./mocks/engine";

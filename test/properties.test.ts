@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { set } from "lodash";
 import semver from "semver";
-import { chooseVersion, compareWanted } from "../src/edits/version-choice";
 import { knownKeys } from "../src/config/keys";
 import { parseSettings } from "../src/config/parse";
+import { chooseVersion, compareWanted } from "../src/guards/plan/version";
 
 fc.configureGlobal({ seed: 20261225, numRuns: 500 });
 

@@ -2,10 +2,10 @@
 import fs from "node:fs";
 import { mapKeys } from "lodash";
 import { isEnabled } from "../src/deployed/provider-outputs";
-import { CLUSTER_ROWS, STACK_ROWS } from "../src/edits/rows/cluster";
-import { DEFAULT_POOL_ROWS, EXTRA_POOL_ROWS } from "../src/edits/rows/pools";
-import { blockOf, type Change, type Row } from "../src/edits/rows/row";
-import { WEB_ROWS } from "../src/edits/rows/web";
+import { CLUSTER_ROWS, STACK_ROWS } from "../src/guards/rows/cluster";
+import { DEFAULT_POOL_ROWS, EXTRA_POOL_ROWS } from "../src/guards/rows/pools";
+import { blockOf, type Change, type Row } from "../src/guards/rows/row";
+import { WEB_ROWS } from "../src/guards/rows/web";
 
 export const PAGE = "docs/configuration.md";
 

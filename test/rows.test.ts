@@ -1,13 +1,13 @@
 // What the rows say, against the schema, the SDK and what the builders really do.
-import type * as digitalocean from "@pulumi/digitalocean";
 import fs from "node:fs";
+import type * as digitalocean from "@pulumi/digitalocean";
 import { cloneDeep, get, isEqual, unset } from "lodash";
 import YAML from "yaml";
 import { parseSettings } from "../src/config/parse";
 import type { ClusterConfig, PoolConfig } from "../src/config/schema";
-import { TOGGLES } from "../src/edits/rows/cluster";
-import { pathOf, type Rows } from "../src/edits/rows/row";
-import type { WEB_ROWS } from "../src/edits/rows/web";
+import { TOGGLES } from "../src/guards/rows/cluster";
+import { pathOf, type Rows } from "../src/guards/rows/row";
+import type { WEB_ROWS } from "../src/guards/rows/web";
 import { deploy } from "./mocks/deploy";
 import { ALL_ROWS } from "./reference";
 
@@ -18,7 +18,7 @@ test("each value that is sent on removal is one that the stack file could hold",
 });
 
 test("a row says that a web key rolls the pods if, and only if, the key is in their template", async () => {
-  const { config } = YAML.parse(fs.readFileSync("test/releases/f4d9ede/stacks/every-key.yaml", "utf8"));
+  const { config } = YAML.parse(fs.readFileSync("test/versions/f4d9ede/stacks/every-key.yaml", "utf8"));
   const web = config["doks-nginx:web"];
   async function podsWith(web: object) {
     const { one, error } = await deploy({ rawConfig: { ...config, "doks-nginx:web": web } });

@@ -5,7 +5,7 @@ import type { Json } from "./mocks/account";
 import { deploy, meddled, type Run } from "./mocks/deploy";
 import { entryOf, kindOf } from "./mocks/engine";
 
-const folder = "test/releases/26b5c21/site";
+const folder = "test/versions/26b5c21/site";
 
 describe("a key that is left out", () => {
   const FULL = {

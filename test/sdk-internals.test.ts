@@ -4,20 +4,20 @@ import fs from "node:fs";
 import * as digitalocean from "@pulumi/digitalocean";
 import * as pulumi from "@pulumi/pulumi";
 import execa from "execa";
-import { EXIT_REPORTED, isKnown, plainError, settle, settleAll } from "../src/runtime/sdk-internals";
+import { awaitOutput, awaitOutputs, EXIT_REPORTED, isKnown, plainError } from "../src/clients/pulumi/sdk-internals";
 import { Account } from "./mocks/account";
 
 test("settle gives an output's value, also a secret one, and undefined for one that is not known", async () => {
   const unknown = pulumi.output(pulumi.unknown);
   const outputs = [pulumi.output("plain"), pulumi.secret("hidden"), unknown];
-  expect(await Promise.all(outputs.map(settle))).toEqual(["plain", "hidden", undefined]);
+  expect(await Promise.all(outputs.map(awaitOutput))).toEqual(["plain", "hidden", undefined]);
   expect(await Promise.all(outputs.map(isKnown))).toEqual([true, true, false]);
 });
 
 test("settleAll finds a resource's outputs", async () => {
   await pulumi.runtime.setMocks(new Account());
   const pool = new digitalocean.KubernetesNodePool("pool", { clusterId: "c", size: "s", nodeCount: 2 });
-  expect(await settleAll(pool)).toMatchObject({ id: "pool", size: "s", actualNodeCount: 2 });
+  expect(await awaitOutputs(pool)).toMatchObject({ id: "pool", size: "s", actualNodeCount: 2 });
 });
 
 test("plainError is one of Pulumi's own, with no stack trace", () => {
@@ -32,7 +32,7 @@ test("Pulumi's runner still ends with EXIT_REPORTED once it has said why", () =>
 
 test("the SDK still takes the secret keys from the variable that secretConfigKeys reads", async () => {
   const script = `require("tsx/cjs");
-    console.log(require("./src/runtime/sdk-internals.ts").secretConfigKeys(), require("@pulumi/pulumi").runtime.isConfigSecret("a:b"))`;
+    console.log(require("./src/clients/pulumi/sdk-internals.ts").secretConfigKeys(), require("@pulumi/pulumi").runtime.isConfigSecret("a:b"))`;
   const { stdout } = await execa(process.execPath, ["-e", script], {
     env: { PULUMI_CONFIG_SECRET_KEYS: '["a:b"]', FORCE_COLOR: "0" },
   });

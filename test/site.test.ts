@@ -5,9 +5,9 @@ import { gzipSync } from "node:zlib";
 import execa from "execa";
 import { mapValues } from "lodash";
 import { getFileInfo } from "prettier";
-import { readSite } from "../src/site/folder";
-import { releaseOf } from "../src/site/release";
-import { checkRoom } from "../src/site/room";
+import { readFolder } from "../src/releases/folder";
+import { releaseOf } from "../src/releases/release";
+import { checkRoom } from "../src/releases/room";
 import { deploy, meddled } from "./mocks/deploy";
 
 describe("web.content as a folder", () => {
@@ -20,9 +20,9 @@ describe("web.content as a folder", () => {
   // Junctions, since Windows lets anyone make those.
   const link = (name: string, target: string) => fs.symlinkSync(at(target), at(name), "junction");
   const errorOf = (folder = "site") =>
-    readSite({ program: project, project }, folder).findings.find(({ level }) => level === "error")?.text;
+    readFolder({ program: project, project }, folder).findings.find(({ level }) => level === "error")?.text;
 
-  const siteOf = (folder = "site") => readSite({ program: project, project }, folder).site!;
+  const siteOf = (folder = "site") => readFolder({ program: project, project }, folder).folder!;
   const sparse = (name: string, size: number) => {
     write(name);
     fs.truncateSync(at(name), size);
@@ -75,7 +75,7 @@ describe("web.content as a folder", () => {
   test("with the program in a folder of its own, is found beside Pulumi.yaml or beside the program", () => {
     const program = path.join(project, "infra");
     const read = (folder: string) => {
-      const { site, findings } = readSite({ program, project }, folder);
+      const { folder: site, findings } = readFolder({ program, project }, folder);
       return [site && fs.readFileSync(path.join(site.root, "index.html"), "utf8"), ...findings.map(({ code }) => code)];
     };
     fs.mkdirSync(program);
@@ -119,9 +119,9 @@ describe("web.content as a folder", () => {
       "staff/.htaccess",
       `\n${rule}`,
     ]),
-  ])("refuses a guard in %s, and does not quote it", (name, text) => {
+  ])("refuses an access rule in %s, and does not quote it", (name, text) => {
     write(name, text);
-    expect(errorOf()).toContain(`line 2 of "${name}" guards a path`);
+    expect(errorOf()).toContain(`line 2 of "${name}" restricts a path`);
     expect(errorOf()).not.toContain("hunter2");
   });
 

@@ -98,7 +98,7 @@ test("switching protect off changes nothing else", async () => {
   expect(await inputs(false)).toEqual(await inputs(true));
 });
 
-describe("the workload", () => {
+describe("the StatefulSet", () => {
   test("is hardened, and its probes are out of reach of web.nginx", async () => {
     const { one } = await deploy({ config: { web: { content: { image: "site:1", path: "/srv" } } } });
     const pod = one("StatefulSet").inputs.spec.template.spec;

@@ -5,21 +5,19 @@ import { NetworkPolicy } from "@pulumi/kubernetes/networking/v1";
 import type { Provider } from "@pulumi/kubernetes/provider";
 import type { batch } from "@pulumi/kubernetes/types/input";
 import * as pulumi from "@pulumi/pulumi";
+import { CLAIM } from "../common/names";
+import { readShippedFiles } from "../common/shipped-file";
 import type { BackupsConfig, WebConfig } from "../config/schema";
-import { readShippedFile } from "../runtime/shipped-file";
-import { CLAIM } from "../site/names";
 import type { Web } from "../web";
 import { commonPodSpec, RESTRICTED } from "../web/common-pod";
 import { BACKUP, clusterWideName, DRIVER, JOB_IMAGE, JOB_MINUTES } from "./names";
-import { createRights } from "./rights";
-
-export { keepLedger } from "./live-steps";
+import { createRbac } from "./rbac";
 
 const SCRIPT = "take-backups.mjs";
 const JOB_FILES = [SCRIPT, "loop.cjs", "next-step.cjs"];
 const SELECTOR = { "app.kubernetes.io/name": BACKUP };
 
-/** A CronJob that takes a snapshot of each claim, with the class, the rights and the way out that it needs. */
+/** A CronJob that takes a snapshot of each claim, with its VolumeSnapshotClass, RBAC and egress rule. */
 export function createBackups(config: WebConfig, web: Web, provider: Provider): pulumi.CustomResource[] {
   const { backups } = config;
   if (!backups) return [];
@@ -39,7 +37,7 @@ export function createBackups(config: WebConfig, web: Web, provider: Provider): 
     },
     { provider },
   );
-  const data = Object.fromEntries(JOB_FILES.map((name) => [name, readShippedFile(`${__dirname}/job`, name)]));
+  const data = readShippedFiles(`${__dirname}/job`, JOB_FILES);
   const script = new ConfigMap("backup", { metadata, data }, { provider });
   // To the API server. Cilium matches it by no address range, so the rule can only name its ports.
   const egress = [{ ports: [443, 6443].map((port) => ({ protocol: "TCP", port })) }];
@@ -48,7 +46,7 @@ export function createBackups(config: WebConfig, web: Web, provider: Provider): 
     { metadata, spec: { podSelector: { matchLabels: SELECTOR }, policyTypes: ["Ingress", "Egress"], egress } },
     { provider },
   );
-  const prerequisites = [snapshotClass, script, policy, ...createRights(metadata, clusterWide, provider)];
+  const prerequisites = [snapshotClass, script, policy, ...createRbac(metadata, clusterWide, provider)];
 
   const spec = {
     schedule: backups.schedule,

@@ -3,10 +3,9 @@ import orderBy from "lodash/orderBy";
 import { z } from "zod";
 import { ifFound } from "../clients/errors";
 import { CRON_JOB, PERSISTENT_VOLUME, type ItemOf } from "../clients/kubernetes/kinds";
+import type { StatefulSetClient } from "../clients/kubernetes/stateful-set";
+import { ownerOfClaim } from "../common/names";
 import { settingsFor, type Stack } from "../deployed/stack";
-import { ownerOfClaim } from "../site/names";
-import type { Workload } from "../site/workload";
-import { isSameOwner, ownerOf, readLedger, type Entry, type Ledger, type Owner } from "./ledger";
 import { BACKUP } from "./names";
 import {
   isBackupOf,
@@ -16,7 +15,8 @@ import {
   type OtherContent,
   type Snapshot,
 } from "./snapshots";
-import { claimsOf, isBehind, listVolumes, wasOfTheSite, type Claim, type Volume } from "./volumes";
+import { isSameOwner, ownerOf, readVolumeTags, type Owner, type OwnerTag, type VolumeTags } from "./volume-tags";
+import { backs, claimsOf, listVolumes, wasClaimedBySite, type Claim, type Volume } from "./volumes";
 
 export interface Source {
   /** DigitalOcean's id. For a backup that it has not taken yet, the name of the VolumeSnapshot. */
@@ -56,29 +56,29 @@ export interface AccountView {
   readonly region: string;
   readonly snapshots: readonly Snapshot[];
   readonly volumes: readonly Volume[];
-  readonly ledger: Ledger;
+  readonly volumeTags: VolumeTags;
   /** The driver tags each volume and snapshot with its cluster. These are the tags of those that still run. */
   readonly clusterTags: readonly string[];
 }
 
-export async function viewCluster(workload: Workload): Promise<ClusterView> {
+export async function viewCluster(statefulSet: StatefulSetClient): Promise<ClusterView> {
   const [cronJob, claims, backups, persistentVolumes] = await Promise.all([
-    ifFound(workload.kubernetes.objects(CRON_JOB, workload.namespace).read(BACKUP)),
-    claimsOf(workload),
-    readBackupObjects(workload),
-    workload.kubernetes.objects(PERSISTENT_VOLUME).list(),
+    ifFound(statefulSet.kubernetes.objects(CRON_JOB, statefulSet.namespace).read(BACKUP)),
+    claimsOf(statefulSet),
+    readBackupObjects(statefulSet),
+    statefulSet.kubernetes.objects(PERSISTENT_VOLUME).list(),
   ]);
   const backedUp = cronJob ? claims : [];
-  return { namespace: workload.namespace, backedUp, ...backups, persistentVolumes };
+  return { namespace: statefulSet.namespace, backedUp, ...backups, persistentVolumes };
 }
 
 export async function viewAccount(stack: Stack): Promise<AccountView> {
   const { cloud, deployed } = stack;
   const region = deployed.cluster?.settings.region ?? settingsFor(stack, "cluster.region").cluster.region;
-  const [snapshots, volumes, ledger, clusters, identity] = await Promise.all([
+  const [snapshots, volumes, volumeTags, clusters, identity] = await Promise.all([
     listSnapshots(cloud),
     listVolumes(cloud),
-    readLedger(cloud),
+    readVolumeTags(cloud),
     cloud.list("kubernetes/clusters", "kubernetes_clusters", z.object({ id: z.string() })),
     stack.identity(),
   ]);
@@ -87,12 +87,12 @@ export async function viewAccount(stack: Stack): Promise<AccountView> {
     region,
     snapshots,
     volumes,
-    ledger,
+    volumeTags,
     clusterTags: clusters.map(({ id }) => `k8s:${id}`),
   };
 }
 
-/** By pod, and the newest first. Without a view of the cluster, as after its loss, the ledger alone tells whose is what. */
+/** By pod, and the newest first. Without a view of the cluster, as after its loss, the tags alone tell whose is what. */
 export function sourcesIn(account: AccountView, cluster: ClusterView | undefined): Source[] {
   const notAtDigitalOcean = (cluster?.objects ?? []).filter(
     ({ id }) => !account.snapshots.some((one) => one.id === id),
@@ -105,34 +105,34 @@ export function sourcesIn(account: AccountView, cluster: ClusterView | undefined
   return orderBy(sources, ["ordinal", "kind", "createdAt"], ["asc", "asc", "desc"]);
 }
 
-/** What the ledger and the driver's own marks say about a volume, or about a snapshot of it. */
+/** What our tags and the driver's say about a volume, or about a snapshot of it. */
 function originOf(
   volumeId: string,
   item: Snapshot | Volume,
-  { ledger, owner, region, clusterTags }: AccountView,
+  { volumeTags, owner, region, clusterTags }: AccountView,
 ): Pick<Source, "whose" | "volumeId" | "ordinal" | "fileSystem" | "problem"> {
   const { name, tags } = item;
   const regions = "regions" in item ? item.regions : [item.region.slug];
   const problem = regions.includes(region)
     ? undefined
     : `it is in ${regions.join(", ")}, and the stack is in ${region}`;
-  const entries = ledger.entries.filter((entry) => entry.volumeId === volumeId);
+  const entries = volumeTags.owners.filter((entry) => entry.volumeId === volumeId);
   const known = { volumeId, fileSystem: entries.at(0)?.fileSystem, problem };
   if (!/^(pvc|snapshot)-[0-9a-f-]{36}$/.test(name)) return { ...known, whose: "someone else's" };
 
   const own = entries.find((entry) => isSameOwner(entry.owner, owner));
   if (own) return { ...known, whose: "ours", ordinal: own.ordinal };
-  const namesake = entries.find((entry) => entry.owner.name === owner.name);
-  if (namesake) return { ...known, whose: "uncertain", ordinal: namesake.ordinal };
+  const ofSameName = entries.find((entry) => entry.owner.name === owner.name);
+  if (ofSameName) return { ...known, whose: "uncertain", ordinal: ofSameName.ordinal };
   const isStray = !problem && entries.length === 0 && !tags.some((tag) => clusterTags.includes(tag));
   return { ...known, whose: isStray ? "uncertain" : "someone else's" };
 }
 
 /** Whether a tag outweighs what the cluster remembers. One that has only this stack's name does not. */
-function isAnothers(volumeId: string, { ledger, owner }: AccountView): boolean {
-  const mayBeOurs = (entry: Entry): boolean =>
+function isOfAnotherStack(volumeId: string, { volumeTags, owner }: AccountView): boolean {
+  const mayBeOurs = (entry: OwnerTag): boolean =>
     isSameOwner(entry.owner, owner) || isSameOwner(entry.owner, { name: owner.name });
-  return ledger.entries.some((entry) => entry.volumeId === volumeId && !mayBeOurs(entry));
+  return volumeTags.owners.some((entry) => entry.volumeId === volumeId && !mayBeOurs(entry));
 }
 
 function backupFrom(snapshot: Snapshot, account: AccountView, cluster: ClusterView | undefined): Source {
@@ -155,7 +155,7 @@ function backupFrom(snapshot: Snapshot, account: AccountView, cluster: ClusterVi
   if (content && !content.className?.startsWith(BACKUP)) {
     return { ...source, whose: "someone else's", ordinal: undefined };
   }
-  if (content?.ordinal === undefined || isAnothers(volumeId, account)) return source;
+  if (content?.ordinal === undefined || isOfAnotherStack(volumeId, account)) return source;
   return { ...source, whose: "ours", ordinal: source.ordinal ?? content.ordinal };
 }
 
@@ -175,11 +175,11 @@ function missingBackup({ name, id, ordinal, createdAt, isReady, error }: BackupO
 
 function volumeFrom(volume: Volume, account: AccountView, cluster: ClusterView | undefined): Source {
   const { id, created_at: createdAt, size_gigabytes: gibibytes, droplet_ids, tags } = volume;
-  const inCluster = cluster?.persistentVolumes.find((candidate) => isBehind(volume, candidate));
+  const inCluster = cluster?.persistentVolumes.find((candidate) => backs(volume, candidate));
   const claim = inCluster?.spec.claimRef;
   let source: Source = { id, kind: "volume", createdAt, gibibytes, ...originOf(id, volume, account) };
 
-  if (claim && cluster && wasOfTheSite(inCluster, cluster.namespace) && !isAnothers(id, account)) {
+  if (claim && cluster && wasClaimedBySite(inCluster, cluster.namespace) && !isOfAnotherStack(id, account)) {
     source = { ...source, whose: "ours", ordinal: source.ordinal ?? ownerOfClaim(claim.name)?.ordinal };
   }
 

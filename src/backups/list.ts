@@ -1,40 +1,40 @@
 // `backups`: what can be restored.
+import { podName } from "../common/names";
+import { messageOf } from "../common/values";
+import { ageOf, commandLine, inUtc } from "../common/wording";
 import { settingsFor, type Stack } from "../deployed/stack";
-import { messageOf } from "../runtime/values";
-import { ageOf, commandLine, inUtc } from "../runtime/wording";
-import { podName } from "../site/names";
 import { isListed, sourcesIn, viewAccount, viewCluster, type Source } from "./inventory";
 
 export async function listBackups(stack: Stack, { json = false }): Promise<void> {
-  const { name, workload, clock, terminal } = stack;
+  const { name, statefulSet, clock, terminal } = stack;
   // The cluster comes first, so that DigitalOcean has every snapshot that it calls ready.
-  const cluster = await (workload && viewCluster(workload))?.catch((failure: unknown) => {
+  const cluster = await (statefulSet && viewCluster(statefulSet))?.catch((failure: unknown) => {
     terminal.warn(`The cluster did not answer, so this is only what DigitalOcean knows. ${messageOf(failure)}`);
     return undefined;
   });
   const sources = sourcesIn(await viewAccount(stack), cluster).filter(isListed);
-  const site = workload ?? settingsFor(stack, "web.name").web;
+  const web = statefulSet ?? settingsFor(stack, "web.name").web;
 
   if (json) {
     terminal.log(
       JSON.stringify(
-        sources.map((source) => asJson(source, site)),
+        sources.map((source) => asJson(source, web)),
         null,
         2,
       ),
     );
   } else if (sources.length === 0) terminal.log(`${name} has no backup, and no retained volume.`);
-  else terminal.log([...asTable(sources, site, clock.now()), "", ...notesOn(sources, name)].join("\n"));
+  else terminal.log([...asTable(sources, web, clock.now()), "", ...notesOn(sources, name)].join("\n"));
 }
 
 /** Scripts read this, so a field is never renamed. */
-function asJson(source: Source, site: { name: string }): object {
+function asJson(source: Source, web: { name: string }): object {
   const { id, kind, whose, volumeId, ordinal, createdAt, gibibytes, problem, isPruned } = source;
   return {
     id,
     kind,
     pod: ordinal ?? null,
-    podName: ordinal === undefined ? null : podName(site, ordinal),
+    podName: ordinal === undefined ? null : podName(web, ordinal),
     createdAt,
     sizeGiB: gibibytes ?? null,
     ready: problem === undefined,
@@ -45,11 +45,11 @@ function asJson(source: Source, site: { name: string }): object {
   };
 }
 
-function asTable(sources: Source[], site: { name: string }, now: number): string[] {
+function asTable(sources: Source[], web: { name: string }, now: number): string[] {
   const rows = [
     ["POD", "KIND", "CREATED", "AGE", "SIZE", "VOLUME", "ID", "READY"],
     ...sources.map(({ id, kind, whose, volumeId, ordinal, createdAt, gibibytes, problem, isPruned }) => [
-      ordinal === undefined ? "?" : podName(site, ordinal),
+      ordinal === undefined ? "?" : podName(web, ordinal),
       whose === "uncertain" ? `uncertain ${kind}` : `${isPruned ? "" : "retained "}${kind}`,
       inUtc(createdAt),
       ageOf(createdAt, now),

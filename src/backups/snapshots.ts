@@ -3,8 +3,8 @@ import { z } from "zod";
 import { tags, type DigitalOceanApi } from "../clients/digitalocean/api";
 import { ifFound } from "../clients/errors";
 import { SNAPSHOT, SNAPSHOT_CONTENT, type Named } from "../clients/kubernetes/kinds";
-import { ownerOfClaim } from "../site/names";
-import type { Workload } from "../site/workload";
+import type { StatefulSetClient } from "../clients/kubernetes/stateful-set";
+import { ownerOfClaim } from "../common/names";
 import { BACKUP_OF, clusterWideName, INHERITED } from "./names";
 
 const snapshot = z.object({
@@ -51,7 +51,7 @@ export interface OtherContent {
 export async function readBackupObjects({
   kubernetes,
   namespace,
-}: Workload): Promise<{ objects: BackupObject[]; others: OtherContent[] }> {
+}: StatefulSetClient): Promise<{ objects: BackupObject[]; others: OtherContent[] }> {
   // A cluster may lack the snapshot API.
   const [snapshots = [], contents = []] = await Promise.all([
     ifFound(kubernetes.objects(SNAPSHOT, namespace).list()),

@@ -1,12 +1,12 @@
 // `backup`: runs the CronJob's own job now, and follows its log.
 import { CONFLICT, ifFound, ignoring, NOT_FOUND } from "../clients/errors";
 import { CRON_JOB, hasCondition, JOB, POD, type ItemOf } from "../clients/kubernetes/kinds";
+import type { StatefulSetClient } from "../clients/kubernetes/stateful-set";
 import { runSteps } from "../clients/steps";
+import { commandLine } from "../common/wording";
 import { asDeployed, type DeployedStack, type Stack } from "../deployed/stack";
-import { commandLine } from "../runtime/wording";
-import type { Workload } from "../site/workload";
 import { BACKUP, JOB_MINUTES } from "./names";
-import { claimsOf, noteOrWarn } from "./volumes";
+import { claimsOf, tagVolumesOrWarn } from "./volumes";
 
 type Job = ItemOf<typeof JOB>;
 
@@ -18,15 +18,15 @@ const hasEnded = (job: Job): boolean => hasCondition(job, "Complete") || hasCond
 
 export async function takeBackup(anyStack: Stack): Promise<void> {
   const stack = asDeployed(anyStack);
-  const { name, workload, kubernetes, terminal } = stack;
-  const cronJob = await ifFound(kubernetes.objects(CRON_JOB, workload.namespace).read(BACKUP));
+  const { name, statefulSet, kubernetes, terminal } = stack;
+  const cronJob = await ifFound(kubernetes.objects(CRON_JOB, statefulSet.namespace).read(BACKUP));
   if (!cronJob) throw new Error(`Backups are off in ${name}. Set web.backups to true, and run \`pulumi up\` first.`);
-  if (!(await claimsOf(workload)).some(({ status }) => status.phase === "Bound")) {
+  if (!(await claimsOf(statefulSet)).some(({ status }) => status.phase === "Bound")) {
     throw new Error(`The site of ${name} has no volume to back up.`);
   }
-  await noteOrWarn(stack);
+  await tagVolumesOrWarn(stack);
 
-  const jobs = kubernetes.objects(JOB, workload.namespace);
+  const jobs = kubernetes.objects(JOB, statefulSet.namespace);
   const remove = (job: Job): Promise<void> => ignoring([NOT_FOUND, CONFLICT], jobs.delete(JOB_NAME, job.metadata.uid));
   const earlier = await ifFound(jobs.read(JOB_NAME));
   if (earlier && hasEnded(earlier)) await remove(earlier);
@@ -43,19 +43,19 @@ export async function takeBackup(anyStack: Stack): Promise<void> {
 }
 
 async function follow(stack: DeployedStack): Promise<Job> {
-  const { workload, kubernetes, terminal } = stack;
+  const { statefulSet, kubernetes, terminal } = stack;
   const shown = new Set<string>();
   async function currentJob(): Promise<Job> {
-    const job = await ifFound(kubernetes.objects(JOB, workload.namespace).read(JOB_NAME));
+    const job = await ifFound(kubernetes.objects(JOB, statefulSet.namespace).read(JOB_NAME));
     if (!job) throw new Error("Someone has deleted the backup's job.");
     return job;
   }
 
   await runSteps(stack, (JOB_MINUTES + 1) * 60, async () => {
     const job = await currentJob();
-    const pod = (await podsOf(job, workload)).at(-1);
+    const pod = (await podsOf(job, statefulSet)).at(-1);
     const log =
-      pod && (await ignoring([NOT_STARTED, NOT_FOUND], kubernetes.log(workload.namespace, pod.metadata.name)));
+      pod && (await ignoring([NOT_STARTED, NOT_FOUND], kubernetes.log(statefulSet.namespace, pod.metadata.name)));
     for (const line of log?.split("\n").slice(0, -1) ?? []) {
       if (!shown.has(line)) terminal.log(line);
       shown.add(line);
@@ -66,6 +66,6 @@ async function follow(stack: DeployedStack): Promise<Job> {
   return currentJob();
 }
 
-export function podsOf(job: Job, { kubernetes, namespace }: Workload): Promise<ItemOf<typeof POD>[]> {
+export function podsOf(job: Job, { kubernetes, namespace }: StatefulSetClient): Promise<ItemOf<typeof POD>[]> {
   return kubernetes.objects(POD, namespace).list({ "batch.kubernetes.io/controller-uid": job.metadata.uid });
 }

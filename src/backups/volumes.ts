@@ -3,13 +3,13 @@ import union from "lodash/union";
 import { z } from "zod";
 import { tags, type DigitalOceanApi } from "../clients/digitalocean/api";
 import { PERSISTENT_VOLUME, STORAGE_CLASS, VOLUME_CLAIM, type ItemOf } from "../clients/kubernetes/kinds";
+import type { StatefulSetClient } from "../clients/kubernetes/stateful-set";
+import { ownerOfClaim } from "../common/names";
+import { messageOf } from "../common/values";
 import type { DeployedStack } from "../deployed/stack";
-import { messageOf } from "../runtime/values";
-import { ownerOfClaim } from "../site/names";
-import type { Workload } from "../site/workload";
-import { ownerOf, writeLinks, writeToLedger, type Link, type Owner } from "./ledger";
 import { INHERITED, RESTORE } from "./names";
 import { inheritedBy, isBackupOf, readBackupObjects } from "./snapshots";
+import { ownerOf, tagCurrentVolumes, writeLineageTags, type LineageTag, type Owner } from "./volume-tags";
 
 const volume = z.object({
   id: z.string(),
@@ -27,11 +27,11 @@ export type Claim = ItemOf<typeof VOLUME_CLAIM> & { readonly ordinal: number };
 export const listVolumes = (cloud: DigitalOceanApi): Promise<Volume[]> => cloud.list("volumes", "volumes", volume);
 
 /** The driver names a volume after its PersistentVolume. One that a person wrote may have any name. */
-export const isBehind = (volume: Volume, { metadata, spec }: ItemOf<typeof PERSISTENT_VOLUME>): boolean =>
+export const backs = (volume: Volume, { metadata, spec }: ItemOf<typeof PERSISTENT_VOLUME>): boolean =>
   volume.name === metadata.name || volume.id === spec.csi?.volumeHandle;
 
 /** A PersistentVolume remembers its last claim. */
-export function wasOfTheSite({ spec: { claimRef } }: ItemOf<typeof PERSISTENT_VOLUME>, namespace: string): boolean {
+export function wasClaimedBySite({ spec: { claimRef } }: ItemOf<typeof PERSISTENT_VOLUME>, namespace: string): boolean {
   return claimRef?.namespace === namespace && (claimRef.name === RESTORE || ownerOfClaim(claimRef.name) !== undefined);
 }
 
@@ -40,7 +40,7 @@ export function fileSystemOf({ parameters }: ItemOf<typeof STORAGE_CLASS>): stri
 }
 
 /** Those that are kept from earlier replicas too. */
-export async function claimsOf({ kubernetes, namespace, name }: Workload): Promise<Claim[]> {
+export async function claimsOf({ kubernetes, namespace, name }: StatefulSetClient): Promise<Claim[]> {
   const claims = await kubernetes.objects(VOLUME_CLAIM, namespace).list();
   return claims.flatMap((claim) => {
     const owner = ownerOfClaim(claim.metadata.name);
@@ -48,29 +48,29 @@ export async function claimsOf({ kubernetes, namespace, name }: Workload): Promi
   });
 }
 
-/** Writes to the ledger which volume each of the site's claims has. */
-export async function noteVolumes(workload: Workload, cloud: DigitalOceanApi, owner: Owner): Promise<void> {
-  const { kubernetes, namespace } = workload;
+/** Records in tags which volume each of the site's claims has. */
+export async function tagVolumes(statefulSet: StatefulSetClient, cloud: DigitalOceanApi, owner: Owner): Promise<void> {
+  const { kubernetes, namespace } = statefulSet;
   const [claims, persistentVolumes, classes, volumes, { objects, others }] = await Promise.all([
-    claimsOf(workload),
+    claimsOf(statefulSet),
     kubernetes.objects(PERSISTENT_VOLUME).list(),
     kubernetes.objects(STORAGE_CLASS).list(),
     listVolumes(cloud),
-    readBackupObjects(workload),
+    readBackupObjects(statefulSet),
   ]);
   const entries = claims.flatMap(({ ordinal, spec }) => {
     const bound = persistentVolumes.find(({ metadata }) => metadata.name === spec.volumeName);
     const itsClass = classes.find(({ metadata }) => metadata.name === spec.storageClassName);
-    const volumeId = bound && volumes.find((volume) => isBehind(volume, bound))?.id;
+    const volumeId = bound && volumes.find((volume) => backs(volume, bound))?.id;
     return volumeId && itsClass ? [{ owner, ordinal, fileSystem: fileSystemOf(itsClass), volumeId }] : [];
   });
   const attached = volumes.filter(({ droplet_ids }) => droplet_ids?.length).map(({ id }) => id);
-  const released = persistentVolumes.filter((one) => wasOfTheSite(one, namespace));
+  const released = persistentVolumes.filter((one) => wasClaimedBySite(one, namespace));
   const remembered = [
-    ...volumes.filter((volume) => released.some((one) => isBehind(volume, one))).map(({ id }) => id),
+    ...volumes.filter((volume) => released.some((one) => backs(volume, one))).map(({ id }) => id),
     ...[...objects, ...others.filter(({ ordinal }) => ordinal !== undefined)].flatMap(({ volumeId }) => volumeId ?? []),
   ];
-  await writeToLedger(cloud, entries, { attached, remembered });
+  await tagCurrentVolumes(cloud, entries, { attached, remembered });
 
   // A volume that an earlier version has put back is older than its claim. The job must count its backups towards the 25.
   for (const claim of claims) {
@@ -86,15 +86,15 @@ export async function noteVolumes(workload: Workload, cloud: DigitalOceanApi, ow
   }
 }
 
-export const notNoted = (cause: string): string =>
-  `could not note which volume each pod has (${cause}). Without that, a restore after the loss of the cluster cannot tell them apart. It takes the scopes block_storage:read and those of tag.`;
+export const notTagged = (cause: string): string =>
+  `could not record in tags which volume each pod has (${cause}). Without that, a restore after the loss of the cluster cannot tell them apart. It takes the scopes block_storage:read and those of tag.`;
 
-/** The ledger matters only to a later restore, so a failure to write it stops nothing. */
-export async function noteOrWarn(stack: DeployedStack, links?: () => Promise<Link[]>): Promise<void> {
+/** The tags matter only to a later restore, so a failure to write them stops nothing. */
+export async function tagVolumesOrWarn(stack: DeployedStack, links?: () => Promise<LineageTag[]>): Promise<void> {
   try {
-    await noteVolumes(stack.workload, stack.cloud, ownerOf(await stack.identity()));
-    if (links) await writeLinks(stack.cloud, await links());
+    await tagVolumes(stack.statefulSet, stack.cloud, ownerOf(await stack.identity()));
+    if (links) await writeLineageTags(stack.cloud, await links());
   } catch (failure) {
-    stack.terminal.warn(`Warning: ${notNoted(messageOf(failure))}`);
+    stack.terminal.warn(`Warning: ${notTagged(messageOf(failure))}`);
   }
 }

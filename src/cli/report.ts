@@ -1,7 +1,9 @@
 // `preview` and `drift`: each prints a report, and adds it to the job's summary on GitHub.
 import fs from "node:fs";
-import { overdueBackups } from "../backups/overdue";
+import { error, format, hasCode } from "../common/findings";
+import { messageOf } from "../common/values";
 import { asDeployed, fullNameOf, openStack, type Stack } from "../deployed/stack";
+import { overdueBackups } from "../health/overdue-backups";
 import { verdictOf } from "../report/changes";
 import { compareContent } from "../report/content";
 import type { Preview } from "../report/events";
@@ -9,8 +11,6 @@ import { renderReport } from "../report/markdown";
 import { whyUnreachable } from "../report/reachability";
 import { runPreview } from "../report/run-preview";
 import { siteIn } from "../report/site";
-import { error, format, hasCode } from "../runtime/findings";
-import { messageOf } from "../runtime/values";
 import { EXIT } from "./exit";
 import { openTerminal } from "./terminal";
 
@@ -57,7 +57,7 @@ async function look(name: string, ...flags: string[]): Promise<{ report: Preview
 }
 
 async function checkBackups(stack: Stack): Promise<string[]> {
-  if (!stack.deployed.backups || !stack.workload) return [];
+  if (!stack.deployed.backups || !stack.statefulSet) return [];
   const findings = await overdueBackups(asDeployed(stack)).catch((failure: unknown) => [
     error("backup-overdue", "web.backups", `cannot tell how old the backups are. ${messageOf(failure)}`),
   ]);

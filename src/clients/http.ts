@@ -1,5 +1,5 @@
 import type { FetchOptions } from "make-fetch-happen";
-import { isMap } from "../runtime/values";
+import { isMap } from "../common/values";
 
 export interface Answer {
   readonly status: number;

@@ -1,9 +1,9 @@
 import { clients } from "../clients";
 import type { DigitalOceanApi } from "../clients/digitalocean/api";
+import { awaitOutput } from "../clients/pulumi/sdk-internals";
 import type { Config } from "../config";
-import { settle } from "../runtime/sdk-internals";
 
 /** DigitalOcean's API, with the token that its provider has. */
 export async function cloudOf({ account: { token, apiEndpoint } }: Config): Promise<DigitalOceanApi> {
-  return clients().digitalOcean({ token: token && (await settle(token)), apiEndpoint });
+  return clients().digitalOcean({ token: token && (await awaitOutput(token)), apiEndpoint });
 }

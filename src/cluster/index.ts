@@ -1,9 +1,9 @@
 import * as digitalocean from "@pulumi/digitalocean";
 import * as pulumi from "@pulumi/pulumi";
+import { awaitOutput } from "../clients/pulumi/sdk-internals";
+import { unlessEmpty } from "../common/values";
 import { withCounts, type ClusterConfig } from "../config/schema";
 import type { StackOutputs } from "../outputs";
-import { settle } from "../runtime/sdk-internals";
-import { unlessEmpty } from "../runtime/values";
 import { readById } from "./look-ups";
 import { waitForUpgrade } from "./upgrade";
 
@@ -51,7 +51,7 @@ export function createCluster(args: ClusterArgs): Cluster {
   const clusterId = cluster.id.apply(async (id) => {
     // With --target, the run may have left the cluster out.
     const isUpgrading =
-      args.upgrades && !pulumi.runtime.isDryRun() && (await settle(cluster.version)) === settings.version;
+      args.upgrades && !pulumi.runtime.isDryRun() && (await awaitOutput(cluster.version)) === settings.version;
     if (isUpgrading) await waitForUpgrade(settings.name, settings.version);
     return id;
   });

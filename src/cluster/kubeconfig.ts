@@ -1,5 +1,5 @@
 // The cluster's own kubeconfig holds a token that dies within a week. This one fetches a new token on each use.
-import { readShippedFile } from "../runtime/shipped-file";
+import { readShippedFile } from "../common/shipped-file";
 
 /**
  * A Kubernetes exec plugin, run as `node -e <this> <cluster id>`: trades the DigitalOcean token for a cluster token.

@@ -1,6 +1,6 @@
 // The provider's two ways to a cluster that is already running.
 import * as digitalocean from "@pulumi/digitalocean";
-import { messageOf } from "../runtime/values";
+import { messageOf } from "../common/values";
 
 /** Each of them mints a cluster token, which by default would live for a week. */
 const SHORT_TOKEN = { kubeconfigExpireSeconds: 600 };

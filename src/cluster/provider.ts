@@ -1,11 +1,11 @@
 import { Provider } from "@pulumi/kubernetes/provider";
 import * as pulumi from "@pulumi/pulumi";
+import { refusal } from "../clients/pulumi/diagnostics";
+import { error } from "../common/findings";
 import type { Config } from "../config";
-import { refusal } from "../runtime/diagnostics";
-import { error } from "../runtime/findings";
 import type { Cluster } from ".";
+import { withoutDependencies } from "./dependencies";
 import { renderKubeconfig } from "./kubeconfig";
-import { untraced } from "./order";
 
 export interface Access {
   readonly provider: Provider;
@@ -16,13 +16,13 @@ export interface Access {
 }
 
 export function createProvider(cluster: Cluster, config: Config): Access {
-  const kubeconfig = pulumi.secret(untraced(kubeconfigOf(cluster, config, config.account.token)));
+  const kubeconfig = pulumi.secret(withoutDependencies(kubeconfigOf(cluster, config, config.account.token)));
   const provider = new Provider(
     "cluster",
     {
       kubeconfig,
       // Without it, a new server address or certificate would replace every Kubernetes object.
-      clusterIdentifier: untraced(cluster.outputs.clusterId),
+      clusterIdentifier: withoutDependencies(cluster.outputs.clusterId),
       // Takes back what a killed run made but never recorded. A namespace that is not ours is refused beforehand.
       upsertExistingObjects: true,
       // A ConfigMap that is not marked immutable is then updated, and not deleted and made anew.

@@ -2,9 +2,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
 import isAtLeast from "semver/functions/gte";
-import { refusal, report } from "../runtime/diagnostics";
-import { error, warning } from "../runtime/findings";
-import { causeOf, inTime } from "../runtime/look-up";
+import { causeOf, withTimeout } from "../clients/digitalocean/look-up";
+import { refusal, report } from "../clients/pulumi/diagnostics";
+import { error, warning } from "../common/findings";
 import { findByName } from "./look-ups";
 
 const KEY = "cluster.version";
@@ -19,7 +19,7 @@ export async function waitForUpgrade(name: string, slug: string): Promise<void> 
     await sleep(pause * 1000);
     waited += pause;
 
-    const live = await findPatiently(name);
+    const live = await findWithRetries(name);
     if (!live) {
       const text = "cannot follow the upgrade. If a later step fails, run `pulumi up` again once it is over.";
       return report([warning("upgrade-unconfirmed", KEY, text)]);
@@ -36,10 +36,10 @@ export async function waitForUpgrade(name: string, slug: string): Promise<void> 
 }
 
 /** A failed poll says nothing about the upgrade, so it is tried again. */
-async function findPatiently(name: string): ReturnType<typeof findByName> {
+async function findWithRetries(name: string): ReturnType<typeof findByName> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await inTime(KEY, `the cluster ${name}`, findByName(name));
+      return await withTimeout(KEY, `the cluster ${name}`, findByName(name));
     } catch (failure) {
       if (attempt === MOST_FAILURES_IN_A_ROW) {
         const text = `cannot follow the upgrade ${causeOf(failure)} Run \`pulumi up --refresh\` once it is over.`;

@@ -1,6 +1,6 @@
 // Checks on the config as Pulumi hands it over: a flat list of prefixed keys, each with a text.
-import { error, warning, type Finding } from "../runtime/findings";
-import { isMap } from "../runtime/values";
+import { error, warning, type Finding } from "../common/findings";
+import { isMap } from "../common/values";
 import { PREFIX } from "./schema";
 
 export type Entries = readonly (readonly [key: string, text: string])[];

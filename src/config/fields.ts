@@ -1,8 +1,8 @@
 // The kinds of value in a stack file. Each reads what people really type, and its message says what to write instead.
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
-import { formatMebibytes, formatMillicores, mebibytes, millicores } from "../runtime/quantities";
-import { isMap } from "../runtime/values";
+import { formatMebibytes, formatMillicores, mebibytes, millicores } from "../common/quantities";
+import { isMap } from "../common/values";
 
 export type Field<T> = z.ZodType<T, unknown>;
 

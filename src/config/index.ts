@@ -1,19 +1,19 @@
 // The only reader of Pulumi config.
 import * as pulumi from "@pulumi/pulumi";
 import get from "lodash/get";
-import { refusal, report } from "../runtime/diagnostics";
-import { error, show, warning, type Finding } from "../runtime/findings";
-import { projectFile, projectFolder } from "../runtime/project";
-import { mebibytes } from "../runtime/quantities";
-import { secretConfigKeys } from "../runtime/sdk-internals";
-import { isMap } from "../runtime/values";
-import { readSite, type Site } from "../site/folder";
-import { checkRoom } from "../site/room";
+import { refusal, report } from "../clients/pulumi/diagnostics";
+import { projectFile, projectFolder } from "../clients/pulumi/project";
+import { secretConfigKeys } from "../clients/pulumi/sdk-internals";
+import { error, show, warning, type Finding } from "../common/findings";
+import { mebibytes } from "../common/quantities";
+import { isMap } from "../common/values";
+import { exposedCompressedCopy } from "../nginx/access-rules";
+import { ANY_ADDITIONS, NO_ADDITIONS } from "../nginx/check";
+import { readFolder, type Folder } from "../releases/folder";
+import { checkRoom } from "../releases/room";
 import { checkPrefixes, checkSize, isOurs, rawSettingsIn, withoutPrefix } from "./entries";
 import { isBlank } from "./fields";
-import { checkFiles } from "./files";
-import { ANY_ADDITIONS, NO_ADDITIONS } from "./nginx";
-import { unguardedTwin } from "./nginx/access-rules";
+import { checkFiles } from "./misplaced-keys";
 import { parseSettings, type Parsed } from "./parse";
 import type { Settings } from "./schema";
 
@@ -22,7 +22,7 @@ export interface Config extends Settings {
   /** Whether the stack file says nothing about a key such as web.content, not even `false`. */
   readonly leavesOut: (key: string) => boolean;
   /** The files of `web.content`, when it is a folder. */
-  readonly site?: Site;
+  readonly folder?: Folder;
   /** The DigitalOcean provider's own settings, where the stack file has them. */
   readonly account: { readonly token?: pulumi.Output<string>; readonly apiEndpoint?: string };
 }
@@ -35,8 +35,8 @@ export function readConfig({ isExtended = false } = {}): Config {
 
   const secrets = secretConfigKeys().filter(isOurs);
   const raw = rawSettingsIn(entries.filter(([key]) => !secrets.includes(key)));
-  const surroundings = isExtended ? ANY_ADDITIONS : NO_ADDITIONS;
-  const { settings, findings, read } = parseSettings(raw, secrets.map(withoutPrefix), surroundings);
+  const podAdditions = isExtended ? ANY_ADDITIONS : NO_ADDITIONS;
+  const { settings, findings, read } = parseSettings(raw, secrets.map(withoutPrefix), podAdditions);
 
   const content = readContent(read);
   const digitalocean = new pulumi.Config("digitalocean");
@@ -56,30 +56,30 @@ export function readConfig({ isExtended = false } = {}): Config {
 
   const defaultName = `${pulumi.getProject()}-${pulumi.getStack()}`.toLowerCase().replace(/[^a-z0-9-]/g, "-");
   const leavesOut = (key: string): boolean => isBlank(get(raw, key));
-  return { ...settings, leavesOut, clusterName: settings.cluster.name ?? defaultName, site: content.site, account };
+  return { ...settings, leavesOut, clusterName: settings.cluster.name ?? defaultName, folder: content.folder, account };
 }
 
-function readContent(read: Parsed["read"]): { site?: Site; findings: Finding[] } {
-  const folder = read(["web.content"])?.web.content?.folder;
-  if (!folder) return { findings: [] };
+function readContent(read: Parsed["read"]): { folder?: Folder; findings: Finding[] } {
+  const name = read(["web.content"])?.web.content?.folder;
+  if (!name) return { findings: [] };
   const bases = { program: process.cwd(), project: projectFolder(pulumi.getRootDirectory()) };
-  const { site, findings } = readSite(bases, folder);
-  if (!site) return { findings };
+  const { folder, findings } = readFolder(bases, name);
+  if (!folder) return { findings };
 
   const volume = read(["web.storage", "web.storageClass"])?.web;
-  if (volume) findings.push(...checkRoom(site, mebibytes(volume.storage), volume.storageClass));
+  if (volume) findings.push(...checkRoom(folder, mebibytes(volume.storage), volume.storageClass));
+  const paths = new Set(folder.files.map(({ path }) => path));
   const fallback = read(["web.fallback"])?.web.fallback;
-  if (fallback && !site.files.some(({ path }) => `/${path}` === fallback)) {
-    findings.push(
-      error("conflicting-keys", "web.fallback", `the folder ${show(folder)} has no ${fallback}. Name a page in it.`),
-    );
+  if (fallback && !paths.has(fallback.slice(1))) {
+    const text = `the folder ${show(name)} has no ${fallback}. Name a page in it.`;
+    findings.push(error("conflicting-keys", "web.fallback", text));
   }
-  const twin = unguardedTwin(read(["web.nginx"])?.web.nginx ?? "", new Set(site.files.map(({ path }) => path)));
-  if (twin) {
-    const text = `it guards ${show(twin.slice(0, -3))}, but not ${show(twin)}, which holds the same. Guard that too, or delete it.`;
+  const copy = exposedCompressedCopy(read(["web.nginx"])?.web.nginx ?? "", paths);
+  if (copy) {
+    const text = `it restricts ${show(copy.slice(0, -3))}, but not ${show(copy)}, which holds the same. Restrict that too, or delete it.`;
     findings.push(error("nginx-refused", "web.nginx", text));
   }
-  return { site, findings };
+  return { folder, findings };
 }
 
 function refuseSecret(key: string): Finding {

@@ -1,14 +1,14 @@
 // From the values of the three keys to typed settings, with every mistake found in one pass.
 import type { z } from "zod";
-import { error, show, type Finding } from "../runtime/findings";
-import { isMap } from "../runtime/values";
-import { backupRules } from "./backup-rules";
-import { clusterRules, existingRules } from "./cluster-rules";
-import { nginxRule, NO_ADDITIONS, type Surroundings } from "./nginx";
-import { placementRules } from "./placement-rules";
+import { error, show, type Finding } from "../common/findings";
+import { isMap } from "../common/values";
+import { NO_ADDITIONS, type PodAdditions } from "../nginx/check";
+import { backupRules } from "./rules/backups";
+import { clusterRules, existingRules } from "./rules/cluster";
+import { placementRules } from "./rules/placement";
+import { nginxRule, webRules } from "./rules/web";
 import { settingsSchema, type Settings } from "./schema";
 import { describeUnknownKeys } from "./unknown-keys";
-import { webRules } from "./web-rules";
 
 export interface Parsed {
   /** Undefined if any key is not valid. */
@@ -22,7 +22,7 @@ export interface Parsed {
 export function parseSettings(
   raw: Record<string, unknown>,
   withheld: readonly string[] = [],
-  surroundings: Surroundings = NO_ADDITIONS,
+  podAdditions: PodAdditions = NO_ADDITIONS,
 ): Parsed {
   const { data: settings, error: failure } = settingsSchema.safeParse(raw, { reportInput: true });
   const mistakes = (failure?.issues ?? []).flatMap(describe);
@@ -37,7 +37,7 @@ export function parseSettings(
 
   const usesExistingCluster = read(["cluster.existing"])?.cluster.existing !== undefined;
   const rules = usesExistingCluster ? existingRules : [...clusterRules, ...placementRules];
-  const acrossKeys = [...rules, ...webRules, nginxRule(surroundings), ...backupRules].flatMap(({ reads, check }) => {
+  const acrossKeys = [...rules, ...webRules, nginxRule(podAdditions), ...backupRules].flatMap(({ reads, check }) => {
     const readable = read(reads);
     return readable ? [...check(readable)] : [];
   });

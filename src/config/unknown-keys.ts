@@ -1,6 +1,6 @@
 // What to say about a key that the schema lacks.
 import { distance } from "fastest-levenshtein";
-import { error, show, type Finding } from "../runtime/findings";
+import { error, show, type Finding } from "../common/findings";
 import { knownKeys } from "./keys";
 
 export interface UnknownKey {
@@ -31,8 +31,8 @@ function meantKey(level: string, name: string, keys: readonly string[]): string 
     .filter((key) => parentOf(key) === level && wrongShare(name, nameOf(key)) <= TYPO)
     .sort((a, b) => wrongShare(name, nameOf(a)) - wrongShare(name, nameOf(b)));
   if (typo && lettersOf(nameOf(typo)) === lettersOf(name)) return typo;
-  const namesakes = keys.filter((key) => lettersOf(nameOf(key)) === lettersOf(name));
-  return namesakes.find((key) => key.startsWith(level)) ?? typo ?? namesakes[0];
+  const sameName = keys.filter((key) => lettersOf(nameOf(key)) === lettersOf(name));
+  return sameName.find((key) => key.startsWith(level)) ?? typo ?? sameName[0];
 }
 
 export function describeUnknownKeys(parent: string, entries: [string, unknown][]): UnknownKey[] {

@@ -7,7 +7,7 @@ export interface Deployed {
   readonly cluster?: DeployedCluster;
   /** The extra pools, by name. */
   readonly pools: ReadonlyMap<string, DeployedPool>;
-  readonly site?: DeployedSite;
+  readonly web?: DeployedWeb;
   readonly certificate?: { readonly name: string; readonly domains: readonly string[]; readonly hasFailed: boolean };
   /** The name of the certificate that the load balancer has. */
   readonly servedCertificate?: string;
@@ -21,9 +21,9 @@ export interface Deployed {
   /** Of the DNS records that the stack has made. */
   readonly recordIds: readonly string[];
   /** What a rebuild has replaced, but has not got round to deleting. */
-  readonly leftovers: readonly Leftover[];
+  readonly pendingDeletes: readonly PendingDelete[];
   /** The namespace that the stack has made, and any that a run was making when it was killed. */
-  readonly ownNamespaces: readonly Place[];
+  readonly ownNamespaces: readonly ObjectRef[];
   /** The cluster's toggles whose removal the last runs have carried out. The lock remembers them. */
   readonly togglesSwitchedOff: readonly string[];
   /** Only from a state that was exported with its secrets. */
@@ -46,7 +46,7 @@ export interface DeployedPool {
   readonly lastUpdateFailed: boolean;
 }
 
-export interface DeployedSite {
+export interface DeployedWeb {
   readonly clusterId: string;
   /** A run that stopped early may have left the namespace and nothing else. */
   readonly settings: Pick<WebConfig, "namespace"> &
@@ -54,13 +54,13 @@ export interface DeployedSite {
 }
 
 /** Where a Kubernetes object is. A namespace counts as being in itself. */
-export interface Place {
+export interface ObjectRef {
   readonly clusterId: string;
   readonly namespace: string;
   readonly name: string;
 }
 
-export interface Leftover extends Place {
+export interface PendingDelete extends ObjectRef {
   /** The key under `web` that gave it its name. */
   readonly key: "namespace" | "name" | "serviceName";
 }

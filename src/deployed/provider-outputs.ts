@@ -37,16 +37,16 @@ export function isEnabled(toggle: unknown): boolean {
 }
 
 /** The provider cannot tell an absent value from an empty one, nor a list from the same in another order. */
-export function areAlike(a: unknown, b: unknown): boolean {
-  return JSON.stringify(essenceOf(a)) === JSON.stringify(essenceOf(b));
+export function areEquivalent(a: unknown, b: unknown): boolean {
+  return JSON.stringify(normalize(a)) === JSON.stringify(normalize(b));
 }
 
-function essenceOf(value: unknown): unknown {
+function normalize(value: unknown): unknown {
   if (typeof value !== "object" || value === null) return value || undefined;
   const parts = Array.isArray(value)
-    ? value.map(essenceOf)
+    ? value.map(normalize)
     : Object.entries(value)
-        .map(([name, inner]) => [name, essenceOf(inner)])
+        .map(([name, inner]) => [name, normalize(inner)])
         .filter(([, inner]) => inner !== undefined);
   return parts.length > 0 ? parts.map((part) => JSON.stringify(part)).sort() : undefined;
 }

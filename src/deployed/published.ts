@@ -2,7 +2,7 @@
 import get from "lodash/get";
 import { z } from "zod";
 import type { StateResource } from "../clients/pulumi/state";
-import { LINGERING } from "../site/names";
+import { LINGERING } from "../common/names";
 import type { Published } from ".";
 
 export const variables = z.array(z.object({ name: z.string(), value: z.string().optional() })).catch([]);

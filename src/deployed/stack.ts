@@ -10,17 +10,17 @@ import { digitalOceanClient } from "../clients/digitalocean/client";
 import type { KubernetesApi } from "../clients/kubernetes/api";
 import { kubernetesClient } from "../clients/kubernetes/client";
 import { credentialsIn } from "../clients/kubernetes/credentials";
-import { askPulumi } from "../clients/pulumi/cli";
+import { StatefulSetClient } from "../clients/kubernetes/stateful-set";
+import { pulumiJson } from "../clients/pulumi/cli";
 import { identify, type StackIdentity } from "../clients/pulumi/identity";
+import { projectFile } from "../clients/pulumi/project";
 import { exportStack } from "../clients/pulumi/state";
 import type { StepContext } from "../clients/steps";
 import type { Terminal } from "../clients/terminal";
+import { format } from "../common/findings";
 import { rawSettingsIn } from "../config/entries";
 import { parseSettings } from "../config/parse";
 import type { Settings } from "../config/schema";
-import { format } from "../runtime/findings";
-import { projectFile } from "../runtime/project";
-import { Workload } from "../site/workload";
 import type { Deployed } from ".";
 import { deployedIn } from "./state";
 
@@ -40,7 +40,7 @@ export interface Stack {
   /** Undefined unless there is a cluster. */
   readonly kubernetes?: KubernetesApi;
   /** Undefined unless the site is deployed. */
-  readonly workload?: Workload;
+  readonly statefulSet?: StatefulSetClient;
 }
 
 const project = z.object({ name: z.string(), main: z.string().default(".") });
@@ -63,14 +63,14 @@ export async function openStack(name: string, terminal: Terminal): Promise<Stack
   const address = { name: fullName, folder: path.dirname(file) };
   const [state, printed] = await Promise.all([
     exportStack(address, "--show-secrets"),
-    askPulumi(["config"], address, "--json", "--show-secrets"),
+    pulumiJson(["config"], address, "--json", "--show-secrets"),
   ]);
   const entries = Object.entries(config.parse(printed)).map(([key, { value }]) => [key, value] as const);
   const { "digitalocean:token": token, "digitalocean:apiEndpoint": apiEndpoint } = Object.fromEntries(entries);
 
   const deployed = deployedIn(state);
-  const { kubeconfig, site } = deployed;
-  const { namespace, name: statefulSet } = site?.settings ?? {};
+  const { kubeconfig, web } = deployed;
+  const { namespace, name: statefulSet } = web?.settings ?? {};
   const kubernetes = kubeconfig ? kubernetesClient(credentialsIn(kubeconfig)) : undefined;
   return {
     name,
@@ -83,7 +83,8 @@ export async function openStack(name: string, terminal: Terminal): Promise<Stack
     clock: systemClock,
     terminal,
     kubernetes,
-    workload: kubernetes && namespace && statefulSet ? new Workload(kubernetes, namespace, statefulSet) : undefined,
+    statefulSet:
+      kubernetes && namespace && statefulSet ? new StatefulSetClient(kubernetes, namespace, statefulSet) : undefined,
   };
 }
 
@@ -103,11 +104,11 @@ export function settingsFor({ raw }: Stack, ...keys: string[]): Settings {
 /** A stack whose site is deployed. */
 export interface DeployedStack extends Stack, StepContext {
   readonly kubernetes: KubernetesApi;
-  readonly workload: Workload;
+  readonly statefulSet: StatefulSetClient;
 }
 
 export function asDeployed(stack: Stack): DeployedStack {
-  const { name, workload } = stack;
-  if (!workload) throw new Error(`The site of ${name} is not deployed. Run \`pulumi up\` first.`);
-  return { ...stack, workload, kubernetes: workload.kubernetes };
+  const { name, statefulSet } = stack;
+  if (!statefulSet) throw new Error(`The site of ${name} is not deployed. Run \`pulumi up\` first.`);
+  return { ...stack, statefulSet, kubernetes: statefulSet.kubernetes };
 }

@@ -2,12 +2,12 @@
 import get from "lodash/get";
 import { z } from "zod";
 import type { State, StateResource } from "../clients/pulumi/state";
+import { ownerOfClaim } from "../common/names";
+import { mebibytes } from "../common/quantities";
 import { ANNOTATION_PREFIX } from "../edge/annotations";
-import { mebibytes } from "../runtime/quantities";
-import { ownerOfClaim } from "../site/names";
-import { aliasesIn } from "../web/edge-conf";
+import { aliasesIn } from "../nginx/edge-conf";
 import { CLAIM_SIZE } from "../web/metadata";
-import type { Deployed, DeployedCluster, DeployedPool, DeployedSite, Leftover, Place } from ".";
+import type { Deployed, DeployedCluster, DeployedPool, DeployedWeb, ObjectRef, PendingDelete } from ".";
 import { clusterSettings, poolSettings } from "./provider-outputs";
 import { publishedBy, variables } from "./published";
 
@@ -31,7 +31,7 @@ const EDGE = "kubernetes:core/v1:ConfigMap::edge";
 const CERTIFICATE = "digitalocean:index/certificate:Certificate::site";
 const LOAD_BALANCER = "kubernetes:core/v1:Service::public";
 const CERTIFICATE_NAME = ["metadata", "annotations", `${ANNOTATION_PREFIX}certificate-name`];
-const NAMED_BY: Readonly<Record<string, Leftover["key"] | undefined>> = {
+const NAMED_BY: Readonly<Record<string, PendingDelete["key"] | undefined>> = {
   [NAMESPACE]: "namespace",
   "kubernetes:core/v1:Service::headless": "serviceName",
   [STATEFUL_SET]: "name",
@@ -73,7 +73,7 @@ const revealedSecret = z
 const textAt = (value: unknown, path: string[]): string | undefined => z.string().safeParse(get(value, path)).data;
 
 /** "type::name". The stack's and the project's names come before that, and a rename changes them. */
-const endOfUrn = ({ urn }: StateResource): string => urn.split("::").slice(2).join("::");
+const typeAndName = ({ urn }: StateResource): string => urn.split("::").slice(2).join("::");
 const typeOf = ({ urn }: StateResource): string => urn.split("::")[2];
 const nameOf = ({ urn }: StateResource): string => urn.split("::").slice(3).join("::");
 const valuesOf = ({ inputs, outputs }: StateResource): unknown => ({ ...inputs, ...outputs });
@@ -82,7 +82,7 @@ const lastUpdateFailed = ({ initErrors = [] }: StateResource): boolean => initEr
 export function deployedIn({ resources, pending_operations }: State): Deployed {
   const current = resources.filter((resource) => !resource.delete && !resource.pendingReplacement);
   const pending = pending_operations.map(({ resource }) => resource);
-  const find = (end: string): StateResource | undefined => current.find((resource) => endOfUrn(resource) === end);
+  const find = (end: string): StateResource | undefined => current.find((resource) => typeAndName(resource) === end);
   const allOf = (type: string): StateResource[] =>
     current.filter((resource) => typeOf(resource) === type && !resource.external);
 
@@ -90,16 +90,16 @@ export function deployedIn({ resources, pending_operations }: State): Deployed {
   const statefulSet = find(STATEFUL_SET);
   // Halfway through a move, the namespace is the new one, but the data is still with the StatefulSet.
   const site = statefulSet ?? find(NAMESPACE);
-  const place = site && placeOf(site, resources);
+  const ref = site && refOf(site, resources);
   const ownPatches = allOf(TYPES.claim).filter((patch) => /^www-\d+$/.test(nameOf(patch)));
-  const patches = ownPatches.filter((patch) => placeOf(patch, resources).clusterId === place?.clusterId);
+  const patches = ownPatches.filter((patch) => refOf(patch, resources).clusterId === ref?.clusterId);
   const [certificate, backups] = [find(CERTIFICATE), find(BACKUPS)];
-  const namespaces = [...current, ...pending].filter((resource) => endOfUrn(resource) === NAMESPACE);
+  const namespaces = [...current, ...pending].filter((resource) => typeAndName(resource) === NAMESPACE);
   return {
     isProtected: [CLUSTER, NAMESPACE, STATEFUL_SET, LOCK].some((end) => find(end)?.protect),
     cluster: cluster && clusterIn(cluster),
     pools: new Map(allOf(TYPES.pool).map((pool) => [nameOf(pool), poolIn(pool)])),
-    site: place && siteAt(place, statefulSet, patches),
+    web: ref && webIn(ref, statefulSet, patches),
     certificate: certificate && certificateIn(certificate),
     servedCertificate: textAt(find(LOAD_BALANCER)?.inputs, CERTIFICATE_NAME),
     aliases: find(LOAD_BALANCER) && aliasesIn(textAt(find(EDGE)?.inputs, ["data", "edge.conf"]) ?? ""),
@@ -109,8 +109,8 @@ export function deployedIn({ resources, pending_operations }: State): Deployed {
       .map((one) => lastCluster.safeParse(one?.outputs).data)
       .find(Boolean),
     recordIds: resources.filter((resource) => typeOf(resource) === TYPES.record).flatMap(({ id }) => id ?? []),
-    leftovers: leftoversIn(resources),
-    ownNamespaces: namespaces.map((namespace) => placeOf(namespace, resources)),
+    pendingDeletes: pendingDeletesIn(resources),
+    ownNamespaces: namespaces.map((namespace) => refOf(namespace, resources)),
     togglesSwitchedOff: lockOutputs.safeParse(find(LOCK)?.outputs).data?.togglesSwitchedOff ?? [],
     kubeconfig: revealedSecret.safeParse(find(PROVIDER)?.inputs.kubeconfig).data,
   };
@@ -145,21 +145,21 @@ function poolIn(resource: StateResource): DeployedPool {
   };
 }
 
-function placeOf(object: StateResource, all: StateResource[]): Place {
+function refOf(object: StateResource, all: StateResource[]): ObjectRef {
   const provider = all.find(({ urn, id }) => `${urn}::${id}` === object.provider);
   const { name, namespace = name } = kubernetesObject.parse(valuesOf(object)).metadata;
-  // A killed run's note can outlive its provider, and then names no cluster.
+  // A killed run's pending operation can outlive its provider, and then names no cluster.
   return { clusterId: provider ? providerInputs.parse(provider.inputs).clusterIdentifier : "", namespace, name };
 }
 
-function leftoversIn(all: StateResource[]): Leftover[] {
+function pendingDeletesIn(all: StateResource[]): PendingDelete[] {
   return all.flatMap((resource) => {
-    const key = NAMED_BY[endOfUrn(resource)];
-    return key && resource.delete ? [{ ...placeOf(resource, all), key }] : [];
+    const key = NAMED_BY[typeAndName(resource)];
+    return key && resource.delete ? [{ ...refOf(resource, all), key }] : [];
   });
 }
 
-function siteAt(place: Place, statefulSet: StateResource | undefined, patches: StateResource[]): DeployedSite {
+function webIn(place: ObjectRef, statefulSet: StateResource | undefined, patches: StateResource[]): DeployedWeb {
   const { clusterId, namespace } = place;
   const claims = patches
     .flatMap((patch) => claimOutputs.safeParse(valuesOf(patch)).data ?? [])
@@ -183,7 +183,7 @@ function siteAt(place: Place, statefulSet: StateResource | undefined, patches: S
 }
 
 /** Claims outlive a StatefulSet that someone has deleted, and still tell most of what it was. */
-function fromClaims(claims: Claim[]): Partial<DeployedSite["settings"]> {
+function fromClaims(claims: Claim[]): Partial<DeployedWeb["settings"]> {
   if (claims.length === 0) return {};
   const [first] = claims;
   return {

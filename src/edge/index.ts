@@ -2,7 +2,7 @@ import * as digitalocean from "@pulumi/digitalocean";
 import { Service } from "@pulumi/kubernetes/core/v1";
 import type { Provider } from "@pulumi/kubernetes/provider";
 import * as pulumi from "@pulumi/pulumi";
-import { seconds } from "../runtime/quantities";
+import { seconds } from "../common/quantities";
 import type { Web } from "../web";
 import { ANNOTATION_PREFIX } from "./annotations";
 

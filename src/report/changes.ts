@@ -93,8 +93,8 @@ function riskOf(change: Omit<Change, "risk">, step: Step, site: BeforeAndAfter):
 
   // With one pod, there is no other to answer while it restarts.
   const isAlone = site.after.replicas === 1 && Boolean(site.before.replicas);
-  const isAnotherWorkload = kind === "StatefulSet" && name !== "web";
-  const restart = isAlone && !isAnotherWorkload ? "takes the site down" : "restarts pods";
+  const isAnotherStatefulSet = kind === "StatefulSet" && name !== "web";
+  const restart = isAlone && !isAnotherStatefulSet ? "takes the site down" : "restarts pods";
   if (kind === "KubernetesNodePool" && goes) return restart;
   if (action !== "update") return "safe";
   if (kind === "KubernetesCluster" || kind === "KubernetesNodePool") return movesPods(fields, step) ? restart : "safe";
@@ -104,7 +104,7 @@ function riskOf(change: Omit<Change, "risk">, step: Step, site: BeforeAndAfter):
   const hasFewerPods = replicasOf(step.new) < replicasOf(step.old);
   const retention: unknown = get(step.new, "inputs.spec.persistentVolumeClaimRetentionPolicy.whenScaled");
   if (hasFewerPods && retention === "Delete") return "destroys data";
-  if (hasFewerPods && !isAnotherWorkload && replicasOf(step.new) === 0) return "takes the site down";
+  if (hasFewerPods && !isAnotherStatefulSet && replicasOf(step.new) === 0) return "takes the site down";
   if (rollsPods(fields)) return restart;
   return hasFewerPods ? "restarts pods" : "safe";
 }

@@ -1,7 +1,7 @@
 // The report. Its parts together stay below the 65,536 characters of a GitHub comment.
 import { changesOf, verdictOf } from "./changes";
 import type { Cost, Preview } from "./events";
-import { storyOf } from "./story";
+import { summaryOf } from "./summary";
 import { emphasized, tableOf } from "./table";
 import { Quoter } from "./text";
 
@@ -10,11 +10,11 @@ export function renderReport(stack: string, preview: Preview, env: NodeJS.Proces
   const changes = changesOf(preview);
   const { failed, errors, warnings, unreachable, overdue = [], cost } = preview;
   // Of a preview that has failed, the steps are only a part.
-  const story = failed ? [] : storyOf(preview, changes, quote);
+  const summary = failed ? [] : summaryOf(preview, changes, quote);
 
   const parts = [`### ${quote.code(stack)}: ${emphasized(verdictOf(preview))}`];
   if (errors.length > 0) parts.push("The preview stopped with:", quote.block(errors));
-  if (story.length > 0) parts.push(story.map((sentence) => `- ${sentence}`).join("\n"));
+  if (summary.length > 0) parts.push(summary.map((sentence) => `- ${sentence}`).join("\n"));
   parts.push(`Monthly cost in US dollars: ${dollars(cost.before)} before, ${dollars(cost.after)} after.`);
   if (unreachable) {
     parts.push("The cluster did not answer, so this compares with Pulumi's state only:", quote.block([unreachable]));

@@ -1,8 +1,8 @@
 // The site before and after a plan, in the few facts that decide what its visitors see.
 import get from "lodash/get";
 import { z } from "zod";
-import { RELEASE } from "../site/workload";
-import { aliasesIn } from "../web/edge-conf";
+import { RELEASE } from "../clients/kubernetes/stateful-set";
+import { aliasesIn } from "../nginx/edge-conf";
 import { labelOf, type Preview } from "./events";
 
 export interface SiteFacts {

@@ -27,7 +27,7 @@ const TITLES: Readonly<Record<string, string | undefined>> = {
 export const emphasized = (verdict: Verdict): string => (isAlarming(verdict) ? `**${verdict}**` : verdict);
 
 export function tableOf(all: readonly Change[], quote: Quoter): string {
-  const changes = all.filter((change) => !onlyFollows(change, all));
+  const changes = all.filter((change) => !isImplied(change, all));
   let text = "| What | Change | Values | Effect |\n| --- | --- | --- | --- |";
   for (const [shown, change] of changes.entries()) {
     const cells = [
@@ -45,8 +45,8 @@ export function tableOf(all: readonly Change[], quote: Quoter): string {
   return text;
 }
 
-/** The backups' class, script and rights come and go with their CronJob, the size on a claim with its pod, and all with the namespace. */
-function onlyFollows({ kind, name, action, risk }: Change, all: readonly Change[]): boolean {
+/** The backups' class, script and RBAC come and go with their CronJob, the size on a claim with its pod, and all with the namespace. */
+function isImplied({ kind, name, action, risk }: Change, all: readonly Change[]): boolean {
   if (risk !== "safe") return false;
   if (action === "replace" && all.some((other) => other.kind === "Namespace" && other.action === "replace")) {
     return true;

@@ -3,8 +3,8 @@ import get from "lodash/get";
 import isEqual from "lodash/isEqual";
 import union from "lodash/union";
 import { z } from "zod";
+import { isMap } from "../common/values";
 import { ANNOTATION_PREFIX } from "../edge/annotations";
-import { isMap } from "../runtime/values";
 import { kindOf, labelOf, type Step } from "./events";
 
 export interface Value {

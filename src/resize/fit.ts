@@ -2,8 +2,8 @@
 import groupBy from "lodash/groupBy";
 import sortBy from "lodash/sortBy";
 import sumBy from "lodash/sumBy";
-import { allocatableMebibytes, VOLUMES_PER_NODE } from "../config/placement-rules";
-import type { Size } from "../edits/sizes";
+import { allocatableMebibytes, VOLUMES_PER_NODE } from "../config/rules/placement";
+import type { Size } from "../cost";
 import { fullNameOf, isMovable, type Pod } from "./observe";
 
 const MEASURES = ["cpu", "memory", "volumes", "pods"] as const;

@@ -2,10 +2,10 @@
 // It keeps no record of its own. Each step follows from what is there, so it can be run again after any of them.
 import { runSteps, type Step } from "../clients/steps";
 import { listDefaultPools, listFormerSizes, type LivePool } from "../cluster/default-pools";
+import { seconds } from "../common/quantities";
+import { messageOf } from "../common/values";
+import { commandLine } from "../common/wording";
 import type { Stack } from "../deployed/stack";
-import { seconds } from "../runtime/quantities";
-import { messageOf } from "../runtime/values";
-import { commandLine } from "../runtime/wording";
 import { drain, untilNodesAreReady } from "./nodes";
 import { observe, type ResizeContext } from "./observe";
 import { describePlan, planResize, type Resize } from "./plan";
@@ -44,7 +44,7 @@ function openContext(stack: Stack): ResizeContext {
 }
 
 async function replacePools(context: ResizeContext, plan: Resize): Promise<void> {
-  const { cloud, clusterId, workload, terminal } = context;
+  const { cloud, clusterId, statefulSet, terminal } = context;
   const advance = (nextStep: (pools: LivePool[]) => Step | undefined | Promise<Step | undefined>): Promise<void> =>
     runSteps(context, POOL_SECONDS, async () => nextStep(await listDefaultPools(cloud, clusterId)));
 
@@ -59,7 +59,7 @@ async function replacePools(context: ResizeContext, plan: Resize): Promise<void>
   await advance(async (pools) => untilNodesAreReady(newPoolIn(plan, pools), await observe(context)));
   terminal.log("Moving the pods.");
   await runSteps(context, seconds(plan.after.web.timeout), async () =>
-    drain(plan.oldPools, workload, await observe(context)),
+    drain(plan.oldPools, statefulSet, await observe(context)),
   );
   terminal.log("Deleting the old nodes.");
   await advance((pools) => deleteOldPools(plan, pools));

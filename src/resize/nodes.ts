@@ -1,8 +1,8 @@
 // The cluster's side of a resize: the new nodes become ready, and the old ones are emptied.
 import { hasCondition, NODE } from "../clients/kubernetes/kinds";
+import type { StatefulSetClient } from "../clients/kubernetes/stateful-set";
 import { patch, type Action, type Step } from "../clients/steps";
 import type { LivePool } from "../cluster/default-pools";
-import type { Workload } from "../site/workload";
 import { fullNameOf, isMovable, nodesOf, podsOn, type Observed, type Pools } from "./observe";
 
 function setCordon(seen: Observed, pools: Pools, unschedulable: boolean): Step | undefined {
@@ -26,9 +26,9 @@ export function untilNodesAreReady(pool: LivePool | undefined, seen: Observed): 
  * DigitalOcean would drain a pool that it deletes, but at some point it stops waiting for a disruption budget.
  * This never does. If the pods cannot start on the new nodes, it fails, and the old nodes are still there.
  */
-export function drain(oldPools: Pools, workload: Workload | undefined, seen: Observed): Step | undefined {
+export function drain(oldPools: Pools, statefulSet: StatefulSetClient | undefined, seen: Observed): Step | undefined {
   const pods = podsOn(seen, oldPools).filter(isMovable);
-  const siteIsNotReady = workload && untilSiteIsReady(workload, seen);
+  const siteIsNotReady = statefulSet && untilSiteIsReady(statefulSet, seen);
   // Each pod has the whole time, since they may have to go one after the other.
   const progress = pods.length;
   if (pods.length === 0) return siteIsNotReady && { ...siteIsNotReady, progress };
@@ -42,10 +42,10 @@ export function drain(oldPools: Pools, workload: Workload | undefined, seen: Obs
   return setCordon(seen, oldPools, true) ?? { reason, about: siteIsNotReady?.about, actions, progress };
 }
 
-function untilSiteIsReady(workload: Workload, seen: Observed): Step | undefined {
-  const pods = workload.among(seen.pods);
+function untilSiteIsReady(statefulSet: StatefulSetClient, seen: Observed): Step | undefined {
+  const pods = statefulSet.ownPodsIn(seen.pods);
   const starting = pods.find(({ isReady }) => !isReady);
   if (!starting) return pods.length < seen.replicas ? { reason: "one of the site's pods is restarting" } : undefined;
-  const about = seen.pods.find((pod) => workload.owns(pod) && pod.metadata.name === starting.name);
+  const about = seen.pods.find((pod) => statefulSet.owns(pod) && pod.metadata.name === starting.name);
   return { reason: `${starting.name} is not ready`, about };
 }

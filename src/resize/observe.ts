@@ -20,13 +20,13 @@ export interface Observed {
   readonly replicas: number;
 }
 
-export async function observe({ kubernetes, workload }: ResizeContext): Promise<Observed> {
-  const [nodes, pods, statefulSet] = await Promise.all([
+export async function observe({ kubernetes, statefulSet }: ResizeContext): Promise<Observed> {
+  const [nodes, pods, live] = await Promise.all([
     kubernetes.objects(NODE).list(),
     kubernetes.objects(POD).list(),
-    workload?.statefulSet(),
+    statefulSet?.read(),
   ]);
-  return { nodes, pods, replicas: statefulSet?.spec.replicas ?? 0 };
+  return { nodes, pods, replicas: live?.spec.replicas ?? 0 };
 }
 
 export function nodesOf({ nodes }: Observed, pools: Pools): Observed["nodes"] {

@@ -7,14 +7,14 @@ import type { DigitalOceanApi } from "../clients/digitalocean/api";
 import { lastWarningEvent } from "../clients/kubernetes/events";
 import { hasCondition } from "../clients/kubernetes/kinds";
 import { listDefaultPools, type LivePool } from "../cluster/default-pools";
+import { format, type Finding } from "../common/findings";
+import { count } from "../common/wording";
 import { parseSettings } from "../config/parse";
 import type { Settings } from "../config/schema";
-import { estimateCost } from "../cost";
+import { estimateCost, type Size } from "../cost";
 import { settingsFor, type Stack } from "../deployed/stack";
-import { checkSizes, type Size } from "../edits/sizes";
+import { checkSizes } from "../guards/sizes";
 import { dollars } from "../report/markdown";
-import { format, type Finding } from "../runtime/findings";
-import { count } from "../runtime/wording";
 import { nodesNeeded } from "./fit";
 import { fullNameOf, isMovable, observe, podsOn, type ResizeContext } from "./observe";
 import { stackFileWith } from "./stack-file";
@@ -37,7 +37,7 @@ export interface Resize {
 const KEY = "cluster.nodePool.size";
 
 export async function planResize(stack: ResizeContext, size: string): Promise<Resize> {
-  const { clusterId, kubernetes, workload } = stack;
+  const { clusterId, kubernetes, statefulSet } = stack;
   const pools = await listDefaultPools(stack.cloud, clusterId);
   if (pools.length === 0) throw new Error("The cluster has no pool with the tag terraform:default-node-pool.");
   const raw = withSize(stack, size);
@@ -65,7 +65,7 @@ export async function planResize(stack: ResizeContext, size: string): Promise<Re
     }
     nodes = Math.max(running, needed);
     // A pod that only waits for a node with room is left out, since new nodes may be just what it needs.
-    const broken = seen.pods.find((pod) => workload?.owns(pod) && pod.spec.nodeName && !hasCondition(pod, "Ready"));
+    const broken = seen.pods.find((pod) => statefulSet?.owns(pod) && pod.spec.nodeName && !hasCondition(pod, "Ready"));
     if (broken) {
       const why = `${broken.metadata.name} is not ready${await lastWarningEvent(kubernetes, broken)}`;
       throw new Error(`${why}. A resize could not finish, so wait for that pod or repair the site first.`);
@@ -135,6 +135,6 @@ export function* describePlan({ name, deployed }: Stack, plan: Resize): Iterable
   yield `  3. It deletes the ${count(old.count, "node")} of ${old.size}. Until then both are billed, and count towards your Droplet limit.`;
   yield "  4. It writes the new size to the stack file, and brings Pulumi's state and outputs up to date.";
   yield `Monthly cost in US dollars: ${costBefore} before, ${costAfter} after.`;
-  if (deployed.site?.settings.replicas === 1) yield "The site is down while its only pod moves.";
+  if (deployed.web?.settings.replicas === 1) yield "The site is down while its only pod moves.";
   if (barePods.length > 0) yield `No controller will bring these pods back: ${barePods.join(", ")}.`;
 }

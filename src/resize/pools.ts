@@ -20,7 +20,7 @@ export const newPoolIn = (plan: Resize, pools: readonly LivePool[]): LivePool | 
   pools.find((pool) => pool.size === plan.size && !isOld(plan, pool));
 
 /** The running name, since the stack file may have an edit of it that is not deployed yet. */
-const lastingName = ({ oldPools, newPool }: Resize): string =>
+const finalName = ({ oldPools, newPool }: Resize): string =>
   (oldPools.at(0) ?? newPool)?.name.replace(/-old-[0-9a-f]{4}$/, "") ?? "";
 
 /** The new pool gets the old one's name, so that a nodeSelector on that name keeps working. */
@@ -29,13 +29,13 @@ export function makeNewPool(
   pools: readonly LivePool[],
   formerSizes: readonly string[],
 ): Step | undefined {
-  const unnoted = plan.oldPools.find(({ size }) => !formerSizes.includes(size));
-  if (unnoted) {
-    return call("the old size is not noted", "POST", "tags", { name: resizedFrom(plan.clusterId) + unnoted.size });
+  const untagged = plan.oldPools.find(({ size }) => !formerSizes.includes(size));
+  if (untagged) {
+    return call("the old size has no tag yet", "POST", "tags", { name: resizedFrom(plan.clusterId) + untagged.size });
   }
-  const name = lastingName(plan);
-  const namesake = pools.find((pool) => isOld(plan, pool) && pool.name === name);
-  if (namesake) return rename(plan, namesake, `${name}-old-${namesake.id.slice(0, 4)}`);
+  const name = finalName(plan);
+  const nameHolder = pools.find((pool) => isOld(plan, pool) && pool.name === name);
+  if (nameHolder) return rename(plan, nameHolder, `${name}-old-${nameHolder.id.slice(0, 4)}`);
   const newPool = newPoolIn(plan, pools);
   // On the way back from a resize that was cut short, this is the pool that had given up its name.
   if (newPool) return newPool.name === name ? undefined : rename(plan, newPool, name);
@@ -51,7 +51,7 @@ export function makeNewPool(
 
 /** For when DigitalOcean has refused the new pool, as for an account at its Droplet limit. */
 export function giveNameBack(plan: Resize, pools: readonly LivePool[]): Step | undefined {
-  const name = lastingName(plan);
+  const name = finalName(plan);
   const former = plan.oldPools.find((pool) => pool.name === name);
   return former && !pools.some((pool) => pool.name === name) ? rename(plan, former, name) : undefined;
 }

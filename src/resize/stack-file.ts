@@ -6,7 +6,7 @@ import get from "lodash/get";
 import isEqual from "lodash/isEqual";
 import set from "lodash/set";
 import { isAlias, isMap, isScalar, parse, parseDocument } from "yaml";
-import { stackFileOf } from "../config/files";
+import { stackFileOf } from "../config/misplaced-keys";
 import { PREFIX } from "../config/schema";
 import { settingsFor, shortNameOf, type Stack } from "../deployed/stack";
 

@@ -1,7 +1,7 @@
 // What every pod of the stack has in common: it passes the `restricted` level, and runs on the nodes that the site may use.
 import type { core } from "@pulumi/kubernetes/types/input";
+import { unlessEmpty } from "../common/values";
 import type { WebConfig } from "../config/schema";
-import { unlessEmpty } from "../runtime/values";
 
 const USER = 10001;
 
@@ -19,7 +19,7 @@ export const RESTRICTED = {
   // With Always, a restart would depend on the registry.
   imagePullPolicy: "IfNotPresent",
   securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } },
-  // Puts the container's own complaint into the pod's status, where Pulumi finds it.
+  // Puts the end of a failed container's log into the pod's status, where Pulumi finds it.
   terminationMessagePolicy: "FallbackToLogsOnError",
 };
 

@@ -1,33 +1,28 @@
 import { Service, type Namespace } from "@pulumi/kubernetes/core/v1";
 import type { Provider } from "@pulumi/kubernetes/provider";
 import * as pulumi from "@pulumi/pulumi";
+import { awaitOutput } from "../clients/pulumi/sdk-internals";
 import type { Cluster } from "../cluster";
-import { withoutUntargeted } from "../cluster/order";
+import { withoutUntargeted } from "../cluster/dependencies";
+import { selectorOf } from "../common/names";
 import type { Config } from "../config";
 import type { StackOutputs } from "../outputs";
-import { selectorOf } from "../site/names";
-import type { Release } from "../site/release";
-import type { Workload } from "../site/workload";
 import type { Additions } from "./additions";
-import { createFiles } from "./files";
-import { announceEdge, connect, growAlong, sendAhead, sendAlong } from "./live-steps";
+import { createConfigMaps } from "./config-maps";
 import { metadataOf, PEER_PORT, type Metadata } from "./metadata";
 import { podTemplate, type ContentArgs } from "./pod";
 import { createPolicies } from "./policies";
 import { createStatefulSet, sizeClaims, type ClaimArgs } from "./stateful-set";
 
-export { createNamespace } from "./namespace";
-
 export interface WebArgs {
   readonly cluster: Cluster;
   readonly provider: Provider;
-  /** The provider's own, for what an `up` does to the pods directly. */
-  readonly kubeconfig: pulumi.Output<string>;
   readonly namespace: Namespace;
-  /** The content, if it is a folder. */
-  readonly release?: Release;
+  /** The StatefulSet is not updated before this is done. */
+  readonly beforeRollout: Promise<void>;
   readonly additions: Additions;
   readonly claims: ClaimArgs;
+  /** Undefined for the starter page. */
   readonly content?: ContentArgs;
 }
 
@@ -36,13 +31,14 @@ export interface Web {
   readonly name: string;
   readonly metadata: Metadata;
   readonly selector: Record<string, string>;
-  /** The running pods and claims. Undefined in a preview. */
-  readonly connection: Promise<Workload | undefined>;
+  readonly edgeConfigMap: pulumi.CustomResource;
+  /** Whether Pulumi has got the StatefulSet in place. */
+  readonly rollout: Promise<boolean>;
   readonly resources: pulumi.CustomResource[];
 }
 
 export function createWeb({ web, protect }: Config, args: WebArgs): Web {
-  const { cluster, provider, kubeconfig, namespace, release, additions } = args;
+  const { cluster, provider, namespace, beforeRollout, additions } = args;
   const metadata = metadataOf(web, namespace.metadata.name);
   const selector = selectorOf(web);
 
@@ -55,14 +51,12 @@ export function createWeb({ web, protect }: Config, args: WebArgs): Web {
     { provider },
   );
   const peers = web.content && createPeersService(metadata, selector, provider);
-  const { settings, edge, volumes } = createFiles(web, metadata, provider);
+  const { settings, edge, volumes } = createConfigMaps(web, metadata, provider);
   const prerequisites = [service, ...(peers ? [peers] : []), ...createPolicies(web, additions, metadata, provider)];
 
-  const connection = connect(web, kubeconfig);
-  const sent = release && sendAhead(web, release, connection);
   const pod = { labels: metadata.labels, volumes, content: args.content, peers: peers && dnsNameOf(peers), additions };
   const template = podTemplate(web, pod);
-  const dependsOn = Promise.all([withoutUntargeted(cluster.pools), sent]).then(([pools]) => [
+  const dependsOn = Promise.all([withoutUntargeted(cluster.pools), beforeRollout]).then(([pools]) => [
     ...pools,
     ...prerequisites,
     ...(additions.resources ?? []),
@@ -72,10 +66,6 @@ export function createWeb({ web, protect }: Config, args: WebArgs): Web {
     { metadata, template, claims: args.claims },
     { provider, protect, dependsOn },
   );
-  if (release) void dependsOn.then(() => sendAlong(web, release, connection, statefulSet));
-  else if (web.content) void growAlong(web, connection, statefulSet);
-  // If this fails, the pods only follow later.
-  if (web.loadBalancer) announceEdge(web, connection, edge).catch(() => undefined);
   const claims = sizeClaims(web, metadata, { provider, dependsOn: statefulSet });
 
   const statefulSetName = statefulSet.metadata.name;
@@ -89,7 +79,8 @@ export function createWeb({ web, protect }: Config, args: WebArgs): Web {
     name: web.name,
     metadata,
     selector,
-    connection,
+    edgeConfigMap: edge,
+    rollout: awaitOutput(statefulSet.id).then(Boolean, () => false),
     resources: [namespace, ...prerequisites, settings, edge, statefulSet, ...claims],
   };
 }

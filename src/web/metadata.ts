@@ -1,6 +1,6 @@
 import type * as pulumi from "@pulumi/pulumi";
+import { selectorOf } from "../common/names";
 import type { WebConfig } from "../config/schema";
-import { selectorOf } from "../site/names";
 
 export interface Metadata {
   readonly namespace: pulumi.Input<string>;

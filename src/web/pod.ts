@@ -1,9 +1,9 @@
 import type { core } from "@pulumi/kubernetes/types/input";
 import * as pulumi from "@pulumi/pulumi";
+import { RELEASE } from "../clients/kubernetes/stateful-set";
+import { selectorOf } from "../common/names";
+import { unlessEmpty } from "../common/values";
 import type { WebConfig } from "../config/schema";
-import { unlessEmpty } from "../runtime/values";
-import { selectorOf } from "../site/names";
-import { RELEASE } from "../site/workload";
 import type { Additions } from "./additions";
 import { commonPodSpec, RESTRICTED, UNPRIVILEGED } from "./common-pod";
 import { HEALTH_PORT, MOUNTS, SETTINGS_FOLDER } from "./reserved";

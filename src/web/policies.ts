@@ -3,8 +3,8 @@ import { PodDisruptionBudget } from "@pulumi/kubernetes/policy/v1";
 import type { Provider } from "@pulumi/kubernetes/provider";
 import type { networking } from "@pulumi/kubernetes/types/input";
 import type * as pulumi from "@pulumi/pulumi";
+import { selectorOf } from "../common/names";
 import type { WebConfig } from "../config/schema";
-import { selectorOf } from "../site/names";
 import type { Additions } from "./additions";
 import { PEER_PORT, type Metadata } from "./metadata";
 

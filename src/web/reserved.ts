@@ -1,5 +1,5 @@
 // The names, folders and ports that the site's pod uses itself.
-import { CLAIM, SITE_ROOT } from "../site/names";
+import { CLAIM, SITE_ROOT } from "../common/names";
 import { PEER_PORT } from "./metadata";
 
 // nginx.conf and the scripts name these too.

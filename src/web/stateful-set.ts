@@ -2,8 +2,8 @@ import { StatefulSet } from "@pulumi/kubernetes/apps/v1";
 import { PersistentVolumeClaimPatch } from "@pulumi/kubernetes/core/v1";
 import type { core } from "@pulumi/kubernetes/types/input";
 import * as pulumi from "@pulumi/pulumi";
+import { CLAIM, claimName, selectorOf } from "../common/names";
 import type { WebConfig } from "../config/schema";
-import { CLAIM, claimName, selectorOf } from "../site/names";
 import { CLAIM_SIZE, claimAnnotations, type Metadata } from "./metadata";
 
 export interface ClaimArgs {

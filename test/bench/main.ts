@@ -1,9 +1,9 @@
 // `npm run bench [previews] [serving] [publishing]`: ratios within one run. docs/performance.md has the method.
 import os from "node:os";
-import { RELEASES } from "../releases";
 import { onPath } from "../sandbox/prerequisites";
+import { VERSIONS } from "../versions";
 import { ratio, run } from "./measure";
-import { comparePreviews, deploy, deployBeside, deployLarge, deployMinimalProgram, deployRelease } from "./previews";
+import { comparePreviews, deploy, deployBeside, deployLarge, deployMinimalProgram, deployVersion } from "./previews";
 import { compareRequests } from "./requests";
 import { comparePublishing, countLostVisits } from "./sites";
 
@@ -13,13 +13,13 @@ async function previews(): Promise<void> {
   // It makes the sandbox's one cluster.
   const subjects = [await deployMinimalProgram(), await deployBeside("dev", process.cwd(), {})];
   subjects.push(await deployBeside("everything", process.cwd(), { web: EVERYTHING }));
-  for (const release of RELEASES) subjects.push(await deployRelease(release));
+  for (const version of VERSIONS) subjects.push(await deployVersion(version));
   const [minimal, ours, everything, ...released] = await comparePreviews(subjects);
   ratio("Preview time, dev to a minimal program", ours.seconds, minimal.seconds, "s", { most: 1.1 });
   ratio("Peak memory, dev to a minimal program", ours.megabytes, minimal.megabytes, "MB", { most: 1.25 });
   ratio("Preview time, with a site, HTTPS and backups to a minimal program", everything.seconds, minimal.seconds, "s");
-  for (const [index, release] of RELEASES.entries()) {
-    ratio(`Preview time, dev to that of release ${release}`, ours.seconds, released[index].seconds, "s", { most: 1.1 });
+  for (const [index, version] of VERSIONS.entries()) {
+    ratio(`Preview time, dev to that of version ${version}`, ours.seconds, released[index].seconds, "s", { most: 1.1 });
   }
 
   await run("cloud", "calls");

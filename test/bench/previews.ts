@@ -2,7 +2,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import YAML from "yaml";
-import { unpackRelease } from "../releases";
+import { unpackVersion } from "../versions";
 import { interleave, run, timePulumi } from "./measure";
 
 export interface Subject {
@@ -61,7 +61,7 @@ export function deployLarge(): Promise<Subject> {
   return deployBeside("large", process.cwd(), { cluster: { nodePools }, web: { replicas: 30 } });
 }
 
-/** dev, with that release's code. */
-export function deployRelease(release: string): Promise<Subject> {
-  return deployBeside(`release-${release}`, unpackRelease(release, path.join(os.tmpdir(), release)), {});
+/** dev, with that version's code. */
+export function deployVersion(version: string): Promise<Subject> {
+  return deployBeside(`version-${version}`, unpackVersion(version, path.join(os.tmpdir(), version)), {});
 }

@@ -4,7 +4,7 @@ import { get, isEqual, isMatch, isPlainObject, memoize, omit } from "lodash";
 import { ApiError } from "../../src/clients/errors";
 import type { Container, KubernetesApi, Objects } from "../../src/clients/kubernetes/api";
 import type { Kind } from "../../src/clients/kubernetes/kinds";
-import { mebibytes } from "../../src/runtime/quantities";
+import { mebibytes } from "../../src/common/quantities";
 import type { Json } from "../mocks/account";
 
 export const CLAIM_PROTECTION = "kubernetes.io/pvc-protection";

@@ -1,6 +1,6 @@
 // The nodes, the StatefulSet controller, the scheduler and the kubelets. Each call is one round of theirs.
 import { isMatch, minBy, range } from "lodash";
-import { RELEASE } from "../../src/site/workload";
+import { RELEASE } from "../../src/clients/kubernetes/stateful-set";
 import type { Json } from "../mocks/account";
 import { isReady } from "./kubernetes";
 import { claimsOfPod, volumeOfClaim } from "./storage";

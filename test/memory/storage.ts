@@ -1,7 +1,7 @@
 // Kubernetes' volume controllers, the snapshot controller and DigitalOcean's driver. Each call is one round of theirs.
 import { randomUUID } from "node:crypto";
 import { cloneDeep, pull, union } from "lodash";
-import { mebibytes } from "../../src/runtime/quantities";
+import { mebibytes } from "../../src/common/quantities";
 import type { Json } from "../mocks/account";
 import { CLAIM_PROTECTION, type MemoryKubernetes } from "./kubernetes";
 import type { World } from "./world";

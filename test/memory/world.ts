@@ -10,10 +10,10 @@ import YAML from "yaml";
 import type { Clock } from "../../src/clients/clock";
 import { ApiError } from "../../src/clients/errors";
 import type { KubernetesApi } from "../../src/clients/kubernetes/api";
+import { StatefulSetClient } from "../../src/clients/kubernetes/stateful-set";
+import { messageOf } from "../../src/common/values";
 import type { Stack } from "../../src/deployed/stack";
 import { deployedIn } from "../../src/deployed/state";
-import { messageOf } from "../../src/runtime/values";
-import { Workload } from "../../src/site/workload";
 import { CLUSTER_ID, type Json } from "../mocks/account";
 import type { Run } from "../mocks/deploy";
 import { DEFAULT_POOL, MemoryDigitalOcean } from "./digitalocean";
@@ -164,7 +164,7 @@ export class World {
         terminal: { log, warn: log, confirm, choose: (_, choices) => Promise.resolve(options.onChoose?.(choices)) },
         identity: () => Promise.resolve(this.identity),
         kubernetes,
-        workload: new Workload(kubernetes, "web", "web"),
+        statefulSet: new StatefulSetClient(kubernetes, "web", "web"),
       });
     });
   }

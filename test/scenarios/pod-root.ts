@@ -4,17 +4,17 @@ import path from "node:path";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import execa from "execa";
-import { archiveOf } from "../../src/site/archive";
-import { readSite } from "../../src/site/folder";
-import { releaseOf, type Release } from "../../src/site/release";
-import { inParts } from "../../src/site/upload";
-import { settingsFiles } from "../../src/web/files";
+import { archiveOf } from "../../src/releases/archive";
+import { readFolder } from "../../src/releases/folder";
+import { releaseOf, type Release } from "../../src/releases/release";
+import { inParts } from "../../src/releases/upload";
+import { settingsFiles } from "../../src/web/config-maps";
 import { HTML, writeFiles } from "./world";
 
 export async function releaseWith(files: Record<string, string | Buffer>): Promise<Release> {
   const project = fs.mkdtempSync(path.join(process.env.TMPDIR!, "site-"));
   writeFiles(path.join(project, "site"), files);
-  return (await releaseOf(readSite({ program: project, project }, "site").site))!;
+  return (await releaseOf(readFolder({ program: project, project }, "site").folder))!;
 }
 
 /** What `pulumi up` writes to receive.sh. */
@@ -34,7 +34,7 @@ export class PodRoot {
       "dev/shm/pod.conf":
         'resolver 127.0.0.1; map "" $doks_peers { default ""; } map "" $doks_fallback { default ""; }',
       "etc/doks-nginx-edge/edge.conf": "",
-      "etc/doks-nginx/receive.sh": fs.readFileSync("src/site/receive.sh"),
+      "etc/doks-nginx/receive.sh": fs.readFileSync("src/releases/receive.sh"),
     });
     for (const folder of [this.html, `${this.folder}/proc`]) fs.mkdirSync(folder);
     execa.sync("mount", ["--bind", "/dev/null", `${this.folder}/dev/null`]);

@@ -1,9 +1,9 @@
 // What a pod gets when the command names nothing. Its newest backup will not do: after a loss, that is of an empty volume.
 import uniqBy from "lodash/uniqBy";
-import { ageOf, commandLine, inUtc } from "../../runtime/wording";
-import { podName } from "../../site/names";
+import { podName } from "../../common/names";
+import { ageOf, commandLine, inUtc } from "../../common/wording";
 import { isListed, type Source } from "../inventory";
-import { lineageOf, type Link } from "../ledger";
+import { lineageOf, type LineageTag } from "../volume-tags";
 import type { Volume } from "../volumes";
 import type { RestoreContext } from "./context";
 
@@ -23,7 +23,7 @@ export function choiceFor(
   ordinal: number,
   today: Volume | undefined,
   sources: Source[],
-  links: readonly Link[],
+  links: readonly LineageTag[],
 ): Choice {
   const lineage = lineageOf(today?.id, links);
   const passedOver = links
@@ -33,13 +33,13 @@ export function choiceFor(
   const own = usable.find(
     (one) => one.kind === "backup" && one.whose === "ours" && lineage.includes(one.volumeId ?? ""),
   );
-  // A volume that has been backed up since today's was made is a running namesake's, and no earlier one of this pod.
-  const isNamesakes = ({ whose, volumeId }: Source): boolean =>
+  // A volume that has been backed up since today's was made belongs to a running stack of the same name.
+  const isOfAnotherStack = ({ whose, volumeId }: Source): boolean =>
     whose === "uncertain" &&
     usable.some((one) => one.volumeId === volumeId && today && one.createdAt > today.created_at);
   // With no backup of its own, what was passed over is all that the pod has.
   const settled = own ? [...lineage, ...passedOver] : lineage;
-  const unsettled = usable.filter((one) => !settled.includes(one.volumeId ?? "") && !isNamesakes(one));
+  const unsettled = usable.filter((one) => !settled.includes(one.volumeId ?? "") && !isOfAnotherStack(one));
   const earlier = uniqBy(unsettled, ({ kind, volumeId }) => `${kind} ${volumeId}`);
   return { ordinal, own, earlier, lineage, passedOver };
 }
@@ -59,7 +59,7 @@ export async function chooseSources(context: RestoreContext, choices: readonly C
       chosen.set(ordinal, first);
       continue;
     }
-    const question = `${podName(context.workload, ordinal)} had another volume before today's. Which files should it get?`;
+    const question = `${podName(context.statefulSet, ordinal)} had another volume before today's. Which files should it get?`;
     const texts = options.map((option) => describe(context, option, option === own));
     const isCertain = options.every(({ whose }) => whose === "ours");
     const answer = isCertain ? await context.terminal.choose(question, texts) : undefined;

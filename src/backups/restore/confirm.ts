@@ -1,8 +1,8 @@
 // What the user agrees to: a new restore, or the rest of one that was cut short.
 import isEqual from "lodash/isEqual";
 import { runSteps } from "../../clients/steps";
-import { ageOf } from "../../runtime/wording";
-import { podName } from "../../site/names";
+import { podName } from "../../common/names";
+import { ageOf } from "../../common/wording";
 import { claimsOf, listVolumes } from "../volumes";
 import type { RestoreContext } from "./context";
 import { swapIn, type Request, type Restore, type SwapInProgress } from "./journal";
@@ -23,7 +23,7 @@ const HOURS_TO_RESUME = 24;
 
 /** Undefined if there is nothing to do. */
 export async function confirmRestore(context: RestoreContext, request: Request): Promise<Restore | undefined> {
-  const hasSwapped = await finishCutSwap(context, request);
+  const hasSwapped = await finishInterruptedSwap(context, request);
   for (;;) {
     const before = await progressOf(context);
     const { earlier } = before;
@@ -43,8 +43,11 @@ export async function confirmRestore(context: RestoreContext, request: Request):
 }
 
 /** What a plan rests on, and another restore can change while the question waits for its answer. */
-async function progressOf({ journal, workload }: RestoreContext): Promise<{ earlier?: Restore; volumes: unknown[] }> {
-  return { earlier: await journal.read(), volumes: (await claimsOf(workload)).map(({ spec }) => spec.volumeName) };
+async function progressOf({
+  journal,
+  statefulSet,
+}: RestoreContext): Promise<{ earlier?: Restore; volumes: unknown[] }> {
+  return { earlier: await journal.read(), volumes: (await claimsOf(statefulSet)).map(({ spec }) => spec.volumeName) };
 }
 
 function isResumedBy({ clock }: RestoreContext, { pod, from }: Request, { request, startedAt }: Restore): boolean {
@@ -80,7 +83,7 @@ function resumableSwap(context: RestoreContext, earlier: Restore, seen: Observed
 }
 
 /** If another restore has deleted a pod's claim, no plan holds until that pod has its new one. Tells if so. */
-async function finishCutSwap(context: RestoreContext, request: Request): Promise<boolean> {
+async function finishInterruptedSwap(context: RestoreContext, request: Request): Promise<boolean> {
   const { journal, terminal } = context;
   const earlier = await journal.read();
   if (!earlier || isResumedBy(context, request, earlier)) return false;
@@ -90,7 +93,7 @@ async function finishCutSwap(context: RestoreContext, request: Request): Promise
 
   // A wrong argument must change nothing.
   await checkRequest(context, request);
-  const pod = podName(context.workload, move.ordinal);
+  const pod = podName(context.statefulSet, move.ordinal);
   await terminal.confirm([
     `Another restore is unfinished, and has gone too far with ${pod} to turn back.`,
     `${pod} restarts on that one's volume, if it has not yet. Then you see the plan of this restore.`,

@@ -1,14 +1,14 @@
 // What a restore works with, and does not change.
 import { ifFound } from "../../clients/errors";
 import { STORAGE_CLASS, type ItemOf, type STATEFUL_SET } from "../../clients/kubernetes/kinds";
+import { seconds } from "../../common/quantities";
 import { asDeployed, settingsFor, type DeployedStack, type Stack } from "../../deployed/stack";
-import { seconds } from "../../runtime/quantities";
 import { fileSystemOf } from "../volumes";
 import { Journal } from "./journal";
 
 export interface RestoreContext extends DeployedStack {
   readonly journal: Journal;
-  readonly statefulSet: ItemOf<typeof STATEFUL_SET>;
+  readonly statefulSetSpec: ItemOf<typeof STATEFUL_SET>["spec"];
   /** What Pulumi has set on each claim, and will look for there. */
   readonly storage: string;
   readonly serviceName: string;
@@ -19,9 +19,9 @@ export interface RestoreContext extends DeployedStack {
 
 export async function openContext(anyStack: Stack): Promise<RestoreContext> {
   const stack = asDeployed(anyStack);
-  const { storage, storageClass: name, serviceName } = stack.deployed.site?.settings ?? {};
-  const statefulSet = await stack.workload.statefulSet();
-  if (!statefulSet || !storage || !name || !serviceName) {
+  const { storage, storageClass: name, serviceName } = stack.deployed.web?.settings ?? {};
+  const statefulSetSpec = (await stack.statefulSet.read())?.spec;
+  if (!statefulSetSpec || !storage || !name || !serviceName) {
     throw new Error(
       "The site's StatefulSet is not there. Run `pulumi refresh` and `pulumi up` first, to make it anew.",
     );
@@ -30,8 +30,8 @@ export async function openContext(anyStack: Stack): Promise<RestoreContext> {
   if (!storageClass) throw new Error(`The cluster has no storage class ${name}.`);
   return {
     ...stack,
-    journal: new Journal(stack.workload),
-    statefulSet,
+    journal: new Journal(stack.statefulSet),
+    statefulSetSpec,
     storage,
     serviceName,
     storageClass: { name, reclaimPolicy: storageClass.reclaimPolicy, fileSystem: fileSystemOf(storageClass) },

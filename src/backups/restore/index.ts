@@ -1,18 +1,18 @@
 // `restore`: one pod at a time, it makes the new volume, tries it out, and only then swaps it for the old one.
+import { podName } from "../../common/names";
+import { messageOf } from "../../common/values";
+import { commandLine } from "../../common/wording";
 import type { Stack } from "../../deployed/stack";
-import { messageOf } from "../../runtime/values";
-import { commandLine } from "../../runtime/wording";
-import { podName } from "../../site/names";
 import { RESTORE } from "../names";
-import { listVolumes, noteOrWarn } from "../volumes";
+import { listVolumes, tagVolumesOrWarn } from "../volumes";
 import { confirmRestore } from "./confirm";
 import { openContext, type RestoreContext } from "./context";
 import { swapIn, TAKEN_OVER, type Move, type Request, type Restore } from "./journal";
 import { advance, named, observe } from "./observe";
-import { claimVolume, recordSwap } from "./record";
+import { recordSwap, tagAsOurs } from "./record";
 import { discardStaged, stage } from "./staging";
 import { canResume, swap, untilReady, untilSafeToSwap } from "./swap";
-import { isReleaseAtHand } from "./trial";
+import { isReleaseAvailable } from "./trial";
 
 export async function restore(stack: Stack, request: Request): Promise<void> {
   const context = await openContext(stack);
@@ -21,11 +21,11 @@ export async function restore(stack: Stack, request: Request): Promise<void> {
   if (!current) return;
 
   // So that the volumes which are about to be replaced can be found again.
-  await noteOrWarn(context);
+  await tagVolumesOrWarn(context);
   await journal.open(current);
   try {
     for (const move of current.moves.filter(({ isDone }) => !isDone)) {
-      await carryOut(context, move, () => journal.save(current));
+      await restorePod(context, move, () => journal.save(current));
     }
   } catch (failure) {
     // If another run has taken over, what is staged is that one's. If the cluster is out of reach, the next run cleans up.
@@ -38,12 +38,12 @@ export async function restore(stack: Stack, request: Request): Promise<void> {
     throw new Error(`${messageOf(failure)}\n${outcome}`);
   }
   await journal.close();
-  for (const line of await closingWords(context, current)) terminal.log(line);
+  for (const line of await summaryOf(context, current)) terminal.log(line);
 }
 
-async function carryOut(context: RestoreContext, move: Move, save: () => Promise<void>): Promise<void> {
+async function restorePod(context: RestoreContext, move: Move, save: () => Promise<void>): Promise<void> {
   const { ordinal } = move;
-  const say = (text: string): void => context.terminal.log(`${podName(context.workload, ordinal)}: ${text}`);
+  const say = (text: string): void => context.terminal.log(`${podName(context.statefulSet, ordinal)}: ${text}`);
   if (move.replacement && !canResume(context, { ...move, replacement: move.replacement }, await observe(context))) {
     say("someone has deleted its new volume or its claim, so it starts over.");
     move.replacement = undefined;
@@ -52,8 +52,8 @@ async function carryOut(context: RestoreContext, move: Move, save: () => Promise
   say("preparing the new volume.");
   const replacement = move.replacement ?? (await prepareVolume(context, move));
   const before = await advance(context, (seen) => untilSafeToSwap(context, move, seen));
-  const canStart = ordinal < context.statefulSet.spec.replicas && isReleaseAtHand(context, before);
-  await claimVolume(context, move);
+  const canStart = ordinal < context.statefulSetSpec.replicas && isReleaseAvailable(context, before);
+  await tagAsOurs(context, move);
   move.replacement = replacement;
   await save();
 
@@ -87,7 +87,7 @@ async function cleanUp(context: RestoreContext, current: Restore): Promise<void>
   if (!current.moves.some(({ isDone }) => isDone)) await context.journal.close();
 }
 
-async function closingWords(context: RestoreContext, { moves }: Restore): Promise<string[]> {
+async function summaryOf(context: RestoreContext, { moves }: Restore): Promise<string[]> {
   const lines = ["", "The restore is done."];
   const undo = moves.flatMap(({ ordinal, oldVolumeId }) =>
     oldVolumeId ? `  ${commandLine("restore", context.name, "--pod", ordinal, "--from", oldVolumeId)}` : [],
@@ -99,7 +99,7 @@ async function closingWords(context: RestoreContext, { moves }: Restore): Promis
       "Each replaced volume is billed until you delete it: doctl compute volume delete ID",
     );
   }
-  if (context.statefulSet.spec.replicas > 0 && !isReleaseAtHand(context, await observe(context))) {
+  if (context.statefulSetSpec.replicas > 0 && !isReleaseAvailable(context, await observe(context))) {
     lines.push("No pod serves today's release of web.content yet. If they wait for it, run `pulumi up` to send it.");
   }
   return lines;

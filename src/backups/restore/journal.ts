@@ -5,7 +5,7 @@ import { z } from "zod";
 import { CONFLICT, ifFound, ignoring } from "../../clients/errors";
 import type { Objects } from "../../clients/kubernetes/api";
 import { CONFIG_MAP, type ItemOf } from "../../clients/kubernetes/kinds";
-import type { Workload } from "../../site/workload";
+import type { StatefulSetClient } from "../../clients/kubernetes/stateful-set";
 import { RESTORE } from "../names";
 
 const request = z.object({ pod: z.union([z.number(), z.literal("all")]).optional(), from: z.string().optional() });
@@ -54,7 +54,7 @@ export class Journal {
   private isOpen = false;
   private readonly configMaps: Objects<ItemOf<typeof CONFIG_MAP>>;
 
-  constructor({ kubernetes, namespace }: Workload) {
+  constructor({ kubernetes, namespace }: StatefulSetClient) {
     this.configMaps = kubernetes.objects(CONFIG_MAP, namespace);
   }
 

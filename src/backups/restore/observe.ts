@@ -17,7 +17,7 @@ export interface Observed {
 export const named = <Item extends Named>(items: readonly Item[], name: string | undefined): Item | undefined =>
   items.find(({ metadata }) => metadata.name === name);
 
-export async function observe({ kubernetes, workload: { namespace } }: RestoreContext): Promise<Observed> {
+export async function observe({ kubernetes, statefulSet: { namespace } }: RestoreContext): Promise<Observed> {
   const [pods, persistentVolumes, networkPolicies, snapshots = [], contents = []] = await Promise.all([
     kubernetes.objects(kinds.POD, namespace).list(),
     kubernetes.objects(kinds.PERSISTENT_VOLUME).list(),

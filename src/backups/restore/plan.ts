@@ -3,26 +3,30 @@ import difference from "lodash/difference";
 import range from "lodash/range";
 import sortBy from "lodash/sortBy";
 import uniq from "lodash/uniq";
-import { show } from "../../runtime/findings";
-import { mebibytes } from "../../runtime/quantities";
-import { ageOf, commandLine, inUtc } from "../../runtime/wording";
-import { claimName, podName } from "../../site/names";
+import { show } from "../../common/findings";
+import { claimName, podName } from "../../common/names";
+import { mebibytes } from "../../common/quantities";
+import { ageOf, commandLine, inUtc } from "../../common/wording";
 import { sourcesIn, viewAccount, viewCluster, type Source } from "../inventory";
-import { lineageOf } from "../ledger";
 import { RESTORE } from "../names";
-import { claimsOf, isBehind, type Claim, type Volume } from "../volumes";
+import { lineageOf } from "../volume-tags";
+import { backs, claimsOf, type Claim, type Volume } from "../volumes";
 import { choiceFor, chooseSources } from "./choose";
 import type { RestoreContext } from "./context";
 import type { Move, Request } from "./journal";
 import { named, observe } from "./observe";
-import { isReleaseAtHand } from "./trial";
+import { isReleaseAvailable } from "./trial";
 
 export async function planMoves(
   context: RestoreContext,
   request: Request,
 ): Promise<{ moves: Move[]; notes: string[] }> {
-  const { workload } = context;
-  const [cluster, claims, pods] = await Promise.all([viewCluster(workload), claimsOf(workload), workload.pods()]);
+  const { statefulSet } = context;
+  const [cluster, claims, pods] = await Promise.all([
+    viewCluster(statefulSet),
+    claimsOf(statefulSet),
+    statefulSet.pods(),
+  ]);
   const account = await viewAccount(context);
   const sources = sourcesIn(account, cluster);
   const chosen =
@@ -34,21 +38,21 @@ export async function planMoves(
   const claimOf = (ordinal: number): Claim | undefined => claims.find((claim) => claim.ordinal === ordinal);
   function volumeOf(ordinal: number): Volume | undefined {
     const bound = named(cluster.persistentVolumes, claimOf(ordinal)?.spec.volumeName);
-    return bound && account.volumes.find((volume) => isBehind(volume, bound));
+    return bound && account.volumes.find((volume) => backs(volume, bound));
   }
-  const { links } = account.ledger;
+  const links = account.volumeTags.lineage;
   const choices = ordinals.map((ordinal) => choiceFor(ordinal, volumeOf(ordinal), sources, links));
   const defaults = chosen ? undefined : await chooseSources(context, choices);
 
   for (const choice of choices) {
     const { ordinal, earlier } = choice;
-    const pod = podName(workload, ordinal);
+    const pod = podName(statefulSet, ordinal);
     const source = chosen ?? defaults?.get(ordinal);
     if (!source) {
       notes.push(`${pod} has no ready backup, and stays as it is.`);
       continue;
     }
-    if (source.usedBy === `the claim ${workload.namespace}/${claimName(workload, ordinal)}`) {
+    if (source.usedBy === `the claim ${statefulSet.namespace}/${claimName(statefulSet, ordinal)}`) {
       notes.push(`${pod} has that volume already.`);
       continue;
     }
@@ -85,7 +89,7 @@ export async function planMoves(
     );
     for (const ordinal of withBackups.filter((ordinal) => !ordinals.includes(ordinal))) {
       notes.push(
-        `${podName(workload, ordinal)} has backups, but is no pod of today's. To restore it too, name it with --pod.`,
+        `${podName(statefulSet, ordinal)} has backups, but is no pod of today's. To restore it too, name it with --pod.`,
       );
     }
   }
@@ -109,25 +113,25 @@ function findSource({ name }: RestoreContext, sources: Source[], id: string): So
 }
 
 function ordinalsFor(
-  { statefulSet, workload }: RestoreContext,
+  { statefulSetSpec, statefulSet }: RestoreContext,
   { pod }: Request,
   chosen: Source | undefined,
   { claims, sources }: { claims: Claim[]; sources: Source[] },
 ): number[] {
-  const present = uniq([...range(statefulSet.spec.replicas), ...claims.map(({ ordinal }) => ordinal)]);
+  const present = uniq([...range(statefulSetSpec.replicas), ...claims.map(({ ordinal }) => ordinal)]);
   const known = uniq([...present, ...sources.flatMap(({ ordinal }) => ordinal ?? [])]);
   if (typeof pod === "number") {
     // With no replicas, the stack may be waiting for volumes that nothing has a record of.
-    if (known.includes(pod) || statefulSet.spec.replicas === 0) return [pod];
+    if (known.includes(pod) || statefulSetSpec.replicas === 0) return [pod];
     throw new Error(
-      `There is no pod ${podName(workload, pod)}, nor was there. Use one of ${sortBy(known).join(", ")}.`,
+      `There is no pod ${podName(statefulSet, pod)}, nor was there. Use one of ${sortBy(known).join(", ")}.`,
     );
   }
   if (chosen && pod === undefined) {
     if (chosen.ordinal !== undefined) return [chosen.ordinal];
     throw new Error(`This stack has no record of the pod that ${chosen.id} was for. Name one with --pod.`);
   }
-  const all = sortBy(statefulSet.spec.replicas > 0 ? present : known);
+  const all = sortBy(statefulSetSpec.replicas > 0 ? present : known);
   if (chosen?.kind === "volume" && all.length > 1) {
     throw new Error("A volume can go under only one pod. Name it with --pod.");
   }
@@ -135,12 +139,12 @@ function ordinalsFor(
 }
 
 function checkSource(
-  { storageClass, workload }: RestoreContext,
+  { storageClass, statefulSet }: RestoreContext,
   { id, kind, whose, problem, usedBy, fileSystem }: Source,
 ): void {
   if (problem) throw new Error(`${id} cannot be restored: ${problem}.`);
   // A restore that was cut short lets go of it.
-  if (usedBy && usedBy !== `the claim ${workload.namespace}/${RESTORE}`) {
+  if (usedBy && usedBy !== `the claim ${statefulSet.namespace}/${RESTORE}`) {
     throw new Error(`${id} cannot be restored while ${usedBy} uses it.`);
   }
   if (kind === "volume" && whose === "someone else's") {
@@ -155,8 +159,8 @@ function checkSource(
   }
 }
 
-function nothingToRestore({ name, workload }: RestoreContext, { pod }: Request): Error {
-  const whom = typeof pod === "number" ? podName(workload, pod) : name;
+function nothingToRestore({ name, statefulSet }: RestoreContext, { pod }: Request): Error {
+  const whom = typeof pod === "number" ? podName(statefulSet, pod) : name;
   return new Error(`${whom} has no ready backup. To see what --from can give it: ${commandLine("backups", name)}`);
 }
 
@@ -164,9 +168,9 @@ export async function describePlan(context: RestoreContext, moves: Move[]): Prom
   return [...describeMoves(context, moves), await whatVisitorsSee(context, moves)];
 }
 
-function* describeMoves({ workload, storage, clock }: RestoreContext, moves: Move[]): Iterable<string> {
+function* describeMoves({ statefulSet, storage, clock }: RestoreContext, moves: Move[]): Iterable<string> {
   for (const { ordinal, source, gibibytes, oldVolumeId, isDone } of moves) {
-    const pod = podName(workload, ordinal);
+    const pod = podName(statefulSet, ordinal);
     if (isDone) {
       yield `  ${pod} is done.`;
       continue;
@@ -178,7 +182,7 @@ function* describeMoves({ workload, storage, clock }: RestoreContext, moves: Mov
       yield `    That was taken of ${which} (${source.volumeId}).`;
     }
     if (source.ordinal !== undefined && source.ordinal !== ordinal) {
-      yield `    That holds the files of another pod, ${podName(workload, source.ordinal)}.`;
+      yield `    That holds the files of another pod, ${podName(statefulSet, source.ordinal)}.`;
     }
     if (source.isForeign) yield "    That may be another stack's: this one has no record of it as its own.";
     if (oldVolumeId) {
@@ -189,12 +193,12 @@ function* describeMoves({ workload, storage, clock }: RestoreContext, moves: Mov
 }
 
 async function whatVisitorsSee(context: RestoreContext, moves: Move[]): Promise<string> {
-  const { replicas } = context.statefulSet.spec;
+  const { replicas } = context.statefulSetSpec;
   if (moves.length === 0) return "No pod restarts.";
   if (moves.every(({ ordinal }) => ordinal >= replicas)) {
     return "No pod restarts. A pod has its volume once web.replicas includes it.";
   }
-  if (!isReleaseAtHand(context, await observe(context))) {
+  if (!isReleaseAvailable(context, await observe(context))) {
     return "No pod serves today's release of web.content, so a restored pod may stay down until `pulumi up` sends it.";
   }
   return replicas === 1

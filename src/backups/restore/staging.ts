@@ -8,9 +8,9 @@ import {
   type ItemOf,
 } from "../../clients/kubernetes/kinds";
 import { create, patch, remove, type Step } from "../../clients/steps";
-import { mebibytes } from "../../runtime/quantities";
+import { mebibytes } from "../../common/quantities";
 import { DRIVER, RESTORE } from "../names";
-import { isBehind, type Volume } from "../volumes";
+import { backs, type Volume } from "../volumes";
 import type { RestoreContext } from "./context";
 import type { Move } from "./journal";
 import { named, type Observed } from "./observe";
@@ -18,7 +18,7 @@ import { removeTrial, startTrial, untilTrialEnds } from "./trial";
 
 const PURPOSE = "doks-nginx/restores";
 const purposeOf = ({ source, ordinal }: Move): string => `${source.id} for pod ${ordinal}`;
-const contentName = ({ workload }: RestoreContext): string => `${RESTORE}-${workload.namespace}`;
+const contentName = ({ statefulSet }: RestoreContext): string => `${RESTORE}-${statefulSet.namespace}`;
 
 export const claimSpec = ({ storageClass }: RestoreContext, storage: string): object => ({
   accessModes: ["ReadWriteOnce"],
@@ -27,9 +27,9 @@ export const claimSpec = ({ storageClass }: RestoreContext, storage: string): ob
 });
 
 /** Keeps a volume for the claim of this name, whether or not that is there yet. No other claim can take it. */
-export const reservedFor = ({ workload }: RestoreContext, name: string): object => ({
+export const reservedFor = ({ statefulSet }: RestoreContext, name: string): object => ({
   persistentVolumeReclaimPolicy: "Retain",
-  claimRef: { namespace: workload.namespace, name, uid: null, resourceVersion: null },
+  claimRef: { namespace: statefulSet.namespace, name, uid: null, resourceVersion: null },
 });
 
 export function setReclaimPolicy(
@@ -70,14 +70,14 @@ export function stage(context: RestoreContext, move: Move, seen: Observed, retai
   return startTrial(context, seen) ?? untilTrialEnds(seen);
 }
 
-function createClaim({ workload }: RestoreContext, move: Move, spec: object): Step {
+function createClaim({ statefulSet }: RestoreContext, move: Move, spec: object): Step {
   const metadata = { annotations: { [PURPOSE]: purposeOf(move) } };
-  return create(VOLUME_CLAIM, RESTORE, { metadata, spec }, workload.namespace);
+  return create(VOLUME_CLAIM, RESTORE, { metadata, spec }, statefulSet.namespace);
 }
 
 /** By DigitalOcean's id, which works alike whether the backup's namespace and cluster are still there or not. */
 function fromBackup(context: RestoreContext, move: Move, seen: Observed): Step | undefined {
-  const { namespace } = context.workload;
+  const { namespace } = context.statefulSet;
   const [content, snapshot] = [named(seen.contents, contentName(context)), named(seen.snapshots, RESTORE)];
   const isStale = content ? content.spec.source.snapshotHandle !== move.source.id : snapshot !== undefined;
   if (isStale || content?.metadata.deletionTimestamp || snapshot?.metadata.deletionTimestamp) {
@@ -103,9 +103,9 @@ function fromBackup(context: RestoreContext, move: Move, seen: Observed): Step |
 }
 
 function fromVolume(context: RestoreContext, move: Move, seen: Observed, retained: Volume): Step {
-  const { workload, storageClass } = context;
+  const { statefulSet, storageClass } = context;
   const spec = { ...reservedFor(context, RESTORE), storageClassName: storageClass.name };
-  const known = seen.persistentVolumes.find((candidate) => isBehind(retained, candidate));
+  const known = seen.persistentVolumes.find((candidate) => backs(retained, candidate));
   if (!known) {
     const csi = { driver: DRIVER, volumeHandle: retained.id, fsType: storageClass.fileSystem };
     return create(PERSISTENT_VOLUME, retained.name, {
@@ -116,7 +116,7 @@ function fromVolume(context: RestoreContext, move: Move, seen: Observed, retaine
   }
 
   const { claimRef, capacity } = known.spec;
-  const isOurs = isMatch(known.spec, { claimRef: { namespace: workload.namespace, name: RESTORE } });
+  const isOurs = isMatch(known.spec, { claimRef: { namespace: statefulSet.namespace, name: RESTORE } });
   if (known.status.phase === "Bound" && !isOurs) {
     throw new Error(`The claim ${claimRef?.name} has taken the volume ${retained.id}.`);
   }

@@ -3,8 +3,8 @@ import isMatch from "lodash/isMatch";
 import minBy from "lodash/minBy";
 import { PERSISTENT_VOLUME, POD, SNAPSHOT, SNAPSHOT_CONTENT, VOLUME_CLAIM } from "../../clients/kubernetes/kinds";
 import { create, patch, remove, type Step } from "../../clients/steps";
-import { mebibytes } from "../../runtime/quantities";
-import { claimName, podName, selectorOf } from "../../site/names";
+import { claimName, podName, selectorOf } from "../../common/names";
+import { mebibytes } from "../../common/quantities";
 import { claimAnnotations } from "../../web/metadata";
 import { clusterWideName, INHERITED, RESTORE } from "../names";
 import type { RestoreContext } from "./context";
@@ -17,12 +17,12 @@ const ABORTED = "00000000-0000-4000-8000-000000000000";
 
 /** Undefined once the pod can go without taking the site down, and nothing would hold its claim back. */
 export function untilSafeToSwap(context: RestoreContext, move: Move, seen: Observed): Step | undefined {
-  const { workload, statefulSet } = context;
-  const name = claimName(workload, move.ordinal);
+  const { statefulSet, statefulSetSpec } = context;
+  const name = claimName(statefulSet, move.ordinal);
   if (move.replacement && named(seen.claims, name)?.spec.volumeName === move.replacement) return undefined;
 
-  const ready = workload.among(seen.pods).filter(({ isReady }) => isReady);
-  if (statefulSet.spec.replicas > 1 && ready.length === 1 && ready[0].ordinal === move.ordinal) {
+  const ready = statefulSet.ownPodsIn(seen.pods).filter(({ isReady }) => isReady);
+  if (statefulSetSpec.replicas > 1 && ready.length === 1 && ready[0].ordinal === move.ordinal) {
     const reason = `${ready[0].name} is the only pod that is ready, so the site would go down; restore the others first`;
     return { reason };
   }
@@ -30,11 +30,11 @@ export function untilSafeToSwap(context: RestoreContext, move: Move, seen: Obser
 }
 
 /** A snapshot that is not ready keeps its claim from being deleted. Ours are given up, and anyone else's is waited for. */
-function dropUnreadySnapshot({ workload }: RestoreContext, claim: string, seen: Observed): Step | undefined {
+function dropUnreadySnapshot({ statefulSet }: RestoreContext, claim: string, seen: Observed): Step | undefined {
   for (const snapshot of seen.snapshots) {
     const { metadata, spec, status } = snapshot;
     if (spec.source.persistentVolumeClaimName !== claim || status.readyToUse) continue;
-    if (spec.volumeSnapshotClassName !== clusterWideName(workload.namespace)) {
+    if (spec.volumeSnapshotClassName !== clusterWideName(statefulSet.namespace)) {
       return { reason: `the VolumeSnapshot ${metadata.name} is not ready, and keeps ${claim} from being deleted` };
     }
     const content = named(seen.contents, `snapcontent-${metadata.uid}`);
@@ -47,8 +47,8 @@ function dropUnreadySnapshot({ workload }: RestoreContext, claim: string, seen: 
 }
 
 export function swap(context: RestoreContext, move: SwapInProgress, seen: Observed): Step | undefined {
-  const { workload, storage, serviceName, storageClass } = context;
-  const name = claimName(workload, move.ordinal);
+  const { statefulSet, storage, serviceName, storageClass } = context;
+  const name = claimName(statefulSet, move.ordinal);
   const [claim, volume] = [named(seen.claims, name), named(seen.persistentVolumes, move.replacement)];
   if (!volume) throw new Error(`Someone has deleted the new volume, ${move.replacement}.`);
 
@@ -62,7 +62,7 @@ export function swap(context: RestoreContext, move: SwapInProgress, seen: Observ
     // It asks for no more than the volume has, in case web.storage has grown since that was made.
     const size = minBy([storage, volume.spec.capacity.storage], mebibytes) ?? storage;
     const spec = { ...claimSpec(context, size), volumeName: move.replacement };
-    return create(VOLUME_CLAIM, name, { metadata: { labels: selectorOf(workload) }, spec }, workload.namespace);
+    return create(VOLUME_CLAIM, name, { metadata: { labels: selectorOf(statefulSet) }, spec }, statefulSet.namespace);
   }
   const { volumeName } = claim.spec;
   if (volumeName === move.replacement && claim.status.phase === "Bound") {
@@ -79,7 +79,7 @@ export function swap(context: RestoreContext, move: SwapInProgress, seen: Observ
     return { reason: `${name} is not bound to the new volume`, about: claim };
   }
   if (!claim.metadata.deletionTimestamp) return setReclaimPolicy(old, "Retain") ?? remove(VOLUME_CLAIM, claim);
-  const pod = named(seen.pods, podName(workload, move.ordinal));
+  const pod = named(seen.pods, podName(statefulSet, move.ordinal));
   const holdsClaim = pod?.spec.nodeName && !pod.metadata.deletionTimestamp;
   return (
     setReclaimPolicy(old, "Retain") ??
@@ -89,24 +89,24 @@ export function swap(context: RestoreContext, move: SwapInProgress, seen: Observ
   );
 }
 
-export function untilReady({ workload }: RestoreContext, ordinal: number, { pods }: Observed): Step | undefined {
-  if (workload.among(pods).some((pod) => pod.ordinal === ordinal && pod.isReady)) return undefined;
-  const name = podName(workload, ordinal);
+export function untilReady({ statefulSet }: RestoreContext, ordinal: number, { pods }: Observed): Step | undefined {
+  if (statefulSet.ownPodsIn(pods).some((pod) => pod.ordinal === ordinal && pod.isReady)) return undefined;
+  const name = podName(statefulSet, ordinal);
   return { reason: `${name} is not ready on its new volume`, about: named(pods, name) };
 }
 
 /** False once the new volume is gone, or the claim that the pod had it by. It may hold newer files then. */
-export function canResume({ workload }: RestoreContext, move: SwapInProgress, seen: Observed): boolean {
+export function canResume({ statefulSet }: RestoreContext, move: SwapInProgress, seen: Observed): boolean {
   const volume = named(seen.persistentVolumes, move.replacement);
   const { name, uid } = volume?.spec.claimRef ?? {};
   if (!volume || uid === ABORTED) return false;
   // A mere reservation has no uid.
-  return !uid || name === RESTORE || uid === named(seen.claims, claimName(workload, move.ordinal))?.metadata.uid;
+  return !uid || name === RESTORE || uid === named(seen.claims, claimName(statefulSet, move.ordinal))?.metadata.uid;
 }
 
 /** True for as long as the pod has the claim that it had. */
-export function canAbort({ workload }: RestoreContext, move: SwapInProgress, seen: Observed): boolean {
-  const claim = named(seen.claims, claimName(workload, move.ordinal));
+export function canAbort({ statefulSet }: RestoreContext, move: SwapInProgress, seen: Observed): boolean {
+  const claim = named(seen.claims, claimName(statefulSet, move.ordinal));
   if (!claim?.spec.volumeName) return move.oldVolumeId === undefined;
   return claim.spec.volumeName !== move.replacement && !claim.metadata.deletionTimestamp;
 }
@@ -114,7 +114,7 @@ export function canAbort({ workload }: RestoreContext, move: SwapInProgress, see
 /** A copy of a backup is deleted, and a retained volume is one again. */
 export function abortSwap(context: RestoreContext, move: SwapInProgress, seen: Observed): Step | undefined {
   const volume = named(seen.persistentVolumes, move.replacement);
-  const claimRef = { namespace: context.workload.namespace, name: RESTORE, uid: ABORTED };
+  const claimRef = { namespace: context.statefulSet.namespace, name: RESTORE, uid: ABORTED };
   const spec = { claimRef, persistentVolumeReclaimPolicy: move.source.kind === "backup" ? "Delete" : "Retain" };
   const isReleased = !volume || volume.spec.claimRef?.uid === ABORTED;
   return unstage(context, seen) ?? (isReleased ? undefined : patch(PERSISTENT_VOLUME, volume, { spec }));

@@ -2,9 +2,9 @@
 // while the old pod can still hand that over. With one replica, there would be no pod to fetch it from afterwards.
 import pick from "lodash/pick";
 import { NETWORK_POLICY, POD } from "../../clients/kubernetes/kinds";
+import { RELEASE } from "../../clients/kubernetes/stateful-set";
 import { create, remove, type Step } from "../../clients/steps";
-import { CLAIM, selectorOf, SITE_ROOT } from "../../site/names";
-import { RELEASE } from "../../site/workload";
+import { CLAIM, selectorOf, SITE_ROOT } from "../../common/names";
 import { PEER_PORT } from "../../web/metadata";
 import { OWN } from "../../web/reserved";
 import { RESTORE } from "../names";
@@ -15,25 +15,25 @@ import { named, type Observed } from "./observe";
 const LABELS = { "app.kubernetes.io/name": RESTORE };
 
 /** A folder comes from another pod, so it takes one that serves it. Any other content needs none. */
-export function isReleaseAtHand({ statefulSet, workload }: RestoreContext, { pods }: Observed): boolean {
-  const release = statefulSet.spec.template.metadata.annotations[RELEASE];
-  return !release || workload.among(pods).some((pod) => pod.isServing && pod.annotations[RELEASE] === release);
+export function isReleaseAvailable({ statefulSetSpec, statefulSet }: RestoreContext, { pods }: Observed): boolean {
+  const release = statefulSetSpec.template.metadata.annotations[RELEASE];
+  return !release || statefulSet.ownPodsIn(pods).some((pod) => pod.isServing && pod.annotations[RELEASE] === release);
 }
 
 export function startTrial(context: RestoreContext, seen: Observed): Step | undefined {
-  const { workload } = context;
+  const { statefulSet } = context;
   const metadata = { labels: LABELS };
   if (named(seen.pods, RESTORE)) return undefined;
   if (named(seen.networkPolicies, RESTORE)) {
-    return create(POD, RESTORE, { metadata, spec: trialSpec(context, seen) }, workload.namespace);
+    return create(POD, RESTORE, { metadata, spec: trialSpec(context, seen) }, statefulSet.namespace);
   }
   const ingress = [{ from: [{ podSelector: { matchLabels: LABELS } }], ports: [{ protocol: "TCP", port: PEER_PORT }] }];
-  const spec = { podSelector: { matchLabels: selectorOf(workload) }, ingress };
-  return create(NETWORK_POLICY, RESTORE, { metadata, spec }, workload.namespace);
+  const spec = { podSelector: { matchLabels: selectorOf(statefulSet) }, ingress };
+  return create(NETWORK_POLICY, RESTORE, { metadata, spec }, statefulSet.namespace);
 }
 
 function trialSpec(context: RestoreContext, seen: Observed): object {
-  const { containers, initContainers, volumes, ...shared } = context.statefulSet.spec.template.spec;
+  const { containers, initContainers, volumes, ...shared } = context.statefulSetSpec.template.spec;
   const nginx = containers.find(({ name }) => name === "nginx");
   // A volume that a project has added may be attached to the running pod's node, and to no other.
   const ownVolumes = volumes.filter(({ name }) => OWN.volumes.includes(name));
@@ -45,7 +45,7 @@ function trialSpec(context: RestoreContext, seen: Observed): object {
     command: ["sh", "-c", `touch ${SITE_ROOT}/.doks-nginx/restored || true`],
     volumeMounts: [{ name: CLAIM, mountPath: SITE_ROOT }],
   };
-  const steps = [mount, ...(isReleaseAtHand(context, seen) ? initContainers : [])];
+  const steps = [mount, ...(isReleaseAvailable(context, seen) ? initContainers : [])];
   return {
     ...shared,
     restartPolicy: "Never",
@@ -61,9 +61,9 @@ export function untilTrialEnds({ pods }: Observed): Step | undefined {
   if (pod?.status.phase === "Succeeded") return undefined;
   const statuses = [...(pod?.status.initContainerStatuses ?? []), ...(pod?.status.containerStatuses ?? [])];
   if (pod?.status.phase === "Failed") {
-    const lastWords =
+    const terminationMessage =
       statuses.find(({ state }) => state.terminated?.exitCode)?.state.terminated?.message ?? "no reason given";
-    throw new Error(`The site cannot start on the new volume: ${lastWords.trim()}`);
+    throw new Error(`The site cannot start on the new volume: ${terminationMessage.trim()}`);
   }
   if (statuses.some(({ state }) => state.running)) {
     return { reason: "today's release is being published on the new volume" };

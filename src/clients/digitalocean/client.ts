@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { messageOf } from "../../runtime/values";
+import { messageOf } from "../../common/values";
 import { ApiError } from "../errors";
 import { reasonIn, request } from "../http";
 import type { Account, DigitalOceanApi } from "./api";

@@ -3,7 +3,7 @@ import type * as k8s from "@kubernetes/client-node" with { "resolution-mode": "i
 import identity from "lodash/identity";
 import once from "lodash/once";
 import { z } from "zod";
-import { messageOf } from "../../runtime/values";
+import { messageOf } from "../../common/values";
 import { ApiError } from "../errors";
 import { reasonIn, request, type Answer } from "../http";
 import type { Body, KubernetesApi, Objects } from "./api";

@@ -2,7 +2,7 @@
 import { PassThrough } from "node:stream";
 import { promisify } from "node:util";
 import { z } from "zod";
-import { messageOf } from "../../runtime/values";
+import { messageOf } from "../../common/values";
 import type { Container } from "./api";
 import type { ClusterAccess } from "./credentials";
 import loadClient from "./load-client.cjs";

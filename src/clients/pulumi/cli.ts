@@ -9,7 +9,7 @@ export interface StackAddress {
 const LIMIT_SECONDS = 60;
 
 /** The JSON that a command prints about a stack. */
-export async function askPulumi(command: string[], stack: StackAddress, ...flags: string[]): Promise<unknown> {
+export async function pulumiJson(command: string[], stack: StackAddress, ...flags: string[]): Promise<unknown> {
   const printed = await runPulumi(command, stack.folder, `--stack=${stack.name}`, ...flags);
   if (!printed.startsWith("{")) throw new Error(`\`pulumi ${command.join(" ")}\` printed no JSON`);
   return JSON.parse(printed);

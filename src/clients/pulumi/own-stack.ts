@@ -1,8 +1,8 @@
 // The stack that this program runs for.
 import * as pulumi from "@pulumi/pulumi";
-import { projectFolder } from "../../runtime/project";
 import type { StackAddress } from "./cli";
 import { identify, type StackIdentity } from "./identity";
+import { projectFolder } from "./project";
 import { exportStack, type State } from "./state";
 
 /** What Pulumi calls the organization on a self-managed backend. */
@@ -11,7 +11,7 @@ const SELF_MANAGED = "organization";
 const addressOf = (name: string): StackAddress => ({ name, folder: projectFolder(pulumi.getRootDirectory()) });
 
 /** Asks under each name that its backend may know it by. */
-export async function askAboutOwnStack<T>(ask: (name: string) => Promise<T>): Promise<T> {
+export async function withOwnStackName<T>(ask: (name: string) => Promise<T>): Promise<T> {
   const [organization, stack] = [pulumi.getOrganization(), pulumi.getStack()];
   const answer = ask(`${organization}/${pulumi.getProject()}/${stack}`);
   // In its old layout, a self-managed backend takes only the bare name.
@@ -19,9 +19,9 @@ export async function askAboutOwnStack<T>(ask: (name: string) => Promise<T>): Pr
 }
 
 export function exportOwnStack(): Promise<State> {
-  return askAboutOwnStack((name) => exportStack(addressOf(name)));
+  return withOwnStackName((name) => exportStack(addressOf(name)));
 }
 
 export function identifyOwnStack(): Promise<StackIdentity> {
-  return askAboutOwnStack((name) => identify(addressOf(name), pulumi.getProject()));
+  return withOwnStackName((name) => identify(addressOf(name), pulumi.getProject()));
 }

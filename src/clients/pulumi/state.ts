@@ -1,6 +1,6 @@
 // The stack's state, as `pulumi stack export` gives it. That takes no lock, so it works in the middle of a run.
 import { z } from "zod";
-import { askPulumi, type StackAddress } from "./cli";
+import { pulumiJson, type StackAddress } from "./cli";
 
 const properties = z.record(z.string(), z.unknown()).default({});
 const resource = z.object({
@@ -32,5 +32,5 @@ export type StateResource = z.infer<typeof resource>;
 export type State = z.infer<typeof deployment>;
 
 export async function exportStack(stack: StackAddress, ...flags: string[]): Promise<State> {
-  return exported.parse(await askPulumi(["stack", "export"], stack, ...flags)).deployment;
+  return exported.parse(await pulumiJson(["stack", "export"], stack, ...flags)).deployment;
 }

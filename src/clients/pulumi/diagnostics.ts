@@ -1,0 +1,22 @@
+// Hands findings to Pulumi's engine, which prints them.
+import * as pulumi from "@pulumi/pulumi";
+import { format, type Finding } from "../../common/findings";
+import { plainError } from "./sdk-internals";
+
+const MOST_SHOWN = 20;
+
+function firstAndCount(findings: readonly Finding[]): string[] {
+  const shown = findings.slice(0, MOST_SHOWN).map(format);
+  const hidden = findings.length - shown.length;
+  return hidden > 0 ? [...shown, `There are ${hidden.toLocaleString("en")} more ${findings[0].level}s.`] : shown;
+}
+
+export const refusal = (...errors: Finding[]): pulumi.RunError => plainError(firstAndCount(errors).join("\n"));
+
+/** Logs the warnings, then stops the program with all the errors at once. */
+export function report(findings: Iterable<Finding>): void {
+  const all = [...findings];
+  for (const message of firstAndCount(all.filter(({ level }) => level === "warning"))) void pulumi.log.warn(message);
+  const errors = all.filter(({ level }) => level === "error");
+  if (errors.length > 0) throw refusal(...errors);
+}

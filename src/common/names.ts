@@ -1,0 +1,28 @@
+// How the site's pods and claims are found. The StatefulSet gives them their names.
+interface Named {
+  /** The StatefulSet's. */
+  readonly name: string;
+}
+
+/** The claim template's name. */
+export const CLAIM = "www";
+
+/** Where a pod has its volume. The scripts and nginx.conf name it too. */
+export const SITE_ROOT = "/usr/share/nginx/html";
+
+export const podName = ({ name }: Named, ordinal: number): string => `${name}-${ordinal}`;
+export const claimName = (web: Named, ordinal: number): string => `${CLAIM}-${podName(web, ordinal)}`;
+
+/** The StatefulSet and the pod that a claim is for. Undefined for any other claim. */
+export function ownerOfClaim(claim: string): { name: string; ordinal: number } | undefined {
+  const [, name, ordinal] = new RegExp(`^${CLAIM}-(.+)-(\\d+)$`).exec(claim) ?? [];
+  return name ? { name, ordinal: Number(ordinal) } : undefined;
+}
+
+export const selectorOf = ({ name }: Named): Record<string, string> => ({
+  "app.kubernetes.io/name": "nginx",
+  "app.kubernetes.io/instance": name,
+});
+
+/** In place of the id of the release whose assets may linger. publish.sh names these too. */
+export const LINGERING = { none: "none", asOnTheVolume: "kept" };

@@ -1,0 +1,64 @@
+// Compares the stack file with what is deployed, refuses what must not happen, and says what to build.
+import { report } from "../../clients/pulumi/diagnostics";
+import type { ClusterArgs } from "../../cluster";
+import type { Config } from "../../config";
+import type { Deployed } from "../../deployed";
+import { findTargetCluster } from "../../deployed/target-cluster";
+import type { EdgeArgs } from "../../edge";
+import type { Release } from "../../releases/release";
+import type { WebArgs } from "../../web";
+import { checkBackups } from "../backups";
+import type { Catalog } from "../catalog";
+import { checkEdits } from "../check-edits";
+import { checkNamespace, checkStorageClass, withLiveReplicas } from "../cluster-objects";
+import { checkLeftOut, checkRemovedAccessRules } from "../left-out";
+import { checkPendingDeletes } from "../pending-deletes";
+import { withLiveSize } from "../resized";
+import { checkSizes } from "../sizes";
+import { planCluster } from "./cluster";
+import { planContent } from "./content";
+import { planEdge } from "./edge";
+
+export interface Plan {
+  readonly cluster: ClusterArgs;
+  readonly edge?: EdgeArgs;
+  readonly web: Pick<WebArgs, "claims" | "content">;
+  /** Whether the stack is protected before or after this run. */
+  readonly isProtected: boolean;
+  /** What is deployed, less what this run makes anew. */
+  readonly surviving: Deployed;
+}
+
+export async function planEdit(config: Config, recorded: Deployed, catalog: Catalog, release?: Release): Promise<Plan> {
+  // Pulumi's own protection lets a replacement through when the same edit adds or drops it.
+  const isProtected = config.protect || recorded.isProtected;
+  const target = await findTargetCluster(config, recorded);
+  const resized = await withLiveSize(config, recorded);
+  const deployed = isProtected ? await withLiveReplicas(config.web, resized, target) : resized;
+
+  const { surviving, findings } = checkEdits(config, deployed, target?.id, isProtected);
+  if (isProtected) findings.push(...checkLeftOut(config, deployed), ...checkRemovedAccessRules(config, deployed));
+  report([
+    ...findings,
+    ...checkPendingDeletes(config, deployed, target?.id),
+    ...checkSizes(config, surviving, catalog.sizes),
+  ]);
+
+  // The edit is allowed. What is left to ask needs the cloud, and a cluster that is rebuilt has nothing to tell.
+  const isRebuilt = Boolean(deployed.cluster?.isManaged && !surviving.cluster);
+  const running = isRebuilt ? undefined : target;
+  const [cluster, edge, ...more] = await Promise.all([
+    planCluster(config, surviving, catalog, running),
+    planEdge(config.web, surviving),
+    checkNamespace(config.web, surviving, running),
+    checkStorageClass(config.web, surviving, running),
+  ]);
+  report([...cluster.findings, ...edge.findings, ...more.flat(), ...checkBackups(config, deployed, isRebuilt)]);
+
+  const claims = {
+    areNew: deployed.web !== undefined && surviving.web === undefined,
+    idleSize: config.web.replicas === 0 ? surviving.web?.settings.storage : undefined,
+  };
+  const web = { claims, content: planContent(config.web, release, deployed.published) };
+  return { cluster: cluster.args, edge: edge.args, web, isProtected, surviving };
+}

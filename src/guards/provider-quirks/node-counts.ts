@@ -1,0 +1,43 @@
+// With every update of a pool, the provider sends the count in the state. Under the autoscaler that one is stale.
+import clamp from "lodash/clamp";
+import cloneDeep from "lodash/cloneDeep";
+import { nodeRange, withCounts, type ClusterConfig, type PoolConfig } from "../../config/schema";
+import type { Deployed, DeployedPool } from "../../deployed";
+import { countNodes } from "../../deployed/cloud";
+import type { TargetCluster } from "../../deployed/target-cluster";
+import { DEFAULT_POOL_ROWS, EXTRA_POOL_ROWS } from "../rows/pools";
+import { differencesIn, type Section } from "../rows/sections";
+
+/** Gives each autoscaled pool that this run updates the count that it has now. */
+export async function withLiveCounts(
+  config: ClusterConfig,
+  deployed: Deployed,
+  target: TargetCluster,
+): Promise<ClusterConfig> {
+  const cluster = cloneDeep(config);
+
+  const settings = deployed.cluster?.settings.nodePool;
+  const lastUpdateFailed = deployed.cluster?.lastUpdateFailed ?? false;
+  if (settings && wouldSendStaleCount(DEFAULT_POOL_ROWS, cluster.nodePool, { settings, lastUpdateFailed })) {
+    keepCount(cluster.nodePool, (await target.readLive()).nodesInDefaultPool);
+  }
+  for (const [name, wanted] of Object.entries(cluster.nodePools)) {
+    const pool = deployed.pools.get(name);
+    if (pool?.settings.id && wouldSendStaleCount(EXTRA_POOL_ROWS, wanted, pool)) {
+      keepCount(wanted, await countNodes(target.id, name, pool.settings.id));
+    }
+  }
+  return cluster;
+}
+
+function wouldSendStaleCount(rows: Section["rows"], wanted: PoolConfig, pool: DeployedPool): boolean {
+  const { nodeCount } = pool.settings;
+  if (!wanted.autoScale || nodeCount === 0) return false;
+  const section = { at: "pool", rows, wanted: { ...withCounts(wanted), nodeCount }, deployed: pool.settings };
+  return pool.lastUpdateFailed || [...differencesIn(section)].length > 0;
+}
+
+function keepCount(pool: PoolConfig, liveCount: number): void {
+  const { min, max } = nodeRange(pool);
+  pool.nodeCount = clamp(liveCount, min, max);
+}

@@ -1,0 +1,27 @@
+// `resize` changes the cloud, the stack file and the state one after the other, and a colleague's file may lag for days.
+// A size that differs from the state's for that reason is no edit, and must not rebuild the cluster.
+import cloneDeep from "lodash/cloneDeep";
+import set from "lodash/set";
+import { refusal } from "../clients/pulumi/diagnostics";
+import { error } from "../common/findings";
+import type { Config } from "../config";
+import type { Deployed } from "../deployed";
+import { readPoolSizes } from "../deployed/cloud";
+
+export async function withLiveSize(config: Config, deployed: Deployed): Promise<Deployed> {
+  const { cluster } = deployed;
+  const wanted = config.cluster.nodePool.size;
+  const recorded = cluster?.settings.nodePool?.size;
+  if (!cluster?.isManaged || recorded === undefined || recorded === wanted) return deployed;
+
+  const { running, former } = await readPoolSizes(config, cluster.id);
+  if (running.includes(wanted)) {
+    return { ...deployed, cluster: set(cloneDeep(cluster), "settings.nodePool.size", wanted) };
+  }
+  const resized = running.at(-1);
+  if (!resized || !former.includes(wanted)) return deployed;
+  const fix = `Get the newest stack file, or write ${resized} here. To go back, run \`resize\` again.`;
+  throw refusal(
+    error("pool-resized", "cluster.nodePool.size", `the pool was resized from ${wanted} to ${resized}. ${fix}`),
+  );
+}

@@ -1,0 +1,55 @@
+// Checks web.nginx in the preview. It is no `nginx -t`: a bad value or pattern still shows only in the rollout.
+import { error, show, warning, type Finding } from "../../common/findings";
+import type { Names } from "../edge-conf";
+import { NginxSyntaxError, parseNginx, type Directive } from "../parse";
+import { checkGrammar, checkVariables } from "./grammar";
+import { checkOverriddenAccessRules } from "./overridden-access-rules";
+import { checkPitfalls, type PodAdditions } from "./pitfalls";
+import { NEWEST_KNOWN_MINOR } from "./vocabulary";
+
+export type { PodAdditions };
+export const NO_ADDITIONS: PodAdditions = { mounts: [], hasEgress: false, hasSidecars: false };
+export const ANY_ADDITIONS: PodAdditions = { mounts: ["/"], hasEgress: true, hasSidecars: true };
+
+const KEY = "web.nginx";
+
+/** Of any other image, we know neither the modules nor the files. */
+function isKnownImage(image: string): boolean {
+  const minor = /^(docker\.io\/)?(library\/)?nginx:1\.(\d+)/.exec(image)?.[3];
+  return Number(minor) <= NEWEST_KNOWN_MINOR;
+}
+
+interface Checked {
+  readonly nginx: string;
+  readonly image: string;
+  readonly loadBalancer?: Names;
+}
+
+export function* checkNginx(web: Checked, podAdditions: PodAdditions): Iterable<Finding> {
+  function finding(text: string, { dependsOnImage = false, isLocal = false }): Finding {
+    if (isLocal) return warning("nginx-doubtful", KEY, text);
+    if (!dependsOnImage || isKnownImage(web.image)) return error("nginx-refused", KEY, text);
+    return warning("nginx-doubtful", KEY, `${text} If web.image provides for it, all is well.`);
+  }
+
+  let block: Directive[];
+  try {
+    block = parseNginx(web.nginx);
+  } catch (failure) {
+    if (!(failure instanceof NginxSyntaxError)) throw failure;
+    // A module can bring a syntax of its own, as Lua's does.
+    yield finding(`line ${failure.line}: ${failure.message}`, { dependsOnImage: true });
+    return;
+  }
+  const { hostname, aliases = [] } = web.loadBalancer ?? {};
+  const problems = [
+    ...checkGrammar(block, "server"),
+    ...checkVariables(block),
+    ...checkOverriddenAccessRules(block),
+    ...checkPitfalls(block, hostname ? [hostname, ...aliases] : [], podAdditions),
+  ];
+  for (const problem of problems.sort((a, b) => a.directive.start - b.directive.start)) {
+    const { line, name, values } = problem.directive;
+    yield finding(`line ${line}, ${show([name, ...values].join(" "))}: ${problem.text}`, problem);
+  }
+}

@@ -1,0 +1,28 @@
+// The settings of other hosts. nginx reads none of them, so a path that they restrict would be open here.
+import * as fs from "node:fs";
+import { show } from "../common/findings";
+
+const SETTINGS = /^(_headers|_redirects|netlify\.toml|\.htaccess)$/i;
+/** stage-image.sh has the same. */
+const ACCESS_RULES = [
+  /basic-auth["' ]*[:=]/i,
+  /(^|[\s{,])role *= *[^: ]/i,
+  /\s(40[134]|410)!/,
+  /^\s*(authtype\s|deny\s+from|require\s+(?!all\s+granted))/i,
+];
+/** Stock files use this to hide dot files and editors' backups. */
+const STOCK_SECTION = /<FilesMatch[^]*?<\/FilesMatch>/gi;
+
+export const isRulesFile = (name: string): boolean => /^_(headers|redirects)(\.gz|\.br)?$/i.test(name);
+
+export function refuseForeignAccessRule(entry: string, file: string, name: string): void {
+  if (!SETTINGS.test(entry) || !fs.statSync(file, { throwIfNoEntry: false })?.isFile()) return;
+  // Without its zero bytes, UTF-16 reads the same.
+  const text = fs.readFileSync(file, "latin1").replaceAll("\0", "");
+  const lines = text.replace(STOCK_SECTION, (section) => section.replace(/./g, "")).split(/\r\n?|\n/);
+  // The line itself may hold a password.
+  const line = lines.findIndex((one) => ACCESS_RULES.some((rule) => rule.test(one.split("#")[0]))) + 1;
+  if (line === 0) return;
+  const fix = "Restrict that path in web.nginx, with auth_basic or deny, and remove the line.";
+  throw new Error(`line ${line} of ${show(name)} restricts a path, which nginx would leave open. ${fix}`);
+}

@@ -1,5 +1,5 @@
 // All that a restore can start from: the account's snapshots and volumes, each with the pod that it was for.
-import orderBy from "lodash/orderBy";
+import { orderBy } from "lodash";
 import { z } from "zod";
 import { ifFound } from "../clients/errors";
 import { CRON_JOB, PERSISTENT_VOLUME, type ItemOf } from "../clients/kubernetes/kinds";

@@ -2,7 +2,7 @@
 // which volume it was taken of. Each is a DigitalOcean tag that is attached to nothing. So it is free, and outlives the volume,
 // the cluster and the state.
 import { createHash } from "node:crypto";
-import differenceBy from "lodash/differenceBy";
+import { differenceBy } from "lodash";
 import { listTags, type DigitalOceanApi } from "../clients/digitalocean/api";
 import { ifFound } from "../clients/errors";
 import type { StackIdentity } from "../clients/pulumi/identity";

@@ -1,5 +1,5 @@
 // Matches the site's claims with DigitalOcean's volumes.
-import union from "lodash/union";
+import { union } from "lodash";
 import { z } from "zod";
 import { tags, type DigitalOceanApi } from "../clients/digitalocean/api";
 import { PERSISTENT_VOLUME, STORAGE_CLASS, VOLUME_CLAIM, type ItemOf } from "../clients/kubernetes/kinds";

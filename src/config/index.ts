@@ -1,6 +1,6 @@
 // The only reader of Pulumi config.
 import * as pulumi from "@pulumi/pulumi";
-import get from "lodash/get";
+import { get } from "lodash";
 import { refusal, report } from "../clients/pulumi/diagnostics";
 import { projectFile, projectFolder } from "../clients/pulumi/project";
 import { secretConfigKeys } from "../clients/pulumi/sdk-internals";

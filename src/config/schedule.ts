@@ -1,6 +1,6 @@
 // A CronJob's schedule, in UTC.
 import { Cron } from "croner";
-import memoize from "lodash/memoize";
+import { memoize } from "lodash";
 
 const NICKNAME = /^@(yearly|annually|monthly|weekly|daily|midnight|hourly)$/;
 /** croner reads more than Kubernetes does, such as L, # and a range that ends in Sunday. So each field is held to what both read. */

@@ -1,5 +1,5 @@
 // What the deployed pod template publishes, read from the arguments of publish.sh and from its settings.
-import get from "lodash/get";
+import { get } from "lodash";
 import { z } from "zod";
 import type { StateResource } from "../clients/pulumi/state";
 import { LINGERING } from "../common/names";

@@ -1,7 +1,7 @@
 // What the commands know about a stack: its config and its state, from the Pulumi CLI, and the ways to its cloud.
 import fs from "node:fs";
 import path from "node:path";
-import once from "lodash/once";
+import { once } from "lodash";
 import { parse } from "yaml";
 import { z } from "zod";
 import { systemClock, type Clock } from "../clients/clock";

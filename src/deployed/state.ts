@@ -1,5 +1,5 @@
 // From the stack's state to what is deployed. The engine plans against the state, so the guards must too.
-import get from "lodash/get";
+import { get } from "lodash";
 import { z } from "zod";
 import type { State, StateResource } from "../clients/pulumi/state";
 import { ownerOfClaim } from "../common/names";

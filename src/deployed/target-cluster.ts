@@ -1,5 +1,5 @@
 // Which running cluster the stack file leads to: the stack's own, one to import, or one that it only uses.
-import once from "lodash/once";
+import { once } from "lodash";
 import { clients } from "../clients";
 import { lookUp } from "../clients/digitalocean/look-up";
 import type { KubernetesApi } from "../clients/kubernetes/api";

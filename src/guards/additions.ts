@@ -1,6 +1,6 @@
 // Refuses what a project adds to the pods, where that would break them or take the place of something of ours.
 import * as path from "node:path";
-import differenceBy from "lodash/differenceBy";
+import { differenceBy } from "lodash";
 import { z } from "zod";
 import { report } from "../clients/pulumi/diagnostics";
 import { error, show, type Finding } from "../common/findings";

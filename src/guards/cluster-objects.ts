@@ -1,5 +1,5 @@
 // The guards that must look at the cluster's own objects. Each asks only in the runs where the answer matters.
-import isMatch from "lodash/isMatch";
+import { isMatch } from "lodash";
 import { ifFound } from "../clients/errors";
 import { NAMESPACE, SERVICE, STATEFUL_SET, STORAGE_CLASS, VOLUME_CLAIM } from "../clients/kubernetes/kinds";
 import { report } from "../clients/pulumi/diagnostics";

@@ -1,6 +1,5 @@
 // Pulumi versions differ on an import whose inputs do not match: some fail, some change the cluster. Here it is refused.
-import get from "lodash/get";
-import pick from "lodash/pick";
+import { get, pick } from "lodash";
 import { error, warning, type Finding } from "../common/findings";
 import { isSet } from "../common/values";
 import { withCounts, type ClusterConfig } from "../config/schema";

@@ -1,7 +1,7 @@
 // A destroy deletes in reverse order of dependency. The lock depends on everything, so it comes first, and while it is
 // protected nothing goes. Protecting the load balancer itself would also refuse the edit that removes it.
 import * as pulumi from "@pulumi/pulumi";
-import get from "lodash/get";
+import { get } from "lodash";
 import { awaitOutputs } from "../clients/pulumi/sdk-internals";
 import type { Cluster } from "../cluster";
 import { isSet } from "../common/values";

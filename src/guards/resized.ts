@@ -1,7 +1,6 @@
 // `resize` changes the cloud, the stack file and the state one after the other, and a colleague's file may lag for days.
 // A size that differs from the state's for that reason is no edit, and must not rebuild the cluster.
-import cloneDeep from "lodash/cloneDeep";
-import set from "lodash/set";
+import { cloneDeep, set } from "lodash";
 import { refusal } from "../clients/pulumi/diagnostics";
 import { error } from "../common/findings";
 import type { Config } from "../config";

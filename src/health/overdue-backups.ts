@@ -1,5 +1,5 @@
 // For `drift`: the pods whose newest ready backup is older than the schedule allows, and why.
-import maxBy from "lodash/maxBy";
+import { maxBy } from "lodash";
 import { BACKUP, JOB_MINUTES } from "../backups/names";
 import { isBackupOf, listSnapshots, readBackupObjects, type BackupObject } from "../backups/snapshots";
 import { podsOf } from "../backups/take";

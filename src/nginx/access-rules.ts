@@ -1,6 +1,5 @@
 // The parts of web.nginx that decide who gets a file.
-import attempt from "lodash/attempt";
-import differenceBy from "lodash/differenceBy";
+import { attempt, differenceBy } from "lodash";
 import { allIn, matchOf, NginxSyntaxError, parseNginx, type Directive } from "./parse";
 
 export interface AccessRule {

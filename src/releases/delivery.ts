@@ -1,6 +1,6 @@
 // Gets a release to one pod. The others fetch it from that one as they start.
 import { setTimeout as sleep } from "node:timers/promises";
-import maxBy from "lodash/maxBy";
+import { maxBy } from "lodash";
 import type { Container } from "../clients/kubernetes/api";
 import { RELEASE, type StatefulSetClient, type WebPod } from "../clients/kubernetes/stateful-set";
 import { refusal, report } from "../clients/pulumi/diagnostics";

@@ -1,7 +1,7 @@
 // A release is a folder under the hash of its names and bytes. Every checkout gives the same id, with no archive made.
 import { createHash, type Hash } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
-import chunk from "lodash/chunk";
+import { chunk } from "lodash";
 import { refusal } from "../clients/pulumi/diagnostics";
 import { error } from "../common/findings";
 import { messageOf } from "../common/values";

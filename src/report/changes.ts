@@ -1,5 +1,5 @@
 // Turns the engine's steps into one row a resource, each with its risk.
-import get from "lodash/get";
+import { get } from "lodash";
 import { kindOf, nameOf, type Preview, type Step } from "./events";
 import { siteIn, type BeforeAndAfter } from "./site";
 import { valuesOf, type Value } from "./values";

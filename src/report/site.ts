@@ -1,5 +1,5 @@
 // The site before and after a plan, in the few facts that decide what its visitors see.
-import get from "lodash/get";
+import { get } from "lodash";
 import { z } from "zod";
 import { RELEASE } from "../clients/kubernetes/stateful-set";
 import { aliasesIn } from "../nginx/edge-conf";

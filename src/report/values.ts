@@ -1,7 +1,5 @@
 // The old and the new value of each field that a step changes, under a name that a reviewer can read.
-import get from "lodash/get";
-import isEqual from "lodash/isEqual";
-import union from "lodash/union";
+import { get, isEqual, union } from "lodash";
 import { z } from "zod";
 import { isMap } from "../common/values";
 import { ANNOTATION_PREFIX } from "../edge/annotations";

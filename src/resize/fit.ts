@@ -1,7 +1,5 @@
 // How many nodes of a size the pods of a pool need, by what they request and by their volumes.
-import groupBy from "lodash/groupBy";
-import sortBy from "lodash/sortBy";
-import sumBy from "lodash/sumBy";
+import { groupBy, sortBy, sumBy } from "lodash";
 import { allocatableMebibytes, VOLUMES_PER_NODE } from "../config/rules/placement";
 import type { Size } from "../cost";
 import { fullNameOf, isMovable, type Pod } from "./observe";

@@ -1,7 +1,5 @@
 // Checks a new size against the account, the stack file and the running pods, before anything changes.
-import cloneDeep from "lodash/cloneDeep";
-import differenceBy from "lodash/differenceBy";
-import set from "lodash/set";
+import { cloneDeep, differenceBy, set } from "lodash";
 import { z } from "zod";
 import type { DigitalOceanApi } from "../clients/digitalocean/api";
 import { lastWarningEvent } from "../clients/kubernetes/events";

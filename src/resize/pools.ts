@@ -1,5 +1,5 @@
 // DigitalOcean's side of a resize: the new pool is made, and the old ones are deleted.
-import pickBy from "lodash/pickBy";
+import { pickBy } from "lodash";
 import type { Action, Step } from "../clients/steps";
 import { resizedFrom, type LivePool } from "../cluster/default-pools";
 import type { Resize } from "./plan";

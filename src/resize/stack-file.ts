@@ -1,10 +1,7 @@
 // Writes the new size to the stack file, and leaves all else in it as it is.
 import fs from "node:fs";
 import path from "node:path";
-import cloneDeep from "lodash/cloneDeep";
-import get from "lodash/get";
-import isEqual from "lodash/isEqual";
-import set from "lodash/set";
+import { cloneDeep, get, isEqual, set } from "lodash";
 import { isAlias, isMap, isScalar, parse, parseDocument } from "yaml";
 import { stackFileOf } from "../config/misplaced-keys";
 import { PREFIX } from "../config/schema";

@@ -1,5 +1,5 @@
 // What a pod gets when the command names nothing. Its newest backup will not do: after a loss, that is of an empty volume.
-import uniqBy from "lodash/uniqBy";
+import { uniqBy } from "lodash";
 import { podName } from "../../common/names";
 import { ageOf, commandLine, inUtc } from "../../common/wording";
 import { isListed, type Source } from "../inventory";

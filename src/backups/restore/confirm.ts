@@ -1,5 +1,5 @@
 // What the user agrees to: a new restore, or the rest of one that was cut short.
-import isEqual from "lodash/isEqual";
+import { isEqual } from "lodash";
 import { runSteps } from "../../clients/steps";
 import { podName } from "../../common/names";
 import { ageOf } from "../../common/wording";

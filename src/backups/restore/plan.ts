@@ -1,8 +1,5 @@
 // Chooses what goes under which pod, and refuses what cannot work, before anything changes.
-import difference from "lodash/difference";
-import range from "lodash/range";
-import sortBy from "lodash/sortBy";
-import uniq from "lodash/uniq";
+import { difference, range, sortBy, uniq } from "lodash";
 import { show } from "../../common/findings";
 import { claimName, podName } from "../../common/names";
 import { mebibytes } from "../../common/quantities";

@@ -1,5 +1,5 @@
 // The new volume, under a claim of the restore's own. The pod and its claim stay as they are meanwhile.
-import isMatch from "lodash/isMatch";
+import { isMatch } from "lodash";
 import {
   PERSISTENT_VOLUME,
   SNAPSHOT,

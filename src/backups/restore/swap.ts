@@ -1,6 +1,5 @@
 // Puts the new volume under the pod, or turns back while the pod still has its claim.
-import isMatch from "lodash/isMatch";
-import minBy from "lodash/minBy";
+import { isMatch, minBy } from "lodash";
 import { PERSISTENT_VOLUME, POD, SNAPSHOT, SNAPSHOT_CONTENT, VOLUME_CLAIM } from "../../clients/kubernetes/kinds";
 import { create, patch, remove, type Step } from "../../clients/steps";
 import { claimName, podName, selectorOf } from "../../common/names";

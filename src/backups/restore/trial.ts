@@ -1,6 +1,6 @@
 // A pod that tries the new volume out. It runs the site's own init containers, and so publishes today's release there
 // while the old pod can still hand that over. With one replica, there would be no pod to fetch it from afterwards.
-import pick from "lodash/pick";
+import { pick } from "lodash";
 import { NETWORK_POLICY, POD } from "../../clients/kubernetes/kinds";
 import { RELEASE } from "../../clients/kubernetes/stateful-set";
 import { create, remove, type Step } from "../../clients/steps";

@@ -1,7 +1,6 @@
 // The API server through @kubernetes/client-node. That takes a second to load, so it waits for the first call.
 import type * as k8s from "@kubernetes/client-node" with { "resolution-mode": "import" };
-import identity from "lodash/identity";
-import once from "lodash/once";
+import { identity, once } from "lodash";
 import { z } from "zod";
 import { messageOf } from "../../common/values";
 import { ApiError } from "../errors";

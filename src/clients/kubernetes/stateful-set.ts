@@ -1,5 +1,5 @@
 // The StatefulSet, its pods and its claims as they are at this moment, for the steps that Pulumi has no resource for.
-import isMatch from "lodash/isMatch";
+import { isMatch } from "lodash";
 import { claimName, selectorOf } from "../../common/names";
 import { mebibytes } from "../../common/quantities";
 import { ifFound } from "../errors";

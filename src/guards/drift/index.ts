@@ -5,7 +5,7 @@ import { NetworkPolicy } from "@pulumi/kubernetes/networking/v1";
 import { PodDisruptionBudget } from "@pulumi/kubernetes/policy/v1";
 import type { apps } from "@pulumi/kubernetes/types/output";
 import * as pulumi from "@pulumi/pulumi";
-import get from "lodash/get";
+import { get } from "lodash";
 import { report } from "../../clients/pulumi/diagnostics";
 import { awaitOutput, awaitOutputs } from "../../clients/pulumi/sdk-internals";
 import type { Cluster } from "../../cluster";

@@ -1,5 +1,5 @@
 // What the cluster's builder is handed: the settings to send, and what Pulumi must not compare.
-import get from "lodash/get";
+import { get } from "lodash";
 import isBelow from "semver/functions/lt";
 import { refusal } from "../../clients/pulumi/diagnostics";
 import type { ClusterArgs } from "../../cluster";

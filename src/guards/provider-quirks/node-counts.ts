@@ -1,6 +1,5 @@
 // With every update of a pool, the provider sends the count in the state. Under the autoscaler that one is stale.
-import clamp from "lodash/clamp";
-import cloneDeep from "lodash/cloneDeep";
+import { clamp, cloneDeep } from "lodash";
 import { nodeRange, withCounts, type ClusterConfig, type PoolConfig } from "../../config/schema";
 import type { Deployed, DeployedPool } from "../../deployed";
 import { countNodes } from "../../deployed/cloud";

@@ -1,7 +1,7 @@
 // When DigitalOcean rejects an update, its provider still records the new values, so the retry finds nothing to send.
 // That retry ends with a read, which shows what is really there.
 import * as pulumi from "@pulumi/pulumi";
-import differenceBy from "lodash/differenceBy";
+import { differenceBy } from "lodash";
 import { report } from "../../clients/pulumi/diagnostics";
 import { awaitOutputs } from "../../clients/pulumi/sdk-internals";
 import type { Cluster } from "../../cluster";

@@ -1,7 +1,5 @@
 // The provider passes over some removals. For those, the rows say what to send in place of the key.
-import cloneDeep from "lodash/cloneDeep";
-import get from "lodash/get";
-import set from "lodash/set";
+import { cloneDeep, get, set } from "lodash";
 import { error, warning, type Finding } from "../../common/findings";
 import { isSet } from "../../common/values";
 import type { ClusterConfig } from "../../config/schema";

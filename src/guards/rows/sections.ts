@@ -1,6 +1,5 @@
 // Lines each table of rows up with its part of the stack file, and with its part of what is deployed.
-import defaults from "lodash/defaults";
-import get from "lodash/get";
+import { defaults, get } from "lodash";
 import type { ClusterConfig, WebConfig } from "../../config/schema";
 import type { Deployed, DeployedWeb } from "../../deployed";
 import { areEquivalent } from "../../deployed/provider-outputs";

@@ -1,5 +1,5 @@
 // Redirects that never end. The load balancer speaks plain HTTP to nginx, and every alias leads back to the hostname.
-import attempt from "lodash/attempt";
+import { attempt } from "lodash";
 import { allIn, isRootLocation, matchOf, type Directive } from "../parse";
 import type { Problem } from "./problem";
 

@@ -1,5 +1,6 @@
 import { createBackups } from "./src/backups";
 import { tagVolumesAfterRollout } from "./src/backups/after-rollout";
+import { awaitSteps } from "./src/clients/pulumi/diagnostics";
 import { createCluster } from "./src/cluster";
 import { createProvider } from "./src/cluster/provider";
 import { readConfig } from "./src/config";
@@ -7,7 +8,7 @@ import { estimateCost } from "./src/cost";
 import { readDeployed } from "./src/deployed/read";
 import { createEdge } from "./src/edge";
 import { reloadAliases } from "./src/edge/reload-aliases";
-import { checkAdditions, checkRetry, createLock, planEdit, readCatalog, reportDrift } from "./src/guards";
+import { checkAdditions, createLock, planEdit, readCatalog, reconcileRejectedUpdate, reportDrift } from "./src/guards";
 import type { ProgramOutputs } from "./src/outputs";
 import { releaseOf, uploadToRunningPod, uploadToStartingPods } from "./src/releases";
 import { createWeb } from "./src/web";
@@ -29,8 +30,8 @@ async function doksNginx({ extend }: doksNginx.Options = {}): Promise<ProgramOut
   const namespace = createNamespace(config, cluster, provider);
   const handles = { cluster: cluster.resource, provider, namespace };
   const additions = extend ? checkAdditions(config, await extend(handles)) : {};
-  const pods = connect(config.web, kubeconfig);
-  const beforeRollout = uploadToRunningPod(pods, config.web, release);
+  const connection = connect(config.web, kubeconfig);
+  const beforeRollout = uploadToRunningPod(connection, config.web, release);
   const web = createWeb(config, { cluster, provider, namespace, additions, beforeRollout, ...plan.web });
   const edge = plan.edge && createEdge(plan.edge, web, provider);
   const backups = createBackups(config.web, web, provider);
@@ -40,12 +41,13 @@ async function doksNginx({ extend }: doksNginx.Options = {}): Promise<ProgramOut
   reportDrift(config, plan, cluster, resources);
 
   // What `up` does outside Pulumi's resources: before the rollout, during it and after it. A preview does none of it.
-  await Promise.all([
-    checkRetry(config, plan, cluster),
-    beforeRollout.then(() => uploadToStartingPods(pods, config.web, web, release)),
-    growClaims(pods, config.web, web),
-    reloadAliases(pods, config.web, web),
-    tagVolumesAfterRollout(pods, config, web),
+  await awaitSteps([
+    reconcileRejectedUpdate(config, plan, cluster),
+    beforeRollout,
+    uploadToStartingPods(connection, config.web, web, release),
+    growClaims(connection, config.web, web),
+    reloadAliases(connection, config.web, web),
+    tagVolumesAfterRollout(connection, config, web),
   ]);
 
   const monthlyCostUsd = estimateCost(config, plan.surviving, catalog.sizes);

@@ -1,6 +1,6 @@
 import { clients } from "../clients";
 import type { Connection } from "../clients/kubernetes/stateful-set";
-import { report } from "../clients/pulumi/diagnostics";
+import { warnOrThrow } from "../clients/pulumi/diagnostics";
 import { awaitOutput } from "../clients/pulumi/sdk-internals";
 import { cloudOf } from "../cluster/account";
 import { warning } from "../common/findings";
@@ -19,6 +19,6 @@ export async function tagVolumesAfterRollout(connection: Connection, config: Con
   try {
     await tagVolumes(statefulSet, await cloudOf(config), ownerOf(await clients().identifyOwnStack()));
   } catch (failure) {
-    report([warning("volumes-not-noted", "web.backups", notTagged(messageOf(failure)))]);
+    warnOrThrow([warning("volumes-not-noted", "web.backups", notTagged(messageOf(failure)))]);
   }
 }

@@ -116,20 +116,20 @@ function originOf(
   const problem = regions.includes(region)
     ? undefined
     : `it is in ${regions.join(", ")}, and the stack is in ${region}`;
-  const entries = volumeTags.owners.filter((entry) => entry.volumeId === volumeId);
-  const known = { volumeId, fileSystem: entries.at(0)?.fileSystem, problem };
+  const ownerTags = volumeTags.owners.filter((entry) => entry.volumeId === volumeId);
+  const known = { volumeId, fileSystem: ownerTags.at(0)?.fileSystem, problem };
   if (!/^(pvc|snapshot)-[0-9a-f-]{36}$/.test(name)) return { ...known, whose: "someone else's" };
 
-  const own = entries.find((entry) => isSameOwner(entry.owner, owner));
+  const own = ownerTags.find((entry) => isSameOwner(entry.owner, owner));
   if (own) return { ...known, whose: "ours", ordinal: own.ordinal };
-  const ofSameName = entries.find((entry) => entry.owner.name === owner.name);
+  const ofSameName = ownerTags.find((entry) => entry.owner.name === owner.name);
   if (ofSameName) return { ...known, whose: "uncertain", ordinal: ofSameName.ordinal };
-  const isStray = !problem && entries.length === 0 && !tags.some((tag) => clusterTags.includes(tag));
+  const isStray = !problem && ownerTags.length === 0 && !tags.some((tag) => clusterTags.includes(tag));
   return { ...known, whose: isStray ? "uncertain" : "someone else's" };
 }
 
 /** Whether a tag outweighs what the cluster remembers. One that has only this stack's name does not. */
-function isOfAnotherStack(volumeId: string, { volumeTags, owner }: AccountView): boolean {
+function isTaggedForAnotherStack(volumeId: string, { volumeTags, owner }: AccountView): boolean {
   const mayBeOurs = (entry: OwnerTag): boolean =>
     isSameOwner(entry.owner, owner) || isSameOwner(entry.owner, { name: owner.name });
   return volumeTags.owners.some((entry) => entry.volumeId === volumeId && !mayBeOurs(entry));
@@ -155,7 +155,7 @@ function backupFrom(snapshot: Snapshot, account: AccountView, cluster: ClusterVi
   if (content && !content.className?.startsWith(BACKUP)) {
     return { ...source, whose: "someone else's", ordinal: undefined };
   }
-  if (content?.ordinal === undefined || isOfAnotherStack(volumeId, account)) return source;
+  if (content?.ordinal === undefined || isTaggedForAnotherStack(volumeId, account)) return source;
   return { ...source, whose: "ours", ordinal: source.ordinal ?? content.ordinal };
 }
 
@@ -179,7 +179,7 @@ function volumeFrom(volume: Volume, account: AccountView, cluster: ClusterView |
   const claim = inCluster?.spec.claimRef;
   let source: Source = { id, kind: "volume", createdAt, gibibytes, ...originOf(id, volume, account) };
 
-  if (claim && cluster && wasClaimedBySite(inCluster, cluster.namespace) && !isOfAnotherStack(id, account)) {
+  if (claim && cluster && wasClaimedBySite(inCluster, cluster.namespace) && !isTaggedForAnotherStack(id, account)) {
     source = { ...source, whose: "ours", ordinal: source.ordinal ?? ownerOfClaim(claim.name)?.ordinal };
   }
 

@@ -21,7 +21,7 @@ const IN_THE_NAMESPACE = [
   { apiGroups: [""], resources: ["configmaps"], resourceNames: [RESTORE], verbs: ["get"] },
   { apiGroups: [SNAPSHOTS], resources: ["volumesnapshots"], verbs: ["list", "create", "delete"] },
 ];
-/** Only its content can free a snapshot at DigitalOcean, and contents belong to no namespace. */
+/** Only its VolumeSnapshotContent can delete a snapshot at DigitalOcean, and that kind has no namespace. */
 const IN_THE_CLUSTER = [{ ...CONTENTS, verbs: ["patch", "delete"] }];
 
 export function createRbac(metadata: Metadata, clusterWide: Metadata, provider: Provider): pulumi.CustomResource[] {
@@ -49,7 +49,7 @@ export function createRbac(metadata: Metadata, clusterWide: Metadata, provider: 
   return [account, role, binding, ...admissionPolicy, clusterRole, clusterBinding];
 }
 
-/** A role cannot tell the job's own contents from those of others, so an admission policy does. */
+/** A role cannot tell the job's own VolumeSnapshotContents from those of others, so an admission policy does. */
 function createAdmissionPolicy(
   { namespace }: Metadata,
   clusterWide: Metadata,

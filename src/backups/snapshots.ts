@@ -39,7 +39,7 @@ export interface BackupObject {
   readonly id?: string;
 }
 
-/** A snapshot that the cluster has a content for, but that is none of the job's VolumeSnapshots. */
+/** A snapshot that the cluster has a VolumeSnapshotContent for, but that is none of the job's VolumeSnapshots. */
 export interface OtherContent {
   readonly id?: string;
   readonly volumeId?: string;

@@ -1,5 +1,5 @@
 // Which stack and pod each volume was for, and which volume it came from. Once the cluster is gone, a snapshot says only
-// which volume it was taken of. Each is a DigitalOcean tag that is attached to nothing. So it is free, and outlives the volume,
+// which volume it was taken of. Each record is a DigitalOcean tag that is attached to nothing. So it is free, and outlives the volume,
 // the cluster and the state.
 import { createHash } from "node:crypto";
 import { differenceBy } from "lodash";
@@ -66,17 +66,17 @@ export async function readVolumeTags(cloud: DigitalOceanApi): Promise<VolumeTags
 }
 
 /** The volume, and all that its files have come from. */
-export function lineageOf(volumeId: string | undefined, links: readonly LineageTag[]): string[] {
+export function lineageOf(volumeId: string | undefined, lineageTags: readonly LineageTag[]): string[] {
   const found = new Set(volumeId ? [volumeId] : []);
   for (const id of found) {
-    for (const link of links) if (link.volumeId === id && link.relation === "from") found.add(link.earlierId);
+    for (const link of lineageTags) if (link.volumeId === id && link.relation === "from") found.add(link.earlierId);
   }
   return [...found];
 }
 
-export async function writeLineageTags(cloud: DigitalOceanApi, links: readonly LineageTag[]): Promise<void> {
+export async function writeLineageTags(cloud: DigitalOceanApi, lineageTags: readonly LineageTag[]): Promise<void> {
   const known = await listTags(cloud);
-  for (const { volumeId, relation, earlierId } of links) {
+  for (const { volumeId, relation, earlierId } of lineageTags) {
     const name = `doks-nginx:${volumeId}:restored-${relation}:${earlierId}`;
     if (volumeId !== earlierId && !known.includes(name)) await cloud.call("POST", "tags", { name });
   }
@@ -103,10 +103,10 @@ export async function tagCurrentVolumes(
 /** Each takes the place of what is `known` about its volume. */
 export async function writeOwnerTags(
   cloud: DigitalOceanApi,
-  entries: readonly OwnerTag[],
+  ownerTags: readonly OwnerTag[],
   known: readonly OwnerTag[],
 ): Promise<void> {
-  for (const entry of entries) {
+  for (const entry of ownerTags) {
     const earlier = known.filter(({ volumeId }) => volumeId === entry.volumeId).map(tagOf);
     if (!earlier.includes(tagOf(entry))) await cloud.call("POST", "tags", { name: tagOf(entry) });
     // A restore has put the volume under another pod, or the stack has a new name.

@@ -58,7 +58,7 @@ export async function tagVolumes(statefulSet: StatefulSetClient, cloud: DigitalO
     listVolumes(cloud),
     readBackupObjects(statefulSet),
   ]);
-  const entries = claims.flatMap(({ ordinal, spec }) => {
+  const ownerTags = claims.flatMap(({ ordinal, spec }) => {
     const bound = persistentVolumes.find(({ metadata }) => metadata.name === spec.volumeName);
     const itsClass = classes.find(({ metadata }) => metadata.name === spec.storageClassName);
     const volumeId = bound && volumes.find((volume) => backs(volume, bound))?.id;
@@ -70,11 +70,11 @@ export async function tagVolumes(statefulSet: StatefulSetClient, cloud: DigitalO
     ...volumes.filter((volume) => released.some((one) => backs(volume, one))).map(({ id }) => id),
     ...[...objects, ...others.filter(({ ordinal }) => ordinal !== undefined)].flatMap(({ volumeId }) => volumeId ?? []),
   ];
-  await tagCurrentVolumes(cloud, entries, { attached, remembered });
+  await tagCurrentVolumes(cloud, ownerTags, { attached, remembered });
 
   // A volume that an earlier version has put back is older than its claim. The job must count its backups towards the 25.
   for (const claim of claims) {
-    const volumeId = entries.find(({ ordinal }) => ordinal === claim.ordinal)?.volumeId;
+    const volumeId = ownerTags.find(({ ordinal }) => ordinal === claim.ordinal)?.volumeId;
     const unknown = objects.filter((one) => volumeId && one.volumeId === volumeId && !isBackupOf(claim, one));
     const names = union(
       inheritedBy(claim),
@@ -87,13 +87,13 @@ export async function tagVolumes(statefulSet: StatefulSetClient, cloud: DigitalO
 }
 
 export const notTagged = (cause: string): string =>
-  `could not record in tags which volume each pod has (${cause}). Without that, a restore after the loss of the cluster cannot tell them apart. It takes the scopes block_storage:read and those of tag.`;
+  `could not record in tags which volume each pod has (${cause}). Without that, a restore after the loss of the cluster cannot tell them apart. The token needs block_storage:read and the tag scopes.`;
 
 /** The tags matter only to a later restore, so a failure to write them stops nothing. */
-export async function tagVolumesOrWarn(stack: DeployedStack, links?: () => Promise<LineageTag[]>): Promise<void> {
+export async function tagVolumesOrWarn(stack: DeployedStack, lineageTags?: () => Promise<LineageTag[]>): Promise<void> {
   try {
     await tagVolumes(stack.statefulSet, stack.cloud, ownerOf(await stack.identity()));
-    if (links) await writeLineageTags(stack.cloud, await links());
+    if (lineageTags) await writeLineageTags(stack.cloud, await lineageTags());
   } catch (failure) {
     stack.terminal.warn(`Warning: ${notTagged(messageOf(failure))}`);
   }

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
 import isAtLeast from "semver/functions/gte";
 import { causeOf, withTimeout } from "../clients/digitalocean/look-up";
-import { refusal, report } from "../clients/pulumi/diagnostics";
+import { refusal, warnOrThrow } from "../clients/pulumi/diagnostics";
 import { error, warning } from "../common/findings";
 import { findByName } from "./look-ups";
 
@@ -22,7 +22,7 @@ export async function waitForUpgrade(name: string, slug: string): Promise<void> 
     const live = await findWithRetries(name);
     if (!live) {
       const text = "cannot follow the upgrade. If a later step fails, run `pulumi up` again once it is over.";
-      return report([warning("upgrade-unconfirmed", KEY, text)]);
+      return warnOrThrow([warning("upgrade-unconfirmed", KEY, text)]);
     }
     if (live.status !== "running") continue;
     if (isAtLeast(live.version, slug)) return;

@@ -1,7 +1,7 @@
 // The only reader of Pulumi config.
 import * as pulumi from "@pulumi/pulumi";
 import { get } from "lodash";
-import { refusal, report } from "../clients/pulumi/diagnostics";
+import { refusal, warnOrThrow } from "../clients/pulumi/diagnostics";
 import { projectFile, projectFolder } from "../clients/pulumi/project";
 import { secretConfigKeys } from "../clients/pulumi/sdk-internals";
 import { error, show, warning, type Finding } from "../common/findings";
@@ -43,7 +43,7 @@ export function readConfig({ isExtended = false } = {}): Config {
   const account = { token: digitalocean.getSecret("token"), apiEndpoint: digitalocean.get("apiEndpoint") };
   const file = projectFile(pulumi.getRootDirectory());
 
-  report([
+  warnOrThrow([
     ...tooLarge,
     ...(file ? checkFiles(file, pulumi.getStack()) : []),
     ...checkPrefixes(entries),

@@ -1,7 +1,7 @@
 // Gets at the state, and decides whether a run may go on without it.
 import { z } from "zod";
 import { clients } from "../clients";
-import { refusal, report } from "../clients/pulumi/diagnostics";
+import { refusal, warnOrThrow } from "../clients/pulumi/diagnostics";
 import { withOwnStackName } from "../clients/pulumi/own-stack";
 import { readResourceOutputs } from "../clients/pulumi/sdk-internals";
 import { EMPTY_STATE } from "../clients/pulumi/state";
@@ -22,7 +22,7 @@ export async function readDeployed({ protect }: Config): Promise<Deployed> {
       throw refusal(error("state-unreadable", "protect", text));
     }
     const text = `${unreadable} This run cannot compare the stack file with what is deployed, so read its plan.`;
-    report([warning("state-unreadable", "protect", text)]);
+    warnOrThrow([warning("state-unreadable", "protect", text)]);
     return deployedIn(EMPTY_STATE);
   }
 }

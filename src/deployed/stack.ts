@@ -70,7 +70,7 @@ export async function openStack(name: string, terminal: Terminal): Promise<Stack
 
   const deployed = deployedIn(state);
   const { kubeconfig, web } = deployed;
-  const { namespace, name: statefulSet } = web?.settings ?? {};
+  const { namespace, name: statefulSetName } = web?.settings ?? {};
   const kubernetes = kubeconfig ? kubernetesClient(credentialsIn(kubeconfig)) : undefined;
   return {
     name,
@@ -84,7 +84,9 @@ export async function openStack(name: string, terminal: Terminal): Promise<Stack
     terminal,
     kubernetes,
     statefulSet:
-      kubernetes && namespace && statefulSet ? new StatefulSetClient(kubernetes, namespace, statefulSet) : undefined,
+      kubernetes && namespace && statefulSetName
+        ? new StatefulSetClient(kubernetes, namespace, statefulSetName)
+        : undefined,
   };
 }
 

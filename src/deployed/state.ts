@@ -89,8 +89,8 @@ export function deployedIn({ resources, pending_operations }: State): Deployed {
   const cluster = find(CLUSTER) ?? find(EXISTING_CLUSTER);
   const statefulSet = find(STATEFUL_SET);
   // Halfway through a move, the namespace is the new one, but the data is still with the StatefulSet.
-  const site = statefulSet ?? find(NAMESPACE);
-  const ref = site && refOf(site, resources);
+  const anchor = statefulSet ?? find(NAMESPACE);
+  const ref = anchor && refOf(anchor, resources);
   const ownPatches = allOf(TYPES.claim).filter((patch) => /^www-\d+$/.test(nameOf(patch)));
   const patches = ownPatches.filter((patch) => refOf(patch, resources).clusterId === ref?.clusterId);
   const [certificate, backups] = [find(CERTIFICATE), find(BACKUPS)];
@@ -159,8 +159,8 @@ function pendingDeletesIn(all: StateResource[]): PendingDelete[] {
   });
 }
 
-function webIn(place: ObjectRef, statefulSet: StateResource | undefined, patches: StateResource[]): DeployedWeb {
-  const { clusterId, namespace } = place;
+function webIn(ref: ObjectRef, statefulSet: StateResource | undefined, patches: StateResource[]): DeployedWeb {
+  const { clusterId, namespace } = ref;
   const claims = patches
     .flatMap((patch) => claimOutputs.safeParse(valuesOf(patch)).data ?? [])
     .filter(({ metadata }) => metadata.namespace === namespace);

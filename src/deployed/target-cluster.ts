@@ -3,7 +3,7 @@ import { once } from "lodash";
 import { clients } from "../clients";
 import { lookUp } from "../clients/digitalocean/look-up";
 import type { KubernetesApi } from "../clients/kubernetes/api";
-import { refusal, report } from "../clients/pulumi/diagnostics";
+import { refusal, warnOrThrow } from "../clients/pulumi/diagnostics";
 import { findByName } from "../cluster/look-ups";
 import { error, warning } from "../common/findings";
 import type { Config } from "../config";
@@ -57,7 +57,7 @@ async function idOfExisting(nameOrId: string, inUse: DeployedCluster | undefined
   if (!found) {
     const text = `none of the account's first 20 clusters is called ${nameOrId}. Check the name, or give the id.`;
     if (!inUse) throw refusal(error("cluster-not-found", key, text));
-    report([warning("cluster-not-found", key, `${text} The site stays on ${inUse.settings.name} (${inUse.id}).`)]);
+    warnOrThrow([warning("cluster-not-found", key, `${text} The site stays on ${inUse.settings.name} (${inUse.id}).`)]);
     return inUse.id;
   }
   if (inUse?.settings.name === nameOrId && inUse.id !== found.id) {

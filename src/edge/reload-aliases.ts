@@ -8,7 +8,10 @@ import type { Web } from "../web";
 
 const KEY = "doks-nginx/edge";
 
-/** A kubelet syncs a changed ConfigMap within two minutes, or at once if the pod changes. So a failure only delays it. */
+/**
+ * Annotates the pods, so that the kubelets sync the `edge` ConfigMap now, and not within two minutes. A failure only delays it.
+ * In the pod, releases/scripts/start.sh sees the change, and sends nginx a SIGHUP.
+ */
 export async function reloadAliases(connection: Connection, { loadBalancer }: WebConfig, web: Web): Promise<void> {
   const statefulSet = loadBalancer && (await connection);
   if (!statefulSet || !(await awaitOutput(web.edgeConfigMap.id).catch(() => undefined))) return;

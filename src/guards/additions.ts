@@ -2,7 +2,7 @@
 import * as path from "node:path";
 import { differenceBy } from "lodash";
 import { z } from "zod";
-import { report } from "../clients/pulumi/diagnostics";
+import { warnOrThrow } from "../clients/pulumi/diagnostics";
 import { error, show, type Finding } from "../common/findings";
 import type { Settings } from "../config/schema";
 import { ANY_ADDITIONS, checkNginx } from "../nginx/check";
@@ -27,7 +27,7 @@ const refused = (field: string, text: string): Finding => error("addition-refuse
 
 export function checkAdditions(config: Settings, additions: Additions | void): Additions {
   const checked = additions ?? {};
-  report(wrongShapes(checked));
+  warnOrThrow(wrongShapes(checked));
   // Reading the config gave web.nginx the benefit of the doubt. Now it is known what the pods will have.
   const podAdditions = {
     mounts: (checked.mounts ?? []).map(({ mountPath }) => mountPath),
@@ -39,7 +39,7 @@ export function checkAdditions(config: Settings, additions: Additions | void): A
     [...checkNginx(config.web, ANY_ADDITIONS)],
     "text",
   );
-  report([...takenNames(checked), ...wrongMounts(checked), ...takenPorts(checked), ...inNginx]);
+  warnOrThrow([...takenNames(checked), ...wrongMounts(checked), ...takenPorts(checked), ...inNginx]);
   return checked;
 }
 

@@ -1,7 +1,7 @@
 // What DigitalOcean has on offer.
 import * as digitalocean from "@pulumi/digitalocean";
 import { causeOf, lookUp, statusIn, withTimeout } from "../clients/digitalocean/look-up";
-import { report } from "../clients/pulumi/diagnostics";
+import { warnOrThrow } from "../clients/pulumi/diagnostics";
 import { warning } from "../common/findings";
 import type { Settings } from "../config/schema";
 import type { Size } from "../cost";
@@ -27,7 +27,7 @@ async function readSizes(): Promise<Size[] | undefined> {
   } catch (failure) {
     const scope = statusIn(failure) === "403" ? " It takes sizes:read." : "";
     const text = `left out, and sizes are not checked, since they could not be read ${causeOf(failure)}${scope}`;
-    report([warning("no-estimate", "monthlyCostUsd", text)]);
+    warnOrThrow([warning("no-estimate", "monthlyCostUsd", text)]);
     return undefined;
   }
 }

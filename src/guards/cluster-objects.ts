@@ -2,7 +2,7 @@
 import { isMatch } from "lodash";
 import { ifFound } from "../clients/errors";
 import { NAMESPACE, SERVICE, STATEFUL_SET, STORAGE_CLASS, VOLUME_CLAIM } from "../clients/kubernetes/kinds";
-import { report } from "../clients/pulumi/diagnostics";
+import { warnOrThrow } from "../clients/pulumi/diagnostics";
 import { error, warning, type Finding } from "../common/findings";
 import { messageOf } from "../common/values";
 import type { WebConfig } from "../config/schema";
@@ -26,7 +26,7 @@ export async function withLiveReplicas(
     return { ...deployed, web: { ...web, settings: { ...web.settings, replicas } } };
   } catch (failure) {
     const text = `compared with the state only, since the pods cannot be counted. ${messageOf(failure)}`;
-    report([warning("cluster-unreachable", "web.replicas", text)]);
+    warnOrThrow([warning("cluster-unreachable", "web.replicas", text)]);
     return deployed;
   }
 }

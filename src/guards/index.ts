@@ -4,4 +4,4 @@ export { readCatalog } from "./catalog";
 export { reportDrift } from "./drift";
 export { createLock } from "./lock";
 export { planEdit } from "./plan";
-export { checkRetry } from "./provider-quirks/rejected-update";
+export { reconcileRejectedUpdate } from "./provider-quirks/rejected-update";

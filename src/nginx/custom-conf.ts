@@ -19,7 +19,7 @@ export function customConf(text: string): string {
   const insertions: { at: number; lines: string }[] = [];
   for (const directive of allIn(block)) {
     const { block: own = [], end } = directive;
-    // Of the patterns in a block, the first that matches wins.
+    // Of the regex locations in a block, the first that matches wins.
     if (bypassesDotFileRule(directive)) insertions.push({ at: own.at(0)?.start ?? end, lines: include("hidden") });
     if (serving.has(directive)) insertions.push({ at: end, lines: includesFor(matchOf(directive), own, block) });
     if (own.some(({ name }) => name === "add_header")) insertions.push({ at: end, lines: include("headers") });
@@ -36,7 +36,7 @@ export function customConf(text: string): string {
   return `${result}\nlocation / { ${own}${includesFor({ modifier: "", path: "/" }, tryFiles, block)}}\n`;
 }
 
-/** `^~` and nested patterns both win over the server's rule for dot files. A location that names one is meant to. */
+/** `^~` and nested regex locations both win over the server's rule for dot files. A location that names one is meant to. */
 function bypassesDotFileRule(directive: Directive): boolean {
   const { modifier, path } = matchOf(directive);
   if (directive.name !== "location" || !directive.block || /\/\.(?!well-known)/.test(path)) return false;

@@ -1,4 +1,4 @@
-// What nginx must know about the load balancer. The pods load a change while they run.
+// What nginx must know about the load balancer. The pods load a change while they run: see edge/reload-aliases.ts.
 
 export interface Names {
   readonly hostname?: string;

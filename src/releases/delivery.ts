@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { maxBy } from "lodash";
 import type { Container } from "../clients/kubernetes/api";
 import { RELEASE, type StatefulSetClient, type WebPod } from "../clients/kubernetes/stateful-set";
-import { refusal, report } from "../clients/pulumi/diagnostics";
+import { refusal, warnOrThrow } from "../clients/pulumi/diagnostics";
 import { error, warning } from "../common/findings";
 import { formatMebibytes, seconds } from "../common/quantities";
 import { messageOf } from "../common/values";
@@ -43,7 +43,7 @@ export class Delivery {
   /** To a pod that runs already, so that a failed upload leaves the old site served and nothing rolled. */
   async beforeRollout(): Promise<void> {
     const deadline = Date.now() + seconds(this.args.timeout) * 1000;
-    while (!(await this.attempt(() => this.sendToRunningPod()))) {
+    while (!(await this.attempt(() => this.uploadToRunningPod()))) {
       if (Date.now() > deadline) throw this.timedOut();
       await sleep(1000);
     }
@@ -63,24 +63,24 @@ export class Delivery {
       const isDelivered = await this.attempt(async () => {
         // With --target, the run may have left the StatefulSet out.
         if (isOver && (await this.statefulSet.wantedRelease()) !== this.release.id) return true;
-        return this.sendToWaitingPod();
+        return this.uploadToStartingPod();
       });
       if (isOver && isDelivered) return;
       if (deadline && Date.now() > deadline) throw this.timedOut();
-      // Until the rollout is over, it is Pulumi's own wait that keeps the program alive, or lets it end.
+      // During the rollout the timer is unref'd, so that the process can exit if Pulumi never answers.
       await (isOver ? sleep(1000) : Promise.race([rollout, sleep(1000, undefined, { ref: false })]));
     }
   }
 
   /** Tells whether the rollout may begin. */
-  private async sendToRunningPod(): Promise<boolean> {
+  private async uploadToRunningPod(): Promise<boolean> {
     const pods = await this.statefulSet.pods();
     if (pods.some((pod) => this.isOfRelease(pod) && pod.isServing)) return true;
-    // The highest rolls first, and can then pass the release on, even where the others are too old to.
+    // The highest ordinal rolls first, and then serves the release to its peers.
     const staying = pods.filter(({ ordinal, container }) => ordinal < this.args.replicas && container);
     const first = maxBy(staying, "ordinal");
     if (!first?.container) return true;
-    if (!(await this.makeRoom(staying))) return false;
+    if (!(await this.growClaims(staying))) return false;
 
     const { kubernetes } = this.statefulSet;
     if ((await statusOf(kubernetes, first.container, this.release)) !== "has") {
@@ -90,11 +90,11 @@ export class Delivery {
   }
 
   /** Tells whether some pod has the release. */
-  private async sendToWaitingPod(): Promise<boolean> {
+  private async uploadToStartingPod(): Promise<boolean> {
     const pods = (await this.statefulSet.pods()).filter((pod) => this.isOfRelease(pod));
     const isServed = pods.some(({ isServing }) => isServing);
     const starting = pods.filter(({ isServing, container }) => !isServing && container);
-    const hasRoom = await this.makeRoom(pods.filter(({ isServing }) => !isServing));
+    const hasRoom = await this.growClaims(pods.filter(({ isServing }) => !isServing));
     const suspects = isServed ? starting.filter((pod) => this.isOverdue(pod)) : starting;
     if (suspects.length === 0) return pods.some(({ isInitialized }) => isInitialized);
 
@@ -129,7 +129,7 @@ export class Delivery {
   }
 
   /** Pulumi grows the claims only after the rollout, which would be too late for a site that needs the room. */
-  private async makeRoom(pods: WebPod[]): Promise<boolean> {
+  private async growClaims(pods: WebPod[]): Promise<boolean> {
     if (this.gibibytes <= 1) return true;
     const least = formatMebibytes(this.gibibytes * 1024);
     const grown = await Promise.all(pods.map((pod) => this.statefulSet.growClaim(pod, least, this.args.storage)));
@@ -157,7 +157,7 @@ export class Delivery {
       if (++this.failures >= MOST_FAILURES) {
         throw refusal(error("upload-failed", KEY, `${text} Run \`pulumi up\` again.`));
       }
-      report([warning("upload-failed", KEY, `${text} Trying again.`)]);
+      warnOrThrow([warning("upload-failed", KEY, `${text} Trying again.`)]);
       await sleep(this.failures * 3000);
       return false;
     }

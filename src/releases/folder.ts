@@ -162,7 +162,7 @@ export function* chunksOf({ root }: Folder, { path: name, size }: FolderFile, ch
   }
 }
 
-/** nginx makes the ETag of date and size, so the date is 30 bits of the file's hash. link.sh knows an edit by a later one. */
+/** The mtime is 30 bits of the file's hash, so nginx's ETag follows the bytes. link.sh takes a later one for an edit. */
 export function dateOf(folder: Folder, file: FolderFile, buffer: Buffer): Date {
   const hash = createHash("sha256");
   for (const chunk of chunksOf(folder, file, buffer)) hash.update(chunk);

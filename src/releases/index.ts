@@ -15,9 +15,10 @@ export async function uploadToRunningPod(connection: Connection, args: DeliveryA
 export async function uploadToStartingPods(
   connection: Connection,
   args: DeliveryArgs,
-  { rollout }: { rollout: Promise<boolean> },
+  { rolloutStart, rollout }: { rolloutStart: Promise<unknown>; rollout: Promise<boolean> },
   release?: Release,
 ): Promise<void> {
+  await rolloutStart;
   const statefulSet = release && (await connection);
   if (statefulSet) await new Delivery(statefulSet, release, args).duringRollout(rollout);
 }

@@ -24,7 +24,7 @@ export function batchesOfNames({ files }: Folder): string[] {
   return chunk(files, NAMES_PER_BATCH).map((batch) => batch.map(({ path }) => `./${path}${SEPARATOR}`).join(""));
 }
 
-/** The id is the sum of the names, the sizes, and then the contents. stage-archive.sh computes the same in the pod. */
+/** The id is the SHA-256 of the names, the sizes, and then the contents. stage-archive.sh computes the same in the pod. */
 export function startHash(folder: Folder): Hash {
   const hash = createHash("sha256");
   for (const batch of batchesOfNames(folder)) hash.update(batch);

@@ -11,7 +11,7 @@ import { parseSettings } from "../config/parse";
 import type { Settings } from "../config/schema";
 import { estimateCost, type Size } from "../cost";
 import { settingsFor, type Stack } from "../deployed/stack";
-import { checkSizes } from "../guards/sizes";
+import { checkDropletSizes } from "../guards/droplet-sizes";
 import { dollars } from "../report/markdown";
 import { nodesNeeded } from "./fit";
 import { fullNameOf, isMovable, observe, podsOn, type ResizeContext } from "./observe";
@@ -105,7 +105,7 @@ async function findSize({ deployed, cloud }: Stack, after: Settings, sizes: Size
     importId: undefined,
     nodePools: {},
   };
-  refuse([...checkSizes({ ...after, cluster }, { ...deployed, cluster: undefined }, sizes)]);
+  refuse([...checkDropletSizes({ ...after, cluster }, { ...deployed, cluster: undefined }, sizes)]);
 
   const { options } = await cloud.call("GET", "kubernetes/options");
   const forNodes = z.object({ sizes: z.array(z.object({ slug: z.string() })) }).parse(options).sizes;

@@ -12,7 +12,7 @@ import { createConfigMaps } from "./config-maps";
 import { metadataOf, PEER_PORT, type Metadata } from "./metadata";
 import { podTemplate, type ContentArgs } from "./pod";
 import { createPolicies } from "./policies";
-import { createStatefulSet, sizeClaims, type ClaimArgs } from "./stateful-set";
+import { createClaimPatches, createStatefulSet, type ClaimArgs } from "./stateful-set";
 
 export interface WebArgs {
   readonly cluster: Cluster;
@@ -32,7 +32,9 @@ export interface Web {
   readonly metadata: Metadata;
   readonly selector: Record<string, string>;
   readonly edgeConfigMap: pulumi.CustomResource;
-  /** Whether Pulumi has got the StatefulSet in place. */
+  /** Resolves when the StatefulSet's dependencies are declared, and Pulumi may update it. */
+  readonly rolloutStart: Promise<unknown>;
+  /** Resolves when the rollout ends: true if it succeeded. */
   readonly rollout: Promise<boolean>;
   readonly resources: pulumi.CustomResource[];
 }
@@ -66,7 +68,7 @@ export function createWeb({ web, protect }: Config, args: WebArgs): Web {
     { metadata, template, claims: args.claims },
     { provider, protect, dependsOn },
   );
-  const claims = sizeClaims(web, metadata, { provider, dependsOn: statefulSet });
+  const claims = createClaimPatches(web, metadata, { provider, dependsOn: statefulSet });
 
   const statefulSetName = statefulSet.metadata.name;
   const serviceName = service.metadata.name;
@@ -80,12 +82,13 @@ export function createWeb({ web, protect }: Config, args: WebArgs): Web {
     metadata,
     selector,
     edgeConfigMap: edge,
-    rollout: awaitOutput(statefulSet.id).then(Boolean, () => false),
+    rolloutStart: dependsOn,
+    rollout: dependsOn.then(() => awaitOutput(statefulSet.id)).then(Boolean, () => false),
     resources: [namespace, ...prerequisites, settings, edge, statefulSet, ...claims],
   };
 }
 
-/** Unlike the site's own Service, it lists a pod before that is ready, so the others know it by its first visitor. */
+/** Publishes not-ready addresses, so that peers can resolve a pod before it gets traffic. */
 function createPeersService(metadata: Metadata, selector: Record<string, string>, provider: Provider): Service {
   const ports = [{ name: "peers", port: PEER_PORT }];
   const spec = { clusterIP: "None", publishNotReadyAddresses: true, selector, ports };

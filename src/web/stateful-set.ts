@@ -54,7 +54,7 @@ export function createStatefulSet(
     },
     {
       ...options,
-      // A change here would replace the StatefulSet and grow nothing. sizeClaims does the growing.
+      // A change here would replace the StatefulSet and grow nothing. createClaimPatches does the growing.
       // A rebuild must not ignore it, or the new claims would get the old class and size.
       ignoreChanges: claims.areNew ? [] : ["spec.volumeClaimTemplates"],
       customTimeouts: { create: web.timeout, update: web.timeout },
@@ -63,7 +63,7 @@ export function createStatefulSet(
 }
 
 /** Sets the size on each pod's claim, which grows its volume while the pod runs. */
-export function sizeClaims(
+export function createClaimPatches(
   web: WebConfig,
   { namespace }: Metadata,
   options: pulumi.CustomResourceOptions,

@@ -11,7 +11,7 @@ export interface Choice {
   readonly ordinal: number;
   /** The newest backup of today's volume, or of one that a restore has made it from. */
   readonly own?: Source;
-  /** Of each earlier volume that no restore links to today's: its newest backup, and the volume if it is retained. */
+  /** Of each earlier volume that no restore lineageTags to today's: its newest backup, and the volume if it is retained. */
   readonly earlier: readonly Source[];
   /** The ids of today's volume and those that it was made from, and of those that the same restores decided against. */
   readonly lineage: readonly string[];
@@ -23,10 +23,10 @@ export function choiceFor(
   ordinal: number,
   today: Volume | undefined,
   sources: Source[],
-  links: readonly LineageTag[],
+  lineageTags: readonly LineageTag[],
 ): Choice {
-  const lineage = lineageOf(today?.id, links);
-  const passedOver = links
+  const lineage = lineageOf(today?.id, lineageTags);
+  const passedOver = lineageTags
     .filter(({ volumeId, relation }) => relation === "over" && lineage.includes(volumeId))
     .map(({ earlierId }) => earlierId);
   const usable = sources.filter((one) => one.ordinal === ordinal && isListed(one) && !one.problem);
@@ -34,12 +34,12 @@ export function choiceFor(
     (one) => one.kind === "backup" && one.whose === "ours" && lineage.includes(one.volumeId ?? ""),
   );
   // A volume that has been backed up since today's was made belongs to a running stack of the same name.
-  const isOfAnotherStack = ({ whose, volumeId }: Source): boolean =>
+  const isOfStackWithSameName = ({ whose, volumeId }: Source): boolean =>
     whose === "uncertain" &&
     usable.some((one) => one.volumeId === volumeId && today && one.createdAt > today.created_at);
   // With no backup of its own, what was passed over is all that the pod has.
   const settled = own ? [...lineage, ...passedOver] : lineage;
-  const unsettled = usable.filter((one) => !settled.includes(one.volumeId ?? "") && !isOfAnotherStack(one));
+  const unsettled = usable.filter((one) => !settled.includes(one.volumeId ?? "") && !isOfStackWithSameName(one));
   const earlier = uniqBy(unsettled, ({ kind, volumeId }) => `${kind} ${volumeId}`);
   return { ordinal, own, earlier, lineage, passedOver };
 }

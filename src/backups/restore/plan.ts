@@ -37,8 +37,8 @@ export async function planMoves(
     const bound = named(cluster.persistentVolumes, claimOf(ordinal)?.spec.volumeName);
     return bound && account.volumes.find((volume) => backs(volume, bound));
   }
-  const links = account.volumeTags.lineage;
-  const choices = ordinals.map((ordinal) => choiceFor(ordinal, volumeOf(ordinal), sources, links));
+  const lineageTags = account.volumeTags.lineage;
+  const choices = ordinals.map((ordinal) => choiceFor(ordinal, volumeOf(ordinal), sources, lineageTags));
   const defaults = chosen ? undefined : await chooseSources(context, choices);
 
   for (const choice of choices) {
@@ -54,8 +54,8 @@ export async function planMoves(
       continue;
     }
     checkSource(context, source);
-    const lineage = lineageOf(source.volumeId, links);
-    // An undo opens the question again, while a restore from the same files keeps its answer.
+    const lineage = lineageOf(source.volumeId, lineageTags);
+    // A restore from today's own lineage keeps earlier choices between volumes. One from another volume drops them.
     const stillSettled = choice.lineage.includes(source.volumeId ?? "")
       ? [...choice.lineage, ...choice.passedOver]
       : [];

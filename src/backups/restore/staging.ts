@@ -90,7 +90,7 @@ function fromBackup(context: RestoreContext, move: Move, seen: Observed): Step |
     return create(SNAPSHOT_CONTENT, contentName(context), { spec });
   }
   if (!snapshot) {
-    // A content that has had a VolumeSnapshot binds to no other.
+    // A VolumeSnapshotContent that has had a VolumeSnapshot binds to no other.
     if (content.spec.volumeSnapshotRef.uid) return remove(SNAPSHOT_CONTENT, content);
     const source = { volumeSnapshotContentName: content.metadata.name };
     return create(SNAPSHOT, RESTORE, { spec: { source } }, namespace);

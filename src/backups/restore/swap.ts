@@ -94,7 +94,7 @@ export function untilReady({ statefulSet }: RestoreContext, ordinal: number, { p
   return { reason: `${name} is not ready on its new volume`, about: named(pods, name) };
 }
 
-/** False once the new volume is gone, or the claim that the pod had it by. It may hold newer files then. */
+/** False if the new volume is gone, or was bound by a claim that has since been deleted, and so may hold newer files. */
 export function canResume({ statefulSet }: RestoreContext, move: SwapInProgress, seen: Observed): boolean {
   const volume = named(seen.persistentVolumes, move.replacement);
   const { name, uid } = volume?.spec.claimRef ?? {};
@@ -110,7 +110,7 @@ export function canAbort({ statefulSet }: RestoreContext, move: SwapInProgress, 
   return claim.spec.volumeName !== move.replacement && !claim.metadata.deletionTimestamp;
 }
 
-/** A copy of a backup is deleted, and a retained volume is one again. */
+/** Deletes a volume that was made from a backup, and releases a retained one. */
 export function abortSwap(context: RestoreContext, move: SwapInProgress, seen: Observed): Step | undefined {
   const volume = named(seen.persistentVolumes, move.replacement);
   const claimRef = { namespace: context.statefulSet.namespace, name: RESTORE, uid: ABORTED };

@@ -19,7 +19,7 @@ export interface WebPod {
   readonly isServing: boolean;
   /** Whether it gets visitors. */
   readonly isReady: boolean;
-  /** The one with the volume that a command can run in, if any runs. */
+  /** A running container that mounts the volume, for exec. */
   readonly container?: Container;
 }
 
@@ -33,7 +33,7 @@ export class StatefulSetClient {
     readonly name: string,
   ) {}
 
-  /** Less those that are on their way out. */
+  /** Without the terminating ones. */
   async pods(): Promise<WebPod[]> {
     return this.ownPodsIn(await this.kubernetes.objects(POD, this.namespace).list(selectorOf(this)));
   }

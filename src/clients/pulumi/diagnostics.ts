@@ -1,6 +1,7 @@
 // Hands findings to Pulumi's engine, which prints them.
 import * as pulumi from "@pulumi/pulumi";
 import { format, type Finding } from "../../common/findings";
+import { messageOf } from "../../common/values";
 import { plainError } from "./sdk-internals";
 
 const MOST_SHOWN = 20;
@@ -14,9 +15,20 @@ function firstAndCount(findings: readonly Finding[]): string[] {
 export const refusal = (...errors: Finding[]): pulumi.RunError => plainError(firstAndCount(errors).join("\n"));
 
 /** Logs the warnings, then stops the program with all the errors at once. */
-export function report(findings: Iterable<Finding>): void {
+export function warnOrThrow(findings: Iterable<Finding>): void {
   const all = [...findings];
   for (const message of firstAndCount(all.filter(({ level }) => level === "warning"))) void pulumi.log.warn(message);
   const errors = all.filter(({ level }) => level === "error");
   if (errors.length > 0) throw refusal(...errors);
+}
+
+/** As `Promise.all`, but the failures after the first are printed too. */
+export async function awaitSteps(steps: readonly Promise<void>[]): Promise<void> {
+  const failures = new Set<unknown>();
+  function fail(failure: unknown): never {
+    if (failures.size > 0 && !failures.has(failure)) void pulumi.log.error(messageOf(failure));
+    failures.add(failure);
+    throw failure;
+  }
+  await Promise.all(steps.map((step) => step.catch(fail)));
 }

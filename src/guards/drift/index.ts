@@ -6,7 +6,7 @@ import { PodDisruptionBudget } from "@pulumi/kubernetes/policy/v1";
 import type { apps } from "@pulumi/kubernetes/types/output";
 import * as pulumi from "@pulumi/pulumi";
 import { get } from "lodash";
-import { report } from "../../clients/pulumi/diagnostics";
+import { warnOrThrow } from "../../clients/pulumi/diagnostics";
 import { awaitOutput, awaitOutputs } from "../../clients/pulumi/sdk-internals";
 import type { Cluster } from "../../cluster";
 import { warning, type Finding } from "../../common/findings";
@@ -27,21 +27,23 @@ export function reportDrift(config: Settings, plan: Plan, cluster: Cluster, reso
     const { upgrades, settings } = plan.cluster;
     cluster.resource.id.apply(async () => {
       const live = await awaitOutputs(cluster.resource);
-      report([
+      warnOrThrow([
         ...stillOn(config.cluster, live),
         ...switchedOnByHand(config.cluster, live),
         ...otherSize(config.cluster, live),
       ]);
       const isUpgrading = upgrades && live.version === settings.version;
-      if (!isUpgrading) report(upgradeDue(config.cluster, live));
+      if (!isUpgrading) warnOrThrow(upgradeDue(config.cluster, live));
     });
+    // On the URN, since an `apply` on the id is skipped just when the id is unknown.
     if (plan.surviving.cluster?.isManaged) cluster.resource.urn.apply(() => warnIfReplaced(cluster));
   }
   for (const resource of resources) {
     for (const [kind, type] of Object.entries(EDITED_BY_HAND)) {
-      if (type.isInstance(resource)) resource.metadata.apply((metadata) => report(kubectlEdits(kind, metadata)));
+      if (type.isInstance(resource)) resource.metadata.apply((metadata) => warnOrThrow(kubectlEdits(kind, metadata)));
     }
-    if (StatefulSet.isInstance(resource)) resource.spec.apply((spec) => report(otherStorageClass(config.web, spec)));
+    if (StatefulSet.isInstance(resource))
+      resource.spec.apply((spec) => warnOrThrow(otherStorageClass(config.web, spec)));
   }
 }
 
@@ -97,5 +99,5 @@ async function warnIfReplaced({ resource }: Cluster): Promise<void> {
   if (!pulumi.runtime.isDryRun() || (await awaitOutput(resource.id))) return;
   const text =
     "this run makes a new cluster, and deletes the old one if that still runs. Read the plan before you go on.";
-  report([warning("rebuild", "cluster", text)]);
+  warnOrThrow([warning("rebuild", "cluster", text)]);
 }

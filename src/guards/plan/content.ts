@@ -8,9 +8,9 @@ import { customConf } from "../../nginx/custom-conf";
 import type { Release } from "../../releases/release";
 import type { ContentArgs } from "../../web/pod";
 
-export function planContent(web: WebConfig, folder?: Release, published?: Published): ContentArgs | undefined {
+export function planContent(web: WebConfig, folderRelease?: Release, published?: Published): ContentArgs | undefined {
   if (!web.content) return undefined;
-  const release = folder?.id ?? createHash("sha256").update(JSON.stringify(web.content)).digest("hex");
+  const release = folderRelease?.id ?? createHash("sha256").update(JSON.stringify(web.content)).digest("hex");
   if (!published?.release || published.nginx === undefined) return { release, lingering: LINGERING.none };
 
   // A removed file must not outlast the rule that hid it.

@@ -1,5 +1,5 @@
 // Compares the stack file with what is deployed, refuses what must not happen, and says what to build.
-import { report } from "../../clients/pulumi/diagnostics";
+import { warnOrThrow } from "../../clients/pulumi/diagnostics";
 import type { ClusterArgs } from "../../cluster";
 import type { Config } from "../../config";
 import type { Deployed } from "../../deployed";
@@ -11,10 +11,10 @@ import { checkBackups } from "../backups";
 import type { Catalog } from "../catalog";
 import { checkEdits } from "../check-edits";
 import { checkNamespace, checkStorageClass, withLiveReplicas } from "../cluster-objects";
+import { checkDropletSizes } from "../droplet-sizes";
 import { checkLeftOut, checkRemovedAccessRules } from "../left-out";
+import { withLivePoolSize } from "../live-pool-size";
 import { checkPendingDeletes } from "../pending-deletes";
-import { withLiveSize } from "../resized";
-import { checkSizes } from "../sizes";
 import { planCluster } from "./cluster";
 import { planContent } from "./content";
 import { planEdge } from "./edge";
@@ -33,15 +33,15 @@ export async function planEdit(config: Config, recorded: Deployed, catalog: Cata
   // Pulumi's own protection lets a replacement through when the same edit adds or drops it.
   const isProtected = config.protect || recorded.isProtected;
   const target = await findTargetCluster(config, recorded);
-  const resized = await withLiveSize(config, recorded);
+  const resized = await withLivePoolSize(config, recorded);
   const deployed = isProtected ? await withLiveReplicas(config.web, resized, target) : resized;
 
   const { surviving, findings } = checkEdits(config, deployed, target?.id, isProtected);
   if (isProtected) findings.push(...checkLeftOut(config, deployed), ...checkRemovedAccessRules(config, deployed));
-  report([
+  warnOrThrow([
     ...findings,
     ...checkPendingDeletes(config, deployed, target?.id),
-    ...checkSizes(config, surviving, catalog.sizes),
+    ...checkDropletSizes(config, surviving, catalog.sizes),
   ]);
 
   // The edit is allowed. What is left to ask needs the cloud, and a cluster that is rebuilt has nothing to tell.
@@ -53,7 +53,7 @@ export async function planEdit(config: Config, recorded: Deployed, catalog: Cata
     checkNamespace(config.web, surviving, running),
     checkStorageClass(config.web, surviving, running),
   ]);
-  report([...cluster.findings, ...edge.findings, ...more.flat(), ...checkBackups(config, deployed, isRebuilt)]);
+  warnOrThrow([...cluster.findings, ...edge.findings, ...more.flat(), ...checkBackups(config, deployed, isRebuilt)]);
 
   const claims = {
     areNew: deployed.web !== undefined && surviving.web === undefined,

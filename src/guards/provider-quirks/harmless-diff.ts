@@ -1,8 +1,8 @@
 // After a failed update, Pulumi skips ignoreChanges unless an input differs. The provider would then see the lower
-// version that it hides, and replace the cluster.
+// `version` that ignoreChanges hides, and replace the cluster.
 import type { DeployedCluster } from "../../deployed";
 
-/** What the provider takes 0 for. */
+/** The provider's default, when `kubeconfigExpireSeconds` is 0. */
 const WEEK_SECONDS = 7 * 24 * 3600;
 
 /** Gives `kubeconfigExpireSeconds`, which each retry moves by one second, back and forth. */

@@ -2,7 +2,7 @@
 // That retry ends with a read, which shows what is really there.
 import * as pulumi from "@pulumi/pulumi";
 import { differenceBy } from "lodash";
-import { report } from "../../clients/pulumi/diagnostics";
+import { warnOrThrow } from "../../clients/pulumi/diagnostics";
 import { awaitOutputs } from "../../clients/pulumi/sdk-internals";
 import type { Cluster } from "../../cluster";
 import { cloudOf } from "../../cluster/account";
@@ -17,7 +17,7 @@ import { clusterSections, differencesIn, type Difference } from "../rows/section
 const TEXT =
   "DigitalOcean rejected this in an earlier run, and it is still not applied. The state knows that now, so run `pulumi up` again.";
 
-export async function checkRetry(config: Config, plan: Plan, cluster: Cluster): Promise<void> {
+export async function reconcileRejectedUpdate(config: Config, plan: Plan, cluster: Cluster): Promise<void> {
   const { cluster: args, surviving: recorded } = plan;
   const hasFailed = [recorded.cluster, ...recorded.pools.values()].some((one) => one?.lastUpdateFailed);
   if (!("settings" in args) || !hasFailed || pulumi.runtime.isDryRun()) return;
@@ -29,7 +29,7 @@ export async function checkRetry(config: Config, plan: Plan, cluster: Cluster): 
     ({ row, to }) => row.change.does !== "upgrade" && to !== undefined,
   );
   if (recorded.cluster?.lastUpdateFailed) await resendRegistryIntegration(config, recorded.cluster);
-  report(unapplied.map(({ key }) => error("state-ahead", key, TEXT)));
+  warnOrThrow(unapplied.map(({ key }) => error("state-ahead", key, TEXT)));
 }
 
 /** What has no outputs, since its retry has failed too, stays as it is recorded. */
@@ -52,7 +52,7 @@ async function resendRegistryIntegration(config: Config, { id, inputs }: Deploye
     cluster_uuids: [id],
   });
   await call.catch((failure: unknown) => {
-    report([
+    warnOrThrow([
       error(
         "state-ahead",
         "cluster.registryIntegration",

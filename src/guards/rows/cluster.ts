@@ -74,7 +74,7 @@ export const CLUSTER_ROWS: Rows<Omit<ClusterConfig, "nodePool" | "nodePools">> =
   destroyAllAssociatedResources: WRITE_ONLY,
   kubeconfigExpireSeconds: { ...WRITE_ONLY, note: "It counts from the next token." },
   credentials: { ...IN_PLACE, onImport: "not a setting of the cluster" },
-  // These two choose the cluster, so target.ts compares them with the deployed one by its id.
+  // These two choose the cluster, so check-edits.ts compares them with the deployed one by its id.
   importId: {
     ...IN_PLACE,
     note: "It is refused while the stack manages another cluster.",

@@ -33,8 +33,8 @@ export function clusterSections(cluster: ClusterConfig, deployed: Deployed): Sec
 }
 
 /** A key that the deployed site does not tell counts as unchanged. */
-export function webSection(web: WebConfig, site: DeployedWeb | undefined): Section {
-  return { at: "web", rows: WEB_ROWS, wanted: web, deployed: site && defaults({}, site.settings, web) };
+export function webSection(web: WebConfig, deployed: DeployedWeb | undefined): Section {
+  return { at: "web", rows: WEB_ROWS, wanted: web, deployed: deployed && defaults({}, deployed.settings, web) };
 }
 
 export type Difference = Pick<Edit, "key" | "row" | "from" | "to">;

@@ -8,7 +8,7 @@ function startOver(isProtected: boolean): string {
   return `For new, empty volumes, ${first}change web.name along with this key.`;
 }
 
-function* checkResize({ key, from, config: { web }, isProtected }: Edit): Iterable<Finding> {
+function* checkVolumeShrink({ key, from, config: { web }, isProtected }: Edit): Iterable<Finding> {
   const size = String(from);
   if (mebibytes(web.storage) >= mebibytes(size)) {
     const text = `with no replicas, the claims stay at ${size}. They grow when their pods return.`;
@@ -17,7 +17,7 @@ function* checkResize({ key, from, config: { web }, isProtected }: Edit): Iterab
   }
   const text = `volumes cannot shrink from ${size} to ${web.storage}. Keep ${size} or more. ${startOver(isProtected)}`;
   if (mebibytes(size) > mebibytes(LARGEST_DOCUMENTED_VOLUME)) {
-    // A size that DigitalOcean may have refused must be open to a revert. Kubernetes stops a real shrink.
+    // DigitalOcean may have rejected a size this large, so allow reverting it. The API server still rejects a real shrink.
     yield warning("volumes-cannot-shrink", key, text);
   } else {
     yield error("volumes-cannot-shrink", key, text);
@@ -56,7 +56,7 @@ export const WEB_ROWS: Rows<WebConfig> = {
     note: "At 0, the site is down. With `keepVolumes` off, a protected stack refuses a lower number.",
   },
   image: ROLLS,
-  storage: { ...IN_PLACE, check: checkResize, note: "A smaller size is refused." },
+  storage: { ...IN_PLACE, check: checkVolumeShrink, note: "A smaller size is refused." },
   storageClass: {
     change: { does: "refuse" },
     removal: TO_DEFAULT,

@@ -19,15 +19,15 @@ function isKnownImage(image: string): boolean {
   return Number(minor) <= NEWEST_KNOWN_MINOR;
 }
 
-interface Checked {
+interface NginxCheckInput {
   readonly nginx: string;
   readonly image: string;
   readonly loadBalancer?: Names;
 }
 
-export function* checkNginx(web: Checked, podAdditions: PodAdditions): Iterable<Finding> {
-  function finding(text: string, { dependsOnImage = false, isLocal = false }): Finding {
-    if (isLocal) return warning("nginx-doubtful", KEY, text);
+export function* checkNginx(web: NginxCheckInput, podAdditions: PodAdditions): Iterable<Finding> {
+  function finding(text: string, { dependsOnImage = false, isWarningOnly = false }): Finding {
+    if (isWarningOnly) return warning("nginx-doubtful", KEY, text);
     if (!dependsOnImage || isKnownImage(web.image)) return error("nginx-refused", KEY, text);
     return warning("nginx-doubtful", KEY, `${text} If web.image provides for it, all is well.`);
   }

@@ -45,14 +45,14 @@ function* overridesOf(restricted: Directive, siblings: readonly Directive[]): It
   const inner = locationsIn(restricted.block);
   const rules = accessRulesOf(restricted);
 
-  // Even with `^~`, a nested prefix keeps off only the patterns beside it.
+  // Even with `^~`, a nested prefix keeps off only the regex locations beside it.
   for (const nested of modifier === "" ? inner : []) {
     if (accessRulesOf(nested).length === 0 || isRegexLocation(nested) || matchOf(nested).modifier === "=") continue;
     for (const winner of others.filter((one) => isRegexLocation(one) && isOpen(one) && mayOverlap(one, nested))) {
       yield {
         restricted: nested,
         winner,
-        fix: "Move it out of the location round it, and write `^~` before its path.",
+        fix: "Move it out of its enclosing location, and write `^~` before its path.",
       };
     }
   }
@@ -65,7 +65,7 @@ function* overridesOf(restricted: Directive, siblings: readonly Directive[]): It
   for (const other of others.filter((one) => matchOf(one).modifier !== "=" && mayOverlap(one, restricted))) {
     const fix = isOpen(other) || isWholeSite(other) ? fixFor(restricted, other) : undefined;
     if (fix) yield { restricted, winner: other, fix };
-    // The patterns inside a prefix come before those beside it.
+    // The regex locations inside a prefix come before those beside it.
     if (!isRegexLocation(restricted) || isRegexLocation(other) || !isOpen(other) || repeats(other, restricted))
       continue;
     for (const winner of locationsIn(other.block).filter((one) => isRegexLocation(one) && isOpen(one))) {
@@ -91,7 +91,7 @@ function fixFor(restricted: Directive, other: Directive): string | undefined {
     : `Write \`location ^~ ${path}\`.`;
 }
 
-/** None where it restricts no file of ours: dot files are hidden anyway, and a 404 for `/` leaves a list of exceptions. */
+/** None for a location of dot files or `stub_status`, and for a catch-all `location / { return ... }`. */
 function accessRulesOf(location: Directive): Directive[] {
   const own = (location.block ?? []).flatMap((one) => (one.name === "if" ? (one.block ?? []) : one));
   if (isForDotFiles(location) || own.some(({ name }) => name === "stub_status")) return [];
@@ -99,7 +99,7 @@ function accessRulesOf(location: Directive): Directive[] {
   return isListOfExceptions ? [] : own.filter(refuses);
 }
 
-/** It keeps every pattern off, whatever access rule it has of its own. */
+/** It keeps every regex location off, whatever access rule it has of its own. */
 const isWholeSite = (location: Directive): boolean =>
   matchOf(location).modifier === "^~" && matchOf(location).path === "/";
 

@@ -41,17 +41,17 @@ export function* checkPitfalls(
   yield* checkRedirectToOnePage(top, ownHosts);
   // Beside other locations, `location /` gets only what they leave.
   const hasOtherLocations = allIn(top).some((one) => one.name === "location" && !isRootLocation(one));
-  yield* checkAnswers(hasOtherLocations ? top : wholeSite.flat(), podAdditions);
+  yield* checkCatchAllHandlers(hasOtherLocations ? top : wholeSite.flat(), podAdditions);
   const rootOfSite = wholeSite.flat().findLast(({ name }) => name === "root" || name === "alias");
   for (const directive of allIn(block)) {
     const [path = ""] = directive.values;
     if (isOnAMount(path, podAdditions) || path.includes("$")) continue;
     if (directive.name === "root" || directive.name === "alias") {
       const text = `the site is in ${SITE_ROOT}, so this would answer 404. Remove the line.`;
-      yield { directive, text, dependsOnImage: true, isLocal: directive !== rootOfSite };
+      yield { directive, text, dependsOnImage: true, isWarningOnly: directive !== rootOfSite };
     } else if (directive.name === "auth_basic_user_file") {
       const text = `there is no such file, so nobody could log in. Put it on each volume, as ${SITE_ROOT}/.htpasswd.`;
-      yield { directive, text, dependsOnImage: true, isLocal: !wholeSite.flat().includes(directive) };
+      yield { directive, text, dependsOnImage: true, isWarningOnly: !wholeSite.flat().includes(directive) };
     }
   }
 }
@@ -106,18 +106,18 @@ function* checkTypes(siblings: readonly Directive[]): Iterable<Problem> {
   const text =
     "it replaces every other type, so browsers would download the pages. Write `include /etc/doks-nginx/types.conf;` before it.";
   // With a type of its own for everything, it is meant.
-  yield { directive: blocks[0], text, isLocal: siblings.some(({ name }) => name === "default_type") };
+  yield { directive: blocks[0], text, isWarningOnly: siblings.some(({ name }) => name === "default_type") };
 }
 
 /** Someone may want either for a while, so these only warn. */
-function* checkAnswers(siblings: readonly Directive[], { hasSidecars }: PodAdditions): Iterable<Problem> {
+function* checkCatchAllHandlers(siblings: readonly Directive[], { hasSidecars }: PodAdditions): Iterable<Problem> {
   for (const directive of siblings) {
     const [first = ""] = directive.values;
     if (directive.name === "return" && first === "404") {
-      yield { directive, text: "every page would be a 404. Remove the line.", isLocal: true };
+      yield { directive, text: "every page would be a 404. Remove the line.", isWarningOnly: true };
     } else if (directive.name.endsWith("_pass") && !hasSidecars && IN_THIS_POD.test(first)) {
       const text = "only nginx runs in the pod, so every page would be a 502. Remove the line, or add a sidecar.";
-      yield { directive, text, isLocal: true };
+      yield { directive, text, isWarningOnly: true };
     }
   }
 }

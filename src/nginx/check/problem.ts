@@ -8,5 +8,5 @@ export interface Problem {
   /** Whether an image of the user's own could make it work, with its modules or its files. */
   readonly dependsOnImage?: boolean;
   /** Whether the rest of the site works even so. */
-  readonly isLocal?: boolean;
+  readonly isWarningOnly?: boolean;
 }

@@ -7,7 +7,7 @@ import type { Config } from "../config";
 import type { Deployed } from "../deployed";
 import { readPoolSizes } from "../deployed/cloud";
 
-export async function withLiveSize(config: Config, deployed: Deployed): Promise<Deployed> {
+export async function withLivePoolSize(config: Config, deployed: Deployed): Promise<Deployed> {
   const { cluster } = deployed;
   const wanted = config.cluster.nodePool.size;
   const recorded = cluster?.settings.nodePool?.size;

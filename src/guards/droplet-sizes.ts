@@ -9,7 +9,11 @@ const LEAST_MEGABYTES = 2048;
 /** For a token that may not read the sizes. */
 const SLUG_OF_LESS = /-(512mb|1gb)(-|$)/;
 
-export function* checkSizes({ cluster }: Settings, deployed: Deployed, sizes?: readonly Size[]): Iterable<Finding> {
+export function* checkDropletSizes(
+  { cluster }: Settings,
+  deployed: Deployed,
+  sizes?: readonly Size[],
+): Iterable<Finding> {
   if (cluster.existing) return;
   const { region } = cluster;
   const inRegion = sizes?.filter(({ available, regions }) => available && regions.includes(region));

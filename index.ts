@@ -7,8 +7,10 @@ import { readConfig } from "./src/config";
 import { estimateCost } from "./src/cost";
 import { readDeployed } from "./src/deployed/read";
 import { createEdge } from "./src/edge";
+import { createAlerts } from "./src/edge/alerts";
 import { reloadAliases } from "./src/edge/reload-aliases";
 import { checkAdditions, createLock, planEdit, readCatalog, reconcileRejectedUpdate, reportDrift } from "./src/guards";
+import { checkSiteAfterRollout } from "./src/health/after-rollout";
 import type { ProgramOutputs } from "./src/outputs";
 import { releaseOf, uploadToRunningPod, uploadToStartingPods } from "./src/releases";
 import { createWeb } from "./src/web";
@@ -25,18 +27,26 @@ async function doksNginx({ extend }: doksNginx.Options = {}): Promise<ProgramOut
   const [deployed, catalog, release] = await reading;
   const plan = await planEdit(config, deployed, catalog, release);
 
-  const cluster = createCluster(plan.cluster);
+  const cluster = createCluster(plan.cluster, config);
   const { provider, kubeconfig, sharedKubeconfig } = createProvider(cluster, config);
   const namespace = createNamespace(config, cluster, provider);
   const handles = { cluster: cluster.resource, provider, namespace };
-  const additions = extend ? checkAdditions(config, await extend(handles)) : {};
+  const additions = extend ? await checkAdditions(config, plan, await extend(handles)) : {};
   const connection = connect(config.web, kubeconfig);
   const beforeRollout = uploadToRunningPod(connection, config.web, release);
   const web = createWeb(config, { cluster, provider, namespace, additions, beforeRollout, ...plan.web });
   const edge = plan.edge && createEdge(plan.edge, web, provider);
-  const backups = createBackups(config.web, web, provider);
+  const alerts = edge ? createAlerts(config, edge) : [];
+  const backups = createBackups(config.web, web, provider, connection);
 
-  const resources = [...cluster.resources, provider, ...web.resources, ...(edge?.resources ?? []), ...backups];
+  const resources = [
+    ...cluster.resources,
+    provider,
+    ...web.resources,
+    ...(edge?.resources ?? []),
+    ...alerts,
+    ...backups,
+  ];
   createLock(config, plan, cluster, resources);
   reportDrift(config, plan, cluster, resources);
 
@@ -48,10 +58,11 @@ async function doksNginx({ extend }: doksNginx.Options = {}): Promise<ProgramOut
     growClaims(connection, config.web, web),
     reloadAliases(connection, config.web, web),
     tagVolumesAfterRollout(connection, config, web),
+    checkSiteAfterRollout(connection, config, plan.surviving, web),
   ]);
 
   const monthlyCostUsd = estimateCost(config, plan.surviving, catalog.sizes);
-  const optional = { ...(edge && { url: edge.url }), ...(monthlyCostUsd && { monthlyCostUsd }) };
+  const optional = { ...edge?.outputs, ...(monthlyCostUsd && { monthlyCostUsd }) };
   return { ...cluster.outputs, kubeconfig: sharedKubeconfig, ...web.outputs, ...optional };
 }
 

@@ -1,10 +1,12 @@
 // What may import what, type imports included. docs/architecture.md has the picture.
 
 /** Each of these may import itself and those after it. */
-const LAYERS =
-  "cli resize report guards cost health backups deployed edge web cluster config releases nginx clients common".split(
-    " ",
-  );
+const LAYERS = [
+  ...["cli", "status", "resize", "report", "guards", "cost"],
+  // The backups' commands read the pods' health, and the rest of health/ reads the backups.
+  ...["health/(?!read|diagnose)[^/]+", "backups", "health/(read|diagnose)"],
+  ...["deployed", "edge", "web", "cluster", "config", "releases", "nginx", "clients", "common"],
+];
 
 const upwards = LAYERS.slice(1).map((layer, index) => ({
   name: `${layer}-imports-only-downwards`,

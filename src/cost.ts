@@ -1,17 +1,17 @@
-import type * as digitalocean from "@pulumi/digitalocean";
+import type { Size } from "./clients/digitalocean/look-ups";
 import { mebibytes } from "./common/quantities";
 import { nodeRange, poolsOf, type Settings } from "./config/schema";
 import type { Deployed } from "./deployed";
 import type { Outputs } from "./outputs";
 
-/** A Droplet size, with its price. */
-export type Size = Pick<
-  digitalocean.types.output.GetSizesSize,
-  "slug" | "vcpus" | "memory" | "priceMonthly" | "available" | "regions"
->;
-
 /** US dollars a month, for what the API gives no price. From DigitalOcean's pricing pages, as known on 2026-12-25. */
-const PRICES = { highAvailability: 40, volumePerGiB: 0.1, snapshotPerGiB: 0.06, loadBalancerPerNode: 12 };
+const PRICES = {
+  highAvailability: 40,
+  volumePerGiB: 0.1,
+  snapshotPerGiB: 0.06,
+  loadBalancerPerNode: 12,
+  uptimeCheck: 1,
+};
 
 /** The bill with every pool at its smallest and at its largest. Undefined when a price is not to be had. */
 export function estimateCost(
@@ -30,6 +30,7 @@ export function estimateCost(
   if (web.backups) fixed += gibibytes * web.backups.keep * PRICES.snapshotPerGiB;
   if (isHighlyAvailable) fixed += PRICES.highAvailability;
   if (web.loadBalancer) fixed += web.loadBalancer.sizeUnit * PRICES.loadBalancerPerNode;
+  if (web.alerts) fixed += PRICES.uptimeCheck;
 
   const total = { min: fixed, max: fixed };
   for (const pool of pools) {

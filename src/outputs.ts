@@ -19,8 +19,12 @@ export const outputsSchema = z.object({
   serviceDns: z.string(),
   statefulSetName: z.string(),
   podDnsNames: z.array(z.string()),
-  /** Absent without `web.loadBalancer`. */
+  /** These three are absent without `web.loadBalancer`. */
   url: z.string().optional(),
+  loadBalancerIp: z.string().optional(),
+  loadBalancerId: z.string().optional(),
+  /** Absent without `web.loadBalancer.hostname`. */
+  hostname: z.string().optional(),
   /** Absent when the token may not read prices. */
   monthlyCostUsd: z.object({ min: z.number(), max: z.number() }).optional(),
 });
@@ -30,9 +34,14 @@ export type StackOutputs = { readonly [Name in keyof Outputs]-?: pulumi.Output<O
 /** What the program returns. */
 export type ProgramOutputs = { readonly [Name in keyof Outputs]: pulumi.Input<Outputs[Name]> };
 
+/** How often each stack has been read, since each reference needs a name of its own. */
+const reads = new Map<string, number>();
+
 /** The outputs of a doks-nginx stack, given as `<organization>/<project>/<stack>`. */
 export function readStack(name: string): StackOutputs {
-  const reference = new pulumi.StackReference(name);
+  const earlier = reads.get(name) ?? 0;
+  reads.set(name, earlier + 1);
+  const reference = new pulumi.StackReference(earlier > 0 ? `${name} (${earlier + 1})` : name, { name });
   const read = (output: string, schema: z.ZodType): pulumi.Output<unknown> =>
     reference.getOutput(output).apply((value: unknown) => {
       const parsed = schema.safeParse(value ?? undefined);

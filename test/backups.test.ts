@@ -80,8 +80,7 @@ test("the job is restricted, runs where the site may, and holds no token of the 
   expect(metadata.labels).not.toMatchObject(one("Service", "headless").inputs.spec.selector);
   expect(one("NetworkPolicy", "backup").inputs.spec).toEqual({
     podSelector: { matchLabels: metadata.labels },
-    policyTypes: ["Ingress", "Egress"],
-    egress: [{ ports: [443, 6443].map((port) => ({ protocol: "TCP", port })) }],
+    policyTypes: ["Ingress"],
   });
   expect(outputs.monthlyCostUsd.min).toBeCloseTo(36 + 0.3 + 0.54);
 });

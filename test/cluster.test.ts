@@ -116,7 +116,7 @@ describe("sizes and cost", () => {
   test.each([
     ["s-1vcpu-1gb", {}],
     ["s-1vcpu-512mb-10gb", {}],
-    ["s-1vcpu-1gb-amd", { getSizes: "GET /v2/sizes: 403" }],
+    ["s-1vcpu-1gb-amd", { sizes: 403 }],
   ])("%s is too small for a node, and is refused before dev's cluster goes", async (size, failing) => {
     const after = await deploy({ stack: "dev" });
     const run = await deploy({
@@ -140,17 +140,14 @@ describe("sizes and cost", () => {
     expect([refused, error]).toEqual([["region-unknown cluster.region"], expect.stringContaining("fra1")]);
   });
 
-  test.each([
-    ["403", true],
-    ["500", false],
-  ])("a %s for the sizes costs only the estimate, and is given as the cause", async (status, blamesScope) => {
-    const run = await deploy({ account: { failing: { getSizes: `GET /v2/sizes: ${status}` } } });
+  test.each([403, 500, 0])("a %i for the sizes costs only the estimate, and is given as the cause", async (status) => {
+    const run = await deploy({ account: { failing: { sizes: status } } });
     expect([run.refused, run.warned, run.outputs.monthlyCostUsd]).toEqual([
       [],
       ["no-estimate monthlyCostUsd"],
       undefined,
     ]);
-    expect([run.warnings.includes(status), run.warnings.includes("sizes:read")]).toEqual([true, blamesScope]);
+    expect(run.warnings).toContain(`sizes: ${status}`);
   });
 });
 

@@ -8,7 +8,7 @@ import { scripts } from "../package.json";
 import { EXIT } from "../src/cli/exit";
 import { commandsOf, VERSIONS } from "./versions";
 
-const COMMANDS = ["preview", "drift", "backup", "backups", "restore", "resize"];
+const COMMANDS = ["status", "preview", "drift", "backup", "backups", "restore", "resize"];
 // Bundled once, since tsx would compile every module again for each of these short runs.
 const MAIN = path.join(fs.mkdtempSync(path.join(os.tmpdir(), "commands-")), "main.js");
 const { metafile } = buildSync({
@@ -74,6 +74,19 @@ test("with no Pulumi, a command says so in one line", async () => {
     exitCode: 1,
     stderr: "`pulumi` did not run; it must be on PATH",
   });
+});
+
+test("a stack that takes its token from Pulumi ESC is told how to pass it on", async () => {
+  const folder = path.dirname(MAIN);
+  fs.writeFileSync(path.join(folder, "Pulumi.yaml"), "name: site");
+  fs.writeFileSync(path.join(folder, "Pulumi.prod.yaml"), "environment: [site/prod]");
+  // Node.js stands in for the CLI, and runs the file that has the name of its command.
+  fs.symlinkSync(process.execPath, path.join(folder, `pulumi${path.extname(process.execPath)}`));
+  for (const name of ["stack", "config"]) fs.writeFileSync(path.join(folder, name), 'console.log("{}")');
+  const env = { PATH: folder, NODE_PATH: path.resolve("node_modules") };
+  const options = { cwd: folder, env, extendEnv: false, reject: false };
+  const { exitCode, stderr } = await execa(process.execPath, [MAIN, "status", "prod"], options);
+  expect([exitCode, stderr]).toEqual([1, expect.stringContaining("pulumi env run")]);
 });
 
 test("the commands load none of Pulumi's SDKs", () => {

@@ -1,9 +1,13 @@
 import { createHash } from "node:crypto";
 import execa from "execa";
-import { CREDENTIAL_HELPER } from "../src/cluster/kubeconfig";
+import { CREDENTIAL_HELPER, renderKubeconfig } from "../src/cluster/kubeconfig";
+import type { Json } from "./mocks/account";
 import { serve } from "./mocks/server";
 
 const TOKEN = "dop_v1_secret";
+const PLUGIN = JSON.parse(
+  renderKubeconfig({ clusterId: "abc", server: "", certificateAuthority: "", credentials: "node" }),
+).users[0].user.exec;
 
 /** Runs the helper against an API that gives these answers in turn, and then the last one for ever. */
 async function run(answers: (number | "hang")[], env: object = { DIGITALOCEAN_TOKEN: TOKEN }) {
@@ -11,8 +15,9 @@ async function run(answers: (number | "hang")[], env: object = { DIGITALOCEAN_TO
     const status = answers.length > 1 ? answers.shift()! : answers[0];
     return status === "hang" ? undefined : [status, { token: "short", expires_at: "2030-01-01T00:00:00Z" }];
   });
-  const options = { env: { ...env, DIGITALOCEAN_API_URL: `${api.url}/` }, extendEnv: false, reject: false };
-  const result = await execa(process.execPath, ["-e", CREDENTIAL_HELPER, "abc"], options).finally(api.close);
+  const own = Object.fromEntries(PLUGIN.env.map(({ name, value }: Json) => [name, value]));
+  const options = { env: { ...env, ...own, DIGITALOCEAN_API_URL: `${api.url}/` }, extendEnv: false, reject: false };
+  const result = await execa(process.execPath, PLUGIN.args, options).finally(api.close);
   expect(result.stdout + result.stderr).not.toContain(TOKEN);
   return { ...result, requests: api.requests };
 }
@@ -30,6 +35,10 @@ test.concurrent.each(["DIGITALOCEAN_TOKEN", "DIGITALOCEAN_ACCESS_TOKEN"])(
     ]);
   },
 );
+
+test("has no argument that a shim on Windows would cut or split", () => {
+  expect(PLUGIN.args.join("")).not.toMatch(/[\s"&|<>^%]/);
+});
 
 test("has the bytes that every deployed stack has in its kubeconfig", () => {
   expect(createHash("sha256").update(CREDENTIAL_HELPER).digest("hex")).toBe(

@@ -244,17 +244,17 @@ describe("the version", () => {
   const ignoresVersion = (run: Run) => run.one("KubernetesCluster").ignorechangesList.includes("version");
   const [at134, at135] = [{ cluster: { version: "1.34" } }, { cluster: { version: "1.35" } }];
 
-  test("is held without a look at the live cluster", async () => {
-    for (const run of [await deploy(), await edit(at135, {})]) {
-      expect([ignoresVersion(run), run.lookups.sort()]).toEqual([true, ["getKubernetesVersions", "getSizes"]]);
-    }
+  test("is held, and a preview that changes nothing asks only three questions", async () => {
+    const run = await edit(at135, {}, { isPreview: true });
+    expect([ignoresVersion(await deploy()), ignoresVersion(run), run.lookups.sort()]).toEqual([
+      true,
+      true,
+      [`kubernetes/clusters/${CLUSTER_ID}`, "kubernetes/options", "sizes"],
+    ]);
   });
 
-  test("is not lowered when DigitalOcean got further, even where a look-up by name misses the cluster", async () => {
-    const account = {
-      live: { version: "1.36.1-do.0" },
-      failing: { getKubernetesCluster: "Unable to find cluster with name" },
-    };
+  test("is not lowered when DigitalOcean got further", async () => {
+    const account = { live: { version: "1.36.1-do.0" } };
     const run = await edit(at134, at135, { account });
     expect([run.refused, ignoresVersion(run), run.cluster.version]).toEqual([[], true, "1.36.1-do.0"]);
   });

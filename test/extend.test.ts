@@ -27,7 +27,7 @@ test("the handles are the stack's own, and each addition reaches the pod or its 
   const { containers, volumes } = inputs.spec.template.spec;
   expect([clusterName, run.one("Secret").inputs.metadata.namespace]).toEqual(["doks-nginx-test", "web"]);
   expect(dependenciesList).toContainEqual(expect.stringContaining("Secret::mine"));
-  expect(inputs.spec.template.metadata.annotations).toEqual({ team: "web" });
+  expect(inputs.spec.template.metadata.annotations).toMatchObject({ team: "web" });
   expect(volumes.at(-1)).toEqual({ name: "mine", secret: { secretName: "mine-abcd1234" } });
   expect(containers).toMatchObject([
     {

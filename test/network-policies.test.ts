@@ -70,12 +70,13 @@ test("with content, the pods also reach DNS and each other's peer port, which a 
   ]);
 });
 
-test("the backup job reaches the API server's ports, at any address, and nothing reaches the job", async () => {
+test("no rule can cut the backup job off from the API server, and nothing reaches the job", async () => {
   const world = new World(await declared());
   const { labels } = world.kubernetes.all("CronJob")[0].spec.jobTemplate.spec.template.metadata;
-  expect(flowsOf(world, { job: { namespace: "web", labels } }, { ...OTHERS, site: siteIn(world) })).toEqual(
-    Object.keys(OTHERS).flatMap((party) => [`job > ${party}: TCP 443`, `job > ${party}: TCP 6443`]),
-  );
+  expect(flowsOf(world, { job: { namespace: "web", labels } }, { ...OTHERS, site: siteIn(world) })).toEqual([
+    ...Object.keys(OTHERS).flatMap((party) => PORTS.map((port) => `job > ${party}: ${port}`)),
+    "job > site: TCP 80",
+  ]);
 });
 
 test("a restore opens the peer port to its trial pod, and to no other", async () => {

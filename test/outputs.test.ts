@@ -5,11 +5,22 @@ import { Account } from "./mocks/account";
 import { deploy, valueOf } from "./mocks/deploy";
 
 test("readStack gives every output, and keeps the kubeconfig secret", async () => {
-  const contract = (await deploy({ config: { web: { loadBalancer: true } } })).outputs;
+  const contract = (await deploy({ config: { web: { loadBalancer: { hostname: "www.example.com" } } } })).outputs;
   await pulumi.runtime.setMocks(new Account(contract));
   const site = readStack("acme/doks-nginx/prod");
   expect(await valueOf({ ...site })).toEqual(contract);
   expect(await Promise.all([site.kubeconfig, site.clusterId].map(pulumi.isSecret))).toEqual([true, false]);
+});
+
+test("a stack can be read twice, as from two modules", async () => {
+  const account = new Account({ region: "nyc3" });
+  const declared = jest.spyOn(account, "newResource");
+  await pulumi.runtime.setMocks(account);
+  expect(await valueOf([readStack("a/b/twice").region, readStack("a/b/twice").region])).toEqual(["nyc3", "nyc3"]);
+  expect(declared.mock.calls.map(([{ name, id }]) => [name, id])).toEqual([
+    ["a/b/twice", "a/b/twice"],
+    ["a/b/twice (2)", "a/b/twice"],
+  ]);
 });
 
 test("an output that is missing troubles only a program that needs it", async () => {

@@ -4,6 +4,7 @@ import os from "node:os";
 import path from "node:path";
 import execa from "execa";
 import YAML from "yaml";
+import { customConf } from "../src/nginx/custom-conf";
 import { readEvents, type Preview, type Step } from "../src/report/events";
 import { renderReport } from "../src/report/markdown";
 import type { Json } from "./mocks/account";
@@ -50,11 +51,20 @@ const aliases = (...names: string[][]) => {
   const [old, next] = names.map((list) => ({ inputs: { data: { "edge.conf": `server_name ${list.join(" ")};` } } }));
   return step("update", "ConfigMap", { old, new: next }, "edge");
 };
+const podsThatAre = (...states: string[]) => ({
+  annotations: {},
+  pods: states.map((state, ordinal) => ({
+    name: `web-${ordinal}`,
+    ordinal,
+    isOutdated: false,
+    down: state === "down" ? { cause: "it crashes", fix: "" } : undefined,
+  })),
+});
 const upgrade = step("update", "KubernetesCluster", { diffs: ["version"] });
 
 test.each<[string, string, Partial<Preview>]>([
   ["**takes the site down**", "only pod moves", { steps: [site(1), upgrade] }],
-  ["restarts pods", "replaces every node", { steps: [site(2), upgrade] }],
+  ["restarts pods", "replaces every node. **That cannot be undone.**", { steps: [site(2), upgrade] }],
   [
     "**takes the site down**",
     "gives up the public address",
@@ -83,10 +93,84 @@ test.each<[string, string, Partial<Preview>]>([
 test("a site that gives up its address is not said to stay up", () => {
   const pods = { inputs: { spec: { replicas: 3 } } };
   const roll = step("update", "StatefulSet", { old: pods, new: pods }, "web");
-  expect(render({ steps: [roll, balancer] })).toContain("stays up");
-  expect(render({ steps: [roll, step("delete", "Service", { old: { inputs: {} } }, "public")] })).not.toContain(
+  const health = podsThatAre("ready", "ready", "ready");
+  expect(render({ steps: [roll, balancer], health })).toContain("stays up");
+  expect(render({ steps: [roll, step("delete", "Service", { old: { inputs: {} } }, "public")], health })).not.toContain(
     "stays up",
   );
+});
+
+describe("what is said of a rollout comes from the pods", () => {
+  const pods = { inputs: { spec: { replicas: 2 } } };
+  const steps = [step("update", "StatefulSet", { old: pods, new: pods }, "web")];
+  const problems = ["web-0: nginx exits with 1"];
+
+  test.each<[string, RegExp, Partial<Preview>]>([
+    ["**takes the site down**", /stops the only pod that serves/, { health: podsThatAre("down", "ready") }],
+    ["restarts pods", /is down now[^]*nginx exits/, { health: podsThatAre("down", "down"), problems }],
+    [
+      "**the site is down**: `web-0: it crashes`",
+      /nginx exits/,
+      { health: podsThatAre("down", "down"), problems, isDriftCheck: true },
+    ],
+    ["restarts pods", /may not enter the cluster/, { unreachable: "403", lacksAccess: true }],
+    ["not checked against the cluster", /may not enter/, { unreachable: "403", lacksAccess: true, isDriftCheck: true }],
+    ["not checked against the cluster", /did not answer/, { unreachable: "timeout" }],
+  ])("%s, with %s", (expected, words, preview) => {
+    expect([verdict({ steps, ...preview }), render({ steps, ...preview })]).toEqual([
+      expected,
+      expect.stringMatching(words),
+    ]);
+    expect(render({ steps, ...preview })).not.toContain("stays up");
+  });
+
+  test("the drift check does not pass a problem that no diff shows", () => {
+    expect(verdict({ problems, isDriftCheck: true })).toBe("the site needs attention");
+  });
+
+  const settings = (...texts: unknown[]) => {
+    const [old, next] = texts.map((text) => ({
+      inputs: { data: { "custom.conf": typeof text === "string" ? customConf(text) : text } },
+    }));
+    return {
+      steps: [...steps, step("replace", "ConfigMap", { old, new: next }, "settings")],
+      health: podsThatAre("ready", "ready"),
+    };
+  };
+
+  test("the lines of web.nginx that change are shown, unless it is a secret", () => {
+    const text = render(
+      settings(
+        "add_header A b;\nlocation /old { return 301 /new; }\nlocation /x/ { expires 1h; }",
+        "location /old { return 301 /nwe; }\nlocation /x/ { expires 1h; }",
+      ),
+    );
+    expect(text.match(/^ {4}.*/gm)).toEqual([
+      "    - add_header A b;",
+      "    - location /old { return 301 /new; }",
+      "    + location /old { return 301 /nwe; }",
+    ]);
+    expect(text).toContain("| nginx's settings | replace |  | restarts pods |");
+    expect(render(settings("etag on;", { ciphertext: "[secret]" }))).not.toContain("etag");
+  });
+
+  test.each([
+    ["allow 203.0.113.0/24; deny all;", "except those from `203.0.113.0/24`", false],
+    ["location / { auth_basic x; }", "whole site shuts visitors out", false],
+    ["location ^~ /a/ { deny all; }", "a part of the site, by `location ^~ /a/ { deny all; }`", true],
+  ])("%s names who is shut out", (nginx, words, staysUp) => {
+    const text = render(settings("", nginx));
+    expect([text.includes(words), text.includes("stays up")]).toEqual([true, staysUp]);
+  });
+});
+
+test("a claim whose size stays is not called by its size", () => {
+  const [old, next] = [{}, { a: "b" }].map((annotations) => ({ inputs: { metadata: { annotations } } }));
+  const patch = {
+    ...step("update", "PersistentVolumeClaimPatch", { old, new: next }, "www-1"),
+    type: "kubernetes:core/v1:PersistentVolumeClaimPatch",
+  };
+  expect(render({ steps: [patch] })).toContain("settings on pod 1's claim");
 });
 
 test("values are shown, but none that is a secret or may be one", () => {
@@ -204,6 +288,8 @@ test("a huge plan is cut to fit, with the alarm kept", () => {
     errors: long,
     warnings: long,
     unreachable: long[0],
+    problems: long,
+    overdue: long,
   });
   expect(text.length).toBeLessThan(65_000);
   expect(text).toMatch(/`Namespace x` \| delete[^]*\d+ more changes do not fit/);
@@ -287,6 +373,21 @@ describe("in a workflow", () => {
     const [checkout] = YAML.parse(fs.readFileSync(`.github/workflows/${name}.yml`, "utf8")).jobs[name].steps;
     expect(checkout.with.lfs).toBe(true);
   });
+
+  // The step is for a Linux runner.
+  (process.platform === "win32" ? test.skip : test).each(["preview", "drift"])(
+    "%s.yml finds the stacks, and passes over a name that is none",
+    async (name) => {
+      const { jobs } = YAML.parse(fs.readFileSync(`.github/workflows/${name}.yml`, "utf8"));
+      for (const file of ["Pulumi.yaml", "Pulumi.prod.yaml", "Pulumi.eu.staging-2.yaml", 'Pulumi.a"b.yaml']) {
+        fs.writeFileSync(path.join(folder, file), "");
+      }
+      const GITHUB_OUTPUT = path.join(folder, "output");
+      await execa("bash", ["-ec", jobs.stacks.steps[1].run], { cwd: folder, env: { GITHUB_OUTPUT } });
+      expect(fs.readFileSync(GITHUB_OUTPUT, "utf8")).toBe('names=["eu.staging-2","prod"]\n');
+      expect(jobs[name].strategy.matrix.stack).toContain("needs.stacks.outputs.names");
+    },
+  );
 
   test("a refused token fails the step", () =>
     expect(post([], "dev", "### x", { token: "wrong" })).rejects.toThrow("GitHub answered 401"));

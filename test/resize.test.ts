@@ -1,5 +1,6 @@
 // `resize` on a cluster in memory, and `up` around it. The scenario `tutorial` runs the command on a real one.
 import fs from "node:fs";
+import { omit } from "lodash";
 import YAML from "yaml";
 import { resize } from "../src/resize";
 import { textWithSize } from "../src/resize/stack-file";
@@ -86,17 +87,18 @@ describe("the command", () => {
 
   test("if the new pool is refused, the old one gets its name back", async () => {
     const world = await running();
-    world.cloud.dropletLimit = 3;
-    expect(await resizing(world)).toMatchObject(failure("Droplet limit"));
+    const onCall = (call: string) => call.startsWith("POST kubernetes") && (world.cloud.dropletLimit = 3);
+    expect(await resizing(world, NEW, { onCall })).toMatchObject(failure("Droplet limit"));
     expect(world.cluster.node_pools).toMatchObject([{ name: "default", size: OLD }]);
   });
 
   test("if the pods cannot start on the new nodes, the old ones stay, and it can be taken back", async () => {
     const world = await running();
     const [{ id }] = world.cluster.node_pools;
-    world.kubernetes.all("StatefulSet")[0].spec.template.spec.nodeSelector = { [INSTANCE_TYPE]: OLD };
+    for (const { metadata } of world.sitePods()) world.broken.add(metadata.name);
     expect(await resizing(world)).toMatchObject(failure(/is not ready[^]*To go back: .* prod s-2vcpu-4gb/));
     expect([world.cluster.node_pools.length, sizeInFile(world)]).toEqual([2, OLD]);
+    world.broken.clear();
     await succeeds(resizing(world, OLD));
     expect([world.cluster.node_pools, sizesUnderPods(world)]).toMatchObject([
       [{ id, name: "default" }],
@@ -108,10 +110,83 @@ describe("the command", () => {
     const world = await running();
     addPod(world, "agent", {}, [{ kind: "DaemonSet" }]);
     addPod(world, "database", {}, [{ kind: "StatefulSet" }]);
+    const onCall = (call: string) => call.startsWith("POST kubernetes") && holdDatabase(world);
+    expect(await resizing(world, NEW, { onCall })).toMatchObject(
+      failure("still have default/database; a disruption budget may hold"),
+    );
+    expect(["agent", "database"].filter((name) => world.kubernetes.find("Pod", name))).toHaveLength(2);
+  });
+
+  function holdDatabase(world: World) {
     const spec = { minAvailable: 1, selector: { matchLabels: { name: "database" } } };
     world.kubernetes.add({ kind: "PodDisruptionBudget", metadata: { name: "database", namespace: "default" }, spec });
-    expect(await resizing(world)).toMatchObject(failure("still have default/database; a disruption budget may hold"));
-    expect(["agent", "database"].filter((name) => world.kubernetes.find("Pod", name))).toHaveLength(2);
+    world.tick();
+  }
+
+  const onOldSize = { matchExpressions: [{ key: INSTANCE_TYPE, operator: "In", values: [OLD] }] };
+  test.each<[string, (world: World) => unknown]>([
+    ["default/database allows no eviction", holdDatabase],
+    [
+      "default/database selects only the old nodes",
+      (world) => (database(world).spec.nodeSelector = { [INSTANCE_TYPE]: OLD }),
+    ],
+    [
+      "default/database selects only the old",
+      (world) =>
+        (database(world).spec.affinity = {
+          nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [onOldSize] } },
+        }),
+    ],
+    ["needs 8 Droplets, and the account may have 7", (world) => (world.cloud.dropletLimit = 7)],
+  ])("before any node is made, it says: %s", async (text, meddle) => {
+    const world = await running();
+    addPod(world, "database", {}, [{ kind: "StatefulSet" }]);
+    meddle(world);
+    expect(await resizing(world)).toMatchObject({ ...failure(text), changes: [] });
+  });
+
+  const database = (world: World) => world.kubernetes.find("Pod", "database");
+  /** Plays its controller, which makes the pod again with these fields. */
+  function keepDatabase(world: World, spec: object) {
+    addPod(world, "database", {}, [{ kind: "StatefulSet" }]);
+    const {
+      metadata,
+      spec: { containers },
+    } = database(world);
+    const again = { kind: "Pod", metadata: omit(metadata, "uid", "creationTimestamp"), spec: { containers, ...spec } };
+    world.watch = () => database(world) ?? world.kubernetes.add(again);
+  }
+
+  test("a pod that finds no new node stops it, and gets its old one back", async () => {
+    const world = await running();
+    keepDatabase(world, { nodeSelector: { [INSTANCE_TYPE]: OLD } });
+    expect(await resizing(world)).toMatchObject(failure("default/database has no node"));
+    world.settle();
+    expect([world.cluster.node_pools.length, database(world).status.phase]).toEqual([2, "Running"]);
+  });
+
+  test("a pod that tolerates every taint, and comes back to an old node, does not hold it up", async () => {
+    const world = await running();
+    keepDatabase(world, { nodeSelector: { [INSTANCE_TYPE]: OLD }, tolerations: [{ operator: "Exists" }] });
+    const { changes } = await succeeds(resizing(world));
+    expect(changes.filter((change) => change === "evict default database")).toHaveLength(1);
+  });
+
+  test("the memory of the system pods is not taken off twice", async () => {
+    const world = await running();
+    addPod(world, "cilium", { memory: "600Mi" }, [{ kind: "DaemonSet" }]);
+    world.kubernetes.find("Pod", "cilium").metadata.namespace = "kube-system";
+    addPod(world, "app", { memory: "600Mi" }, [{ kind: "ReplicaSet" }]);
+    await succeeds(resizing(world, "s-2vcpu-2gb"));
+  });
+
+  test("nodes that the autoscaler adds while the question waits are in a new plan, and none is lost", async () => {
+    const world = await running();
+    const plans: string[] = [];
+    const onConfirm = (plan: string) => plans.push(plan) && (world.cluster.node_pools[0].count = 5);
+    const { changes } = await succeeds(resizing(world, NEW, { onConfirm }));
+    expect(plans).toEqual([expect.stringContaining("makes 3 nodes"), expect.stringContaining("makes 5 nodes")]);
+    expect(changes.find((change) => change.startsWith("PUT"))).toMatch(/"labels".*"taints".*"front".*"count":5/);
   });
 });
 

@@ -165,7 +165,7 @@ test("a volume that the pod has used is kept when its claim is lost in the middl
 test("its backup is not pruned while it is unfinished, and it goes on with that one", async () => {
   const world = await damaged({ ...ONE, backups: { keep: 1 } });
   await restoring(world, {}, { killAfter: /create ConfigMap/ });
-  await succeeds(backingUp(world));
+  await succeeds(world.nightly({}, 11));
   expect((await succeeds(restoring(world))).output).toContain("goes on with the restore that began 11 minutes ago");
   expect(world.files(0).mine).toBe("saved 0");
 });

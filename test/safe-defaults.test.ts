@@ -68,7 +68,10 @@ describe("a key that is left out", () => {
 
   test("an older web.nginx that lacks a guard is named", async () => {
     const { warned, warnings } = await deploy({ after, config: withValue("web.nginx", "expires 1h;") });
-    expect([warned, warnings]).toEqual([["guard-removed web.nginx"], expect.stringContaining("/staff/ { deny all; }")]);
+    expect([warned[0], warnings]).toEqual([
+      "guard-removed web.nginx",
+      expect.stringContaining("/staff/ { deny all; }"),
+    ]);
   });
 
   test("is named together with all the others", async () => {

@@ -1,20 +1,19 @@
 // Notices when a new SDK breaks something undocumented that the program uses. What takes the real engine is noticed by
 // the scenarios: `readResourceOutputs` by the unreadable state, and `secretConfigKeys` by the token in stack config.
-import fs from "node:fs";
 import * as digitalocean from "@pulumi/digitalocean";
 import * as pulumi from "@pulumi/pulumi";
 import execa from "execa";
-import { awaitOutput, awaitOutputs, EXIT_REPORTED, isKnown, plainError } from "../src/clients/pulumi/sdk-internals";
+import { awaitOutput, awaitOutputs, hasFailed, plainError } from "../src/clients/pulumi/sdk-internals";
 import { Account } from "./mocks/account";
 
-test("settle gives an output's value, also a secret one, and undefined for one that is not known", async () => {
+test("awaitOutput gives an output's value, also a secret one, and undefined for one that is not known", async () => {
   const unknown = pulumi.output(pulumi.unknown);
   const outputs = [pulumi.output("plain"), pulumi.secret("hidden"), unknown];
   expect(await Promise.all(outputs.map(awaitOutput))).toEqual(["plain", "hidden", undefined]);
-  expect(await Promise.all(outputs.map(isKnown))).toEqual([true, true, false]);
+  expect(await Promise.all(outputs.map(hasFailed))).toEqual([false, false, true]);
 });
 
-test("settleAll finds a resource's outputs", async () => {
+test("awaitOutputs finds a resource's outputs", async () => {
   await pulumi.runtime.setMocks(new Account());
   const pool = new digitalocean.KubernetesNodePool("pool", { clusterId: "c", size: "s", nodeCount: 2 });
   expect(await awaitOutputs(pool)).toMatchObject({ id: "pool", size: "s", actualNodeCount: 2 });
@@ -25,9 +24,16 @@ test("plainError is one of Pulumi's own, with no stack trace", () => {
   expect([pulumi.RunError.isInstance(error), error.stack]).toEqual([true, "web.name: no"]);
 });
 
-test("Pulumi's runner still ends with EXIT_REPORTED once it has said why", () => {
-  const runner = fs.readFileSync(require.resolve("@pulumi/pulumi/cmd/run/index.js"), "utf8");
-  expect(runner).toContain(`nodeJSProcessExitedAfterLoggingUserActionableMessage = ${EXIT_REPORTED};`);
+test("a resource whose outputs reject, as from SDK 3.252 on, has failed and has no values", async () => {
+  const failure = () => Promise.reject(new Error("failed"));
+  const output = () =>
+    ({
+      promise: failure,
+      get isKnown() {
+        return failure();
+      },
+    }) as unknown as pulumi.Output<string>;
+  expect([await awaitOutput(output()), await hasFailed(output())]).toEqual([undefined, true]);
 });
 
 test("the SDK still takes the secret keys from the variable that secretConfigKeys reads", async () => {

@@ -177,9 +177,10 @@ describe("credentials", () => {
       rawConfig: { "digitalocean:token": "dop_v1_mine" },
       secretKeys: ["digitalocean:token"],
     });
-    expect(execOf(one("kubernetes").inputs.kubeconfig.value).env).toEqual([
-      { name: "DIGITALOCEAN_TOKEN", value: "dop_v1_mine" },
-    ]);
+    expect(execOf(one("kubernetes").inputs.kubeconfig.value).env).toContainEqual({
+      name: "DIGITALOCEAN_TOKEN",
+      value: "dop_v1_mine",
+    });
     expect(JSON.stringify(outputs)).not.toContain("dop_v1_mine");
   });
 

@@ -190,11 +190,11 @@ describe("on an existing cluster", () => {
   test("its own namespace is not asked about, and its name and its id are the same cluster", async () => {
     const config = { cluster: { existing: CLUSTER_ID } };
     const { refused, lookups } = await deploy({ after: onExisting, config, account: { objects: NO_ANSWER } });
-    expect([refused, lookups]).toEqual([[], []]);
+    expect([refused, lookups.includes("kubernetes/clusters")]).toEqual([[], false]);
   });
 
   test("a name that is no longer found leaves the site where it is", async () => {
-    const account = { failing: { getKubernetesCluster: "Unable to find cluster with name" } };
+    const account = { live: { name: "renamed" } };
     const { refused, warned } = await deploy({ after: onExisting, config: existing, account });
     expect([refused, warned]).toEqual([[], ["cluster-not-found cluster.existing"]]);
     expect((await deploy({ config: existing, account })).refused).toEqual(["cluster-not-found cluster.existing"]);

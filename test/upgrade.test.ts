@@ -1,25 +1,21 @@
 // The wait for an upgrade, with no time passing.
-import * as pulumi from "@pulumi/pulumi";
 import { waitForUpgrade } from "../src/cluster/upgrade";
-import { Account } from "./mocks/account";
+import { Account, CLUSTER_ID } from "./mocks/account";
+import { useClients } from "./mocks/deploy";
 
-jest.mock("node:timers/promises", () => ({ setTimeout: () => Promise.resolve() }));
 jest.spyOn(console, "log").mockImplementation();
 
-const FAILURE = "GET /v2/kubernetes/clusters: 500 Internal Server Error";
-
-async function wait(facts: Partial<Account>) {
-  await pulumi.runtime.setMocks(Object.assign(new Account(), facts));
-  return waitForUpgrade("ours", "1.36.1-do.0");
+function wait(facts: Partial<Account>) {
+  const account = Object.assign(new Account(), facts);
+  useClients(account);
+  return waitForUpgrade(account.digitalOcean(), CLUSTER_ID, "1.36.1-do.0");
 }
 
-test("goes on after polls that fail", () =>
-  expect(wait({ failing: { getKubernetesCluster: [FAILURE, FAILURE, FAILURE] } })).resolves.toBeUndefined());
+test("goes on after polls that fail, or get no answer", () =>
+  expect(wait({ failing: { kubernetes: [500, 0, 0] } })).resolves.toBeUndefined());
 
 test("gives up on an API that keeps failing, with the true cause", () =>
-  expect(wait({ failing: { getKubernetesCluster: FAILURE } })).rejects.toThrow(
-    /500 Internal.*\[upgrade-unconfirmed\]/,
-  ));
+  expect(wait({ failing: { kubernetes: 500 } })).rejects.toThrow(/500.*\[upgrade-unconfirmed\]/));
 
 test("does not take an upgrade that never starts for done", () =>
   expect(wait({ live: { version: "1.35.5-do.1" } })).rejects.toThrow("[state-ahead]"));

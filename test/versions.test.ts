@@ -94,7 +94,7 @@ describe.each(VERSIONS)("version %s", (version) => {
     }
     const fixed = pick(released.one("StatefulSet").inputs.spec, FIXED_IN_STATEFUL_SET);
     expect(today.one("StatefulSet").inputs.spec).toMatchObject(fixed);
-    expect(today.outputs).toMatchObject(omit(released.outputs, "applied"));
+    expect(today.outputs).toMatchObject(omit(released.outputs, "applied", "kubeconfig"));
   });
 
   test("its readStack reads today's stack, and today's reads its stack", async () => {
@@ -105,7 +105,9 @@ describe.each(VERSIONS)("version %s", (version) => {
     ];
     for (const [readStack, { outputs }] of pairs) {
       await pulumi.runtime.setMocks(new Account(outputs));
-      expect(await valueOf({ ...readStack("acme/doks-nginx/prod") })).toEqual(omit(outputs, "applied"));
+      // Only today's program has the load balancer's outputs, and only today's reader gives them.
+      const shared = omit(outputs, "applied", "loadBalancerId", "loadBalancerIp");
+      expect(await valueOf({ ...readStack("acme/doks-nginx/prod") })).toEqual(shared);
     }
   });
 

@@ -9,12 +9,30 @@ permissions:
   contents: read
 
 jobs:
+  stacks:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 5
+    permissions:
+      contents: read
+    outputs:
+      names: ${{ steps.find.outputs.names }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - name: Find the stack files
+        id: find
+        run: |
+          names=$(find . -maxdepth 1 -name 'Pulumi.*.yaml' | sed -nE 's/^..Pulumi\.([[:alnum:]_][[:alnum:]_.-]*)\.yaml$/"\1"/p' | sort | paste -sd ,)
+          echo "names=[$names]" >> "$GITHUB_OUTPUT"
+
   drift:
+    needs: stacks
     strategy:
       fail-fast: false
       matrix:
-        stack: [dev, prod]
-    # Not the previews' environments: their reviewers would hold up every night's run.
+        stack: ${{ fromJSON(needs.stacks.outputs.names) }}
+    # Its token can enter the cluster, so limit this environment to the default branch.
     environment: ${{ matrix.stack }}-drift
     runs-on: ubuntu-24.04
     timeout-minutes: 20

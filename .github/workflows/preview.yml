@@ -21,12 +21,31 @@ jobs:
           echo "::notice::$why"
           echo "$why" >> "$GITHUB_STEP_SUMMARY"
 
-  preview:
+  stacks:
     if: github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 5
+    permissions:
+      contents: read
+    outputs:
+      names: ${{ steps.find.outputs.names }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - name: Find the stack files
+        id: find
+        run: |
+          names=$(find . -maxdepth 1 -name 'Pulumi.*.yaml' | sed -nE 's/^..Pulumi\.([[:alnum:]_][[:alnum:]_.-]*)\.yaml$/"\1"/p' | sort | paste -sd ,)
+          echo "names=[$names]" >> "$GITHUB_OUTPUT"
+
+  preview:
+    needs: stacks
     strategy:
       fail-fast: false
       matrix:
-        stack: [dev, prod]
+        stack: ${{ fromJSON(needs.stacks.outputs.names) }}
+    # Any branch can use this environment's secrets, so its DigitalOcean token must not be able to enter the cluster.
     environment: ${{ matrix.stack }}
     permissions:
       contents: read

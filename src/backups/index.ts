@@ -5,6 +5,7 @@ import { NetworkPolicy } from "@pulumi/kubernetes/networking/v1";
 import type { Provider } from "@pulumi/kubernetes/provider";
 import type { batch } from "@pulumi/kubernetes/types/input";
 import * as pulumi from "@pulumi/pulumi";
+import type { Connection } from "../clients/kubernetes/stateful-set";
 import { CLAIM } from "../common/names";
 import { readShippedFiles } from "../common/shipped-file";
 import type { BackupsConfig, WebConfig } from "../config/schema";
@@ -12,19 +13,26 @@ import type { Web } from "../web";
 import { commonPodSpec, RESTRICTED } from "../web/common-pod";
 import { BACKUP, clusterWideName, DRIVER, JOB_IMAGE, JOB_MINUTES } from "./names";
 import { createRbac } from "./rbac";
+import { waitForSnapshotApi } from "./snapshot-api";
 
 const SCRIPT = "take-backups.mjs";
 const JOB_FILES = [SCRIPT, "loop.cjs", "next-step.cjs"];
 const SELECTOR = { "app.kubernetes.io/name": BACKUP };
 
-/** A CronJob that takes a snapshot of each claim, with its VolumeSnapshotClass, RBAC and egress rule. */
-export function createBackups(config: WebConfig, web: Web, provider: Provider): pulumi.CustomResource[] {
+/** A CronJob that takes a snapshot of each claim, with its VolumeSnapshotClass, RBAC and NetworkPolicy. */
+export function createBackups(
+  config: WebConfig,
+  web: Web,
+  provider: Provider,
+  connection: Connection,
+): pulumi.CustomResource[] {
   const { backups } = config;
   if (!backups) return [];
   const metadata = { ...web.metadata, name: BACKUP, labels: { ...config.labels, ...SELECTOR } };
   // Named after the namespace, these are deleted with it when the cluster is rebuilt.
   const clusterWide = { ...metadata, namespace: undefined, name: web.outputs.namespace.apply(clusterWideName) };
 
+  const snapshotApi = waitForSnapshotApi(connection).then((): pulumi.Resource[] => []);
   const snapshotClass = new CustomResource(
     "backup",
     {
@@ -35,15 +43,14 @@ export function createBackups(config: WebConfig, web: Web, provider: Provider): 
       // Under DigitalOcean's own class, the snapshots would go with the namespace.
       deletionPolicy: "Retain",
     },
-    { provider },
+    { provider, dependsOn: snapshotApi },
   );
   const data = readShippedFiles(`${__dirname}/job`, JOB_FILES);
   const script = new ConfigMap("backup", { metadata, data }, { provider });
-  // To the API server. Cilium matches it by no address range, so the rule can only name its ports.
-  const egress = [{ ports: [443, 6443].map((port) => ({ protocol: "TCP", port })) }];
+  // Its egress stays open. DOKS supports no rule that names the API server, whose port also differs between clusters.
   const policy = new NetworkPolicy(
     "backup",
-    { metadata, spec: { podSelector: { matchLabels: SELECTOR }, policyTypes: ["Ingress", "Egress"], egress } },
+    { metadata, spec: { podSelector: { matchLabels: SELECTOR }, policyTypes: ["Ingress"] } },
     { provider },
   );
   const prerequisites = [snapshotClass, script, policy, ...createRbac(metadata, clusterWide, provider)];

@@ -1,6 +1,6 @@
 // All that a restore can start from: the account's snapshots and volumes, each with the pod that it was for.
 import { orderBy } from "lodash";
-import { z } from "zod";
+import { listClusters } from "../clients/digitalocean/look-ups";
 import { ifFound } from "../clients/errors";
 import { CRON_JOB, PERSISTENT_VOLUME, type ItemOf } from "../clients/kubernetes/kinds";
 import type { StatefulSetClient } from "../clients/kubernetes/stateful-set";
@@ -11,6 +11,7 @@ import {
   isBackupOf,
   listSnapshots,
   readBackupObjects,
+  whyMissing,
   type BackupObject,
   type OtherContent,
   type Snapshot,
@@ -79,7 +80,7 @@ export async function viewAccount(stack: Stack): Promise<AccountView> {
     listSnapshots(cloud),
     listVolumes(cloud),
     readVolumeTags(cloud),
-    cloud.list("kubernetes/clusters", "kubernetes_clusters", z.object({ id: z.string() })),
+    listClusters(cloud),
     stack.identity(),
   ]);
   return {
@@ -99,7 +100,7 @@ export function sourcesIn(account: AccountView, cluster: ClusterView | undefined
   );
   const sources = [
     ...account.snapshots.map((snapshot) => backupFrom(snapshot, account, cluster)),
-    ...notAtDigitalOcean.map(missingBackup),
+    ...notAtDigitalOcean.map((object) => missingBackup(object, account)),
     ...account.volumes.map((volume) => volumeFrom(volume, account, cluster)),
   ];
   return orderBy(sources, ["ordinal", "kind", "createdAt"], ["asc", "asc", "desc"]);
@@ -159,8 +160,11 @@ function backupFrom(snapshot: Snapshot, account: AccountView, cluster: ClusterVi
   return { ...source, whose: "ours", ordinal: source.ordinal ?? content.ordinal };
 }
 
-function missingBackup({ name, id, ordinal, createdAt, isReady, error }: BackupObject): Source {
-  const problem = isReady ? "it has been deleted at DigitalOcean" : (error ?? "it is not ready yet");
+function missingBackup(
+  { name, id, ordinal, createdAt, isReady, error }: BackupObject,
+  { snapshots }: AccountView,
+): Source {
+  const problem = isReady ? `it ${whyMissing(snapshots)}` : (error ?? "it is not ready yet");
   return {
     id: id ?? name,
     kind: "backup",

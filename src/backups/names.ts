@@ -3,9 +3,6 @@
 /** Of the CronJob, and of all else in the namespace that belongs to it. */
 export const BACKUP = "doks-nginx-backup";
 
-/** Of a restore's own objects. job/loop.cjs names it too. */
-export const RESTORE = "doks-nginx-restore";
-
 /** On each VolumeSnapshot of ours: the claim that it was taken of. job/loop.cjs names it too. */
 export const BACKUP_OF = "doks-nginx/backup-of";
 

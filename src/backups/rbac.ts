@@ -8,7 +8,8 @@ import type { Provider } from "@pulumi/kubernetes/provider";
 import { ClusterRole, ClusterRoleBinding, Role, RoleBinding } from "@pulumi/kubernetes/rbac/v1";
 import type { meta } from "@pulumi/kubernetes/types/input";
 import * as pulumi from "@pulumi/pulumi";
-import { BACKUP, RESTORE } from "./names";
+import { RESTORE } from "../common/names";
+import { BACKUP } from "./names";
 
 type Metadata = meta.v1.ObjectMeta;
 

@@ -1,6 +1,7 @@
 // The backups as DigitalOcean knows them, and as the cluster does. Neither has the whole picture.
 import { z } from "zod";
 import { tags, type DigitalOceanApi } from "../clients/digitalocean/api";
+import { VOLUME_SNAPSHOT_SCOPE } from "../clients/digitalocean/scopes";
 import { ifFound } from "../clients/errors";
 import { SNAPSHOT, SNAPSHOT_CONTENT, type Named } from "../clients/kubernetes/kinds";
 import type { StatefulSetClient } from "../clients/kubernetes/stateful-set";
@@ -22,6 +23,11 @@ export type Snapshot = z.infer<typeof snapshot>;
 
 export const listSnapshots = (cloud: DigitalOceanApi): Promise<Snapshot[]> =>
   cloud.list("snapshots?resource_type=volume", "snapshots", snapshot);
+
+/** Of a ready backup that is not among these. */
+export function whyMissing(snapshots: readonly Snapshot[]): string {
+  return `has been deleted at DigitalOcean${snapshots.length > 0 ? "" : `, or the token lacks ${VOLUME_SNAPSHOT_SCOPE}`}`;
+}
 
 /** A VolumeSnapshot that the job has made. */
 export interface BackupObject {

@@ -1,11 +1,16 @@
 // `backup`: runs the CronJob's own job now, and follows its log.
+import { union } from "lodash";
 import { CONFLICT, ifFound, ignoring, NOT_FOUND } from "../clients/errors";
 import { CRON_JOB, hasCondition, JOB, POD, type ItemOf } from "../clients/kubernetes/kinds";
 import type { StatefulSetClient } from "../clients/kubernetes/stateful-set";
 import { runSteps } from "../clients/steps";
+import { format } from "../common/findings";
+import { podName } from "../common/names";
 import { commandLine } from "../common/wording";
 import { asDeployed, type DeployedStack, type Stack } from "../deployed/stack";
+import { readHealth, unfinishedRestore } from "../health/read";
 import { BACKUP, JOB_MINUTES } from "./names";
+import { readBackupObjects } from "./snapshots";
 import { claimsOf, tagVolumesOrWarn } from "./volumes";
 
 type Job = ItemOf<typeof JOB>;
@@ -13,6 +18,7 @@ type Job = ItemOf<typeof JOB>;
 /** The name is fixed, so that a second run follows the first one's job, and starts no other beside it. */
 const JOB_NAME = `${BACKUP}-now`;
 const NOT_STARTED = 400;
+const CLOCK_SKEW_MS = 60_000;
 
 const hasEnded = (job: Job): boolean => hasCondition(job, "Complete") || hasCondition(job, "Failed");
 
@@ -21,25 +27,58 @@ export async function takeBackup(anyStack: Stack): Promise<void> {
   const { name, statefulSet, kubernetes, terminal } = stack;
   const cronJob = await ifFound(kubernetes.objects(CRON_JOB, statefulSet.namespace).read(BACKUP));
   if (!cronJob) throw new Error(`Backups are off in ${name}. Set web.backups to true, and run \`pulumi up\` first.`);
-  if (!(await claimsOf(statefulSet)).some(({ status }) => status.phase === "Bound")) {
+  const health = await readHealth(statefulSet);
+  // Its pod may be between two volumes.
+  for (const finding of unfinishedRestore(health, name)) throw new Error(`${format(finding)}\nNo backup was taken.`);
+  const claims = await claimsOf(statefulSet);
+  if (!claims.some(({ status }) => status.phase === "Bound")) {
     throw new Error(`The site of ${name} has no volume to back up.`);
   }
   await tagVolumesOrWarn(stack);
 
-  const jobs = kubernetes.objects(JOB, statefulSet.namespace);
+  const ordinals = union(
+    health.pods.map(({ ordinal }) => ordinal),
+    claims.map(({ ordinal }) => ordinal),
+  );
+  const asked = new Date(stack.clock.now());
+  const { job, isOwn } = await runJob(stack, cronJob);
+  let missed = await withoutBackupSince(isOwn ? job.metadata.creationTimestamp : asked, ordinals, statefulSet);
+  if (missed.length > 0 && !isOwn) {
+    terminal.log("That backup is from before this command. Taking another.");
+    const next = await runJob(stack, cronJob);
+    missed = await withoutBackupSince(next.job.metadata.creationTimestamp, ordinals, statefulSet);
+  }
+  if (missed.length > 0) {
+    throw new Error(`No backup was taken of ${missed.join(", ")}. To see why: ${commandLine("status", name)}`);
+  }
+  terminal.log(`The backup is ready. To list all: ${commandLine("backups", name)}`);
+}
+
+/** Starts the job unless one runs already, and follows it to its end. */
+async function runJob(stack: DeployedStack, cronJob: ItemOf<typeof CRON_JOB>): Promise<{ job: Job; isOwn: boolean }> {
+  const jobs = stack.kubernetes.objects(JOB, stack.statefulSet.namespace);
   const remove = (job: Job): Promise<void> => ignoring([NOT_FOUND, CONFLICT], jobs.delete(JOB_NAME, job.metadata.uid));
   const earlier = await ifFound(jobs.read(JOB_NAME));
   if (earlier && hasEnded(earlier)) await remove(earlier);
-  else if (earlier) terminal.log("A backup is under way already. Following that one.");
+  else if (earlier) stack.terminal.log("A backup is under way already. Following that one.");
   const { metadata, spec } = cronJob.spec.jobTemplate;
   await ignoring([CONFLICT], jobs.create(JOB_NAME, { metadata, spec: { ...spec, ttlSecondsAfterFinished: 3600 } }));
 
   const job = await follow(stack);
-  if (hasCondition(job, "Failed")) {
-    throw new Error("The backup has failed. Nothing is pruned after a failure.");
-  }
+  if (hasCondition(job, "Failed")) throw new Error("The backup has failed. Nothing is pruned after a failure.");
   await remove(job);
-  terminal.log(`The backup is ready. To list all: ${commandLine("backups", name)}`);
+  return { job, isOwn: job.metadata.uid !== earlier?.metadata.uid };
+}
+
+/** The job passes over a pod that has no bound claim. */
+async function withoutBackupSince(start: Date, ordinals: number[], statefulSet: StatefulSetClient): Promise<string[]> {
+  const { objects } = await readBackupObjects(statefulSet);
+  // DigitalOcean's clock dates a snapshot, and another dates the start.
+  const since = start.getTime() - CLOCK_SKEW_MS;
+  const taken = objects.filter(({ isReady, createdAt }) => isReady && createdAt.getTime() >= since);
+  return ordinals
+    .filter((ordinal) => !taken.some((one) => one.ordinal === ordinal))
+    .map((ordinal) => podName(statefulSet, ordinal));
 }
 
 async function follow(stack: DeployedStack): Promise<Job> {

@@ -4,10 +4,10 @@ import { z } from "zod";
 import { tags, type DigitalOceanApi } from "../clients/digitalocean/api";
 import { PERSISTENT_VOLUME, STORAGE_CLASS, VOLUME_CLAIM, type ItemOf } from "../clients/kubernetes/kinds";
 import type { StatefulSetClient } from "../clients/kubernetes/stateful-set";
-import { ownerOfClaim } from "../common/names";
+import { ownerOfClaim, RESTORE } from "../common/names";
 import { messageOf } from "../common/values";
 import type { DeployedStack } from "../deployed/stack";
-import { INHERITED, RESTORE } from "./names";
+import { INHERITED } from "./names";
 import { inheritedBy, isBackupOf, readBackupObjects } from "./snapshots";
 import { ownerOf, tagCurrentVolumes, writeLineageTags, type LineageTag, type Owner } from "./volume-tags";
 
@@ -87,7 +87,7 @@ export async function tagVolumes(statefulSet: StatefulSetClient, cloud: DigitalO
 }
 
 export const notTagged = (cause: string): string =>
-  `could not record in tags which volume each pod has (${cause}). Without that, a restore after the loss of the cluster cannot tell them apart. The token needs block_storage:read and the tag scopes.`;
+  `could not record in tags which volume each pod has (${cause}). Without that, a restore after the loss of the cluster cannot tell them apart.`;
 
 /** The tags matter only to a later restore, so a failure to write them stops nothing. */
 export async function tagVolumesOrWarn(stack: DeployedStack, lineageTags?: () => Promise<LineageTag[]>): Promise<void> {

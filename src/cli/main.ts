@@ -8,6 +8,7 @@ import { takeBackup } from "../backups/take";
 import { messageOf } from "../common/values";
 import { openStack, type Stack } from "../deployed/stack";
 import { resize } from "../resize";
+import { status } from "../status";
 import { EXIT, Stop } from "./exit";
 import { drift, preview } from "./report";
 import { openTerminal } from "./terminal";
@@ -15,7 +16,7 @@ import { openTerminal } from "./terminal";
 const EXIT_CODES = `
 Exit codes:
   ${EXIT.done}  It is done, or there was nothing to do.
-  ${EXIT.failed}  It failed or was refused, or drift found a difference.
+  ${EXIT.failed}  It failed or was refused, drift found a difference, or status found the site not well.
   ${EXIT.usage}  The command line is wrong, or it needs --yes since there is no terminal.
   ${EXIT.declined}  You answered no, and nothing has changed.`;
 
@@ -58,8 +59,13 @@ const open = (name: string, yes?: boolean): Promise<Stack> => openStack(name, op
 
 const YES = ["-y, --yes", "go ahead without asking"] as const;
 
+command("status", "Say whether the site is well, and if not, why and what to do.")
+  .option("--json", "print { well, verdict, problems } and more")
+  .action(async (name: string, options: Options) => {
+    if (!(await status(await open(name), options))) process.exitCode = EXIT.failed;
+  });
 command("preview", "Report what `pulumi up` would do to the site, and what it would cost.").action(preview);
-command("drift", "Fail if the cloud differs from the code, or if a backup is overdue.").action(drift);
+command("drift", "Fail if the cloud differs from the code, a pod is down or a backup is overdue.").action(drift);
 command("backup", "Take a backup of each volume now, and wait until it is ready.").action(async (name: string) =>
   takeBackup(await open(name)),
 );

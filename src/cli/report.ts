@@ -1,35 +1,35 @@
 // `preview` and `drift`: each prints a report, and adds it to the job's summary on GitHub.
 import fs from "node:fs";
-import { error, format, hasCode } from "../common/findings";
+import { listSizes } from "../clients/digitalocean/look-ups";
+import { hasCode } from "../common/findings";
 import { messageOf } from "../common/values";
-import { asDeployed, fullNameOf, openStack, type Stack } from "../deployed/stack";
-import { overdueBackups } from "../health/overdue-backups";
+import { parseSettings } from "../config/parse";
+import { estimateCost } from "../cost";
+import { fullNameOf, openStack, type Stack } from "../deployed/stack";
 import { verdictOf } from "../report/changes";
 import { compareContent } from "../report/content";
-import type { Preview } from "../report/events";
+import type { Cost, Preview } from "../report/events";
 import { renderReport } from "../report/markdown";
-import { whyUnreachable } from "../report/reachability";
 import { runPreview } from "../report/run-preview";
+import { readRunningSite } from "../report/running-site";
 import { siteIn } from "../report/site";
 import { EXIT } from "./exit";
 import { openTerminal } from "./terminal";
 
 export async function preview(name: string): Promise<void> {
   if (skips(name)) return;
-  const { report } = await look(name);
+  const report = await look(name);
   publish(renderReport(name, report, process.env));
   if (report.failed) process.exitCode = EXIT.failed;
 }
 
 export async function drift(name: string): Promise<void> {
   if (skips(name)) return;
-  const { report, stack } = await look(name, "--refresh");
-  const overdue = stack && !report.unreachable ? await checkBackups(stack) : [];
-  const checked = { ...report, overdue };
-  publish(renderReport(name, checked, process.env));
+  const report = { ...(await look(name, "--refresh")), isDriftCheck: true };
+  publish(renderReport(name, report, process.env));
 
   const isBeyondUp = report.warnings.some((text) => hasCode(text, "drift") || hasCode(text, "dns-conflict"));
-  if (verdictOf(checked) !== "no changes" || isBeyondUp) process.exitCode = EXIT.failed;
+  if (verdictOf(report) !== "no changes" || isBeyondUp) process.exitCode = EXIT.failed;
 }
 
 /** A repository that has no secrets yet has nothing to preview, and its jobs must not fail for that. */
@@ -45,23 +45,28 @@ function skips(name: string): boolean {
   return true;
 }
 
-async function look(name: string, ...flags: string[]): Promise<{ report: Preview; stack?: Stack }> {
+async function look(name: string, ...flags: string[]): Promise<Preview> {
   const report = await runPreview(fullNameOf(name), ...flags);
-  if (report.failed) return { report };
-  const stack = await openStack(name, openTerminal()).catch(() => undefined);
-  const unreachable = await whyUnreachable(stack);
+  const stack = await openStack(name, openTerminal()).catch(messageOf);
+  if (typeof stack === "string") {
+    return report.failed ? report : { ...report, unreachable: `The stack could not be read. ${stack}` };
+  }
+  const running = await readRunningSite(stack);
+  if (report.failed) return { ...report, ...running, cost: { ...report.cost, after: await costOfStackFile(stack) } };
+
   const { before, after } = siteIn(report);
   const hasNewFiles = after.release !== undefined && after.release !== before.release;
-  const content = stack && hasNewFiles && !unreachable ? await compareContent(stack, before) : undefined;
-  return { report: { ...report, unreachable, content }, stack };
+  return {
+    ...report,
+    ...running,
+    content: hasNewFiles && !running.unreachable ? await compareContent(stack, before) : undefined,
+  };
 }
 
-async function checkBackups(stack: Stack): Promise<string[]> {
-  if (!stack.deployed.backups || !stack.statefulSet) return [];
-  const findings = await overdueBackups(asDeployed(stack)).catch((failure: unknown) => [
-    error("backup-overdue", "web.backups", `cannot tell how old the backups are. ${messageOf(failure)}`),
-  ]);
-  return findings.map(format);
+/** A refused edit, such as one to bigger nodes, has a price too. */
+async function costOfStackFile({ raw, deployed, cloud }: Stack): Promise<Cost | undefined> {
+  const { settings } = parseSettings(raw);
+  return settings && estimateCost(settings, deployed, await listSizes(cloud).catch(() => undefined));
 }
 
 function publish(markdown: string): void {

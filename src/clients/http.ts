@@ -6,6 +6,7 @@ export interface Answer {
   /** Its Content-Type. */
   readonly type: string;
   readonly text: string;
+  readonly retryAfterSeconds?: number;
 }
 
 /** A failure's message is only its code, such as ECONNREFUSED, since the rest could quote a token. */
@@ -13,8 +14,10 @@ export async function request(url: string, options: FetchOptions): Promise<Answe
   // Loaded only here, since most runs ask nothing. Unlike Node's own fetch, it takes a CA and follows HTTPS_PROXY.
   const { default: fetch } = await import("make-fetch-happen");
   try {
-    const response = await fetch(url, options);
-    return { status: response.status, type: response.headers.get("content-type") ?? "", text: await response.text() };
+    const response = await fetch(url, { ...options, retry: 0 });
+    const { status, headers } = response;
+    const retryAfterSeconds = Number(headers.get("retry-after")) || undefined;
+    return { status, type: headers.get("content-type") ?? "", text: await response.text(), retryAfterSeconds };
   } catch (failure) {
     throw new Error(isMap(failure) && typeof failure.code === "string" ? failure.code : "timeout");
   }
@@ -29,3 +32,8 @@ export function reasonIn({ text }: Answer): string {
     return "";
   }
 }
+
+/** The status that a visitor gets, with no redirect followed. */
+export type Visit = (url: string) => Promise<number>;
+
+export const visit: Visit = async (url) => (await request(url, { redirect: "manual", timeout: 10_000 })).status;

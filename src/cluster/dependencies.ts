@@ -5,7 +5,7 @@
 // the namespace's name depends on the cluster instead: first the site goes, then the namespace, then the cluster.
 import type * as digitalocean from "@pulumi/digitalocean";
 import * as pulumi from "@pulumi/pulumi";
-import { awaitOutput, isKnown } from "../clients/pulumi/sdk-internals";
+import { awaitOutput, hasFailed } from "../clients/pulumi/sdk-internals";
 
 /** The same value, with no dependency on the resource that it came from. */
 export function withoutDependencies(output: pulumi.Output<string>): pulumi.Output<string> {
@@ -22,9 +22,7 @@ export function dependingOn(resource: pulumi.Resource, value: string): pulumi.Ou
 export async function withoutUntargeted(pools: digitalocean.KubernetesNodePool[]): Promise<pulumi.Resource[]> {
   const remaining: pulumi.Resource[] = [];
   for (const pool of pools) {
-    // The nodes of a pool that is only planned, or that has failed, are unknown instead.
-    const isLeftOut = (await awaitOutput(pool.id)) === undefined && (await isKnown(pool.nodes));
-    if (!isLeftOut) remaining.push(pool);
+    if ((await awaitOutput(pool.id)) || (await hasFailed(pool.nodes))) remaining.push(pool);
   }
   return remaining;
 }

@@ -2,9 +2,10 @@ import * as digitalocean from "@pulumi/digitalocean";
 import * as pulumi from "@pulumi/pulumi";
 import { awaitOutput } from "../clients/pulumi/sdk-internals";
 import { unlessEmpty } from "../common/values";
+import type { Config } from "../config";
 import { withCounts, type ClusterConfig } from "../config/schema";
 import type { StackOutputs } from "../outputs";
-import { readById } from "./look-ups";
+import { cloudOf } from "./account";
 import { waitForUpgrade } from "./upgrade";
 
 export interface ManagedClusterArgs {
@@ -28,9 +29,10 @@ export interface Cluster {
   readonly resources: pulumi.CustomResource[];
 }
 
-export function createCluster(args: ClusterArgs): Cluster {
+export function createCluster(args: ClusterArgs, config: Config): Cluster {
   if ("existingId" in args) {
-    const existing = readById("existing", args.existingId);
+    // Given some state, the provider only reads. Given none, it imports, which writes a tag to the cluster's pool.
+    const existing = digitalocean.KubernetesCluster.get("existing", args.existingId, { kubeconfigExpireSeconds: 600 });
     return describe(existing, existing.id, []);
   }
 
@@ -52,7 +54,7 @@ export function createCluster(args: ClusterArgs): Cluster {
     // With --target, the run may have left the cluster out.
     const isUpgrading =
       args.upgrades && !pulumi.runtime.isDryRun() && (await awaitOutput(cluster.version)) === settings.version;
-    if (isUpgrading) await waitForUpgrade(settings.name, settings.version);
+    if (isUpgrading) await waitForUpgrade(await cloudOf(config), id, settings.version);
     return id;
   });
 

@@ -2,15 +2,18 @@
 import { readShippedFile } from "../common/shipped-file";
 
 /**
- * A Kubernetes exec plugin, run as `node -e <this> <cluster id>`: trades the DigitalOcean token for a cluster token.
+ * A Kubernetes exec plugin, run by `node -e` with the cluster id: trades the DigitalOcean token for a cluster token.
  * Every byte of that file is stored state, which is why its explanation is here.
  * It prints no error's own message, which could quote the token, and avoids `fetch`, which doubles its run time.
  * Newer Pulumi CLIs hide what it prints and show only its exit code, so each cause has its own.
  */
 export const CREDENTIAL_HELPER = readShippedFile(__dirname, "credential-helper.cjs");
 
+/** The text travels in a variable, since on Windows a shim such as Volta's cuts an argument at its first line break. */
+const HELPER_VARIABLE = "DOKS_NGINX_HELPER";
+
 const EXEC_PLUGINS = {
-  node: { version: "v1", tokenVariable: "DIGITALOCEAN_TOKEN", args: ["-e", CREDENTIAL_HELPER] },
+  node: { version: "v1", tokenVariable: "DIGITALOCEAN_TOKEN", args: ["-e", `eval(process.env.${HELPER_VARIABLE})`] },
   doctl: {
     version: "v1beta1",
     tokenVariable: "DIGITALOCEAN_ACCESS_TOKEN",
@@ -45,6 +48,7 @@ function execPlugin({ clusterId, credentials, apiEndpoint, token }: KubeconfigAr
   const env = [
     { name: tokenVariable, value: token },
     { name: "DIGITALOCEAN_API_URL", value: apiEndpoint },
+    { name: HELPER_VARIABLE, value: credentials === "node" && CREDENTIAL_HELPER },
   ].filter(({ value }) => value);
   return {
     apiVersion: `client.authentication.k8s.io/${version}`,

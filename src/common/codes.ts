@@ -40,6 +40,8 @@ export const CODES = [
   "dns-conflict",
   "certificate-mismatch",
   "certificate-retried",
+  "certificate-gone",
+  "droplet-limit",
   "cluster-not-found",
   "cluster-unreachable",
   "namespace-taken",
@@ -72,6 +74,20 @@ export const CODES = [
   "backups-left-behind",
   "backup-overdue",
   "volumes-not-noted",
+  "other-workloads",
+
+  // The running site.
+  "last-pod",
+  "nginx-untested",
+  "site-down",
+  "pod-down",
+  "rollout-unfinished",
+  "restore-unfinished",
+  "resize-unfinished",
+  "volume-full",
+  "node-down",
+  "load-balancer-gone",
+  "certificate-expiring",
 
   // The state.
   "state-unreadable",

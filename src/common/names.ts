@@ -26,3 +26,6 @@ export const selectorOf = ({ name }: Named): Record<string, string> => ({
 
 /** In place of the id of the release whose assets may linger. publish.sh names these too. */
 export const LINGERING = { none: "none", asOnTheVolume: "kept" };
+
+/** Of a restore's own objects, such as the ConfigMap with its journal. backups/job/loop.cjs names it too. */
+export const RESTORE = "doks-nginx-restore";

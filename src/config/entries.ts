@@ -43,10 +43,10 @@ export function* checkSize(entries: Entries): Iterable<Finding> {
 export function* checkPrefixes(entries: Entries): Iterable<Finding> {
   for (const [key, text] of entries) {
     if (isOurs(key)) continue;
-    const name = /^[^:]*:(protect|cluster|web)(\..*)?$/i.exec(key)?.[1];
+    const name = /^[^:]*:(protect|cluster|web|slackWebhookUrl)(\..*)?$/i.exec(key)?.[1];
     const isProviderSetting = key === "kubernetes:cluster" && !isMap(decode(text));
     if (name && !isProviderSetting) {
-      const fix = `Write ${PREFIX}:${name.toLowerCase()}, whatever the project is called.`;
+      const fix = `Write ${PREFIX}:${name.toLowerCase().replace("webhookurl", "WebhookUrl")}, whatever the project is called.`;
       yield error("misplaced-key", key, `nothing reads this key. ${fix}`);
     } else if (/^doks[-_]?nginx:/i.test(key) || (/:doks[-_]?nginx$/i.test(key) && isMap(decode(text)))) {
       const fix = `Write ${PREFIX}:protect, ${PREFIX}:cluster or ${PREFIX}:web, each as one key.`;

@@ -198,3 +198,10 @@ export const cpu: Field<string> = scalar("Use up to 999 cores (0.5), or thousand
   const amount = millicores(value);
   return amount > 0 && amount < 1_000_000 ? formatMillicores(amount) : undefined;
 });
+
+/** Its message never shows the value. */
+export const secretUrl: Field<string> = z.unknown().transform((raw, context) => {
+  if (typeof raw === "string" && /^https:\/\/\S{1,2000}$/.test(raw.trim())) return raw.trim();
+  context.addIssue({ code: "custom", input: "[secret]", message: "Use the webhook's whole https:// address." });
+  return z.NEVER;
+});

@@ -15,9 +15,13 @@ import { checkPrefixes, checkSize, isOurs, rawSettingsIn, withoutPrefix } from "
 import { isBlank } from "./fields";
 import { checkFiles } from "./misplaced-keys";
 import { parseSettings, type Parsed } from "./parse";
-import type { Settings } from "./schema";
+import { PREFIX, type Settings } from "./schema";
+
+const WEBHOOK = `${PREFIX}:slackWebhookUrl`;
 
 export interface Config extends Settings {
+  /** Whether the project adds to the stack through `extend`. */
+  readonly isExtended: boolean;
   readonly clusterName: string;
   /** Whether the stack file says nothing about a key such as web.content, not even `false`. */
   readonly leavesOut: (key: string) => boolean;
@@ -33,7 +37,7 @@ export function readConfig({ isExtended = false } = {}): Config {
   const tooLarge = [...checkSize(entries)];
   if (tooLarge.some(({ level }) => level === "error")) throw refusal(...tooLarge);
 
-  const secrets = secretConfigKeys().filter(isOurs);
+  const secrets = secretConfigKeys().filter((key) => isOurs(key) && key !== WEBHOOK);
   const raw = rawSettingsIn(entries.filter(([key]) => !secrets.includes(key)));
   const podAdditions = isExtended ? ANY_ADDITIONS : NO_ADDITIONS;
   const { settings, findings, read } = parseSettings(raw, secrets.map(withoutPrefix), podAdditions);
@@ -56,7 +60,14 @@ export function readConfig({ isExtended = false } = {}): Config {
 
   const defaultName = `${pulumi.getProject()}-${pulumi.getStack()}`.toLowerCase().replace(/[^a-z0-9-]/g, "-");
   const leavesOut = (key: string): boolean => isBlank(get(raw, key));
-  return { ...settings, leavesOut, clusterName: settings.cluster.name ?? defaultName, folder: content.folder, account };
+  return {
+    ...settings,
+    isExtended,
+    leavesOut,
+    clusterName: settings.cluster.name ?? defaultName,
+    folder: content.folder,
+    account,
+  };
 }
 
 function readContent(read: Parsed["read"]): { folder?: Folder; findings: Finding[] } {
@@ -83,7 +94,7 @@ function readContent(read: Parsed["read"]): { folder?: Folder; findings: Finding
 }
 
 function refuseSecret(key: string): Finding {
-  const text = "holds a secret, but these settings show in previews and outputs. Set it without --secret.";
+  const text = `holds a secret, but these settings show in previews and outputs. Only ${WEBHOOK} may be set with --secret.`;
   return error("secret-value", key, text);
 }
 
@@ -95,10 +106,10 @@ function* unusedKeys(given: unknown, { cluster }: Settings): Iterable<Finding> {
   }
 }
 
-function* credentials({ cluster }: Settings, { token }: Config["account"]): Iterable<Finding> {
-  if (token && !secretConfigKeys().includes("digitalocean:token")) {
-    const text = "is in clear text. Set it again with `pulumi config set --secret digitalocean:token`.";
-    yield warning("token-in-clear", "digitalocean:token", text);
+function* credentials({ cluster, slackWebhookUrl }: Settings, { token }: Config["account"]): Iterable<Finding> {
+  for (const [key, value] of Object.entries({ "digitalocean:token": token, [WEBHOOK]: slackWebhookUrl })) {
+    if (!value || secretConfigKeys().includes(key)) continue;
+    yield warning("token-in-clear", key, `is in clear text. Set it again with \`pulumi config set --secret ${key}\`.`);
   }
   if (cluster.credentials === "doctl" && !token && !process.env.DIGITALOCEAN_ACCESS_TOKEN) {
     const text = "doctl does not read DIGITALOCEAN_TOKEN. It needs DIGITALOCEAN_ACCESS_TOKEN, or `doctl auth init`.";

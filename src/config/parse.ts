@@ -1,8 +1,9 @@
-// From the values of the three keys to typed settings, with every mistake found in one pass.
+// From the values of our keys to typed settings, with every mistake found in one pass.
 import type { z } from "zod";
 import { error, show, type Finding } from "../common/findings";
 import { isMap } from "../common/values";
 import { NO_ADDITIONS, type PodAdditions } from "../nginx/check";
+import { alertRules } from "./rules/alerts";
 import { backupRules } from "./rules/backups";
 import { clusterRules, existingRules } from "./rules/cluster";
 import { placementRules } from "./rules/placement";
@@ -37,10 +38,12 @@ export function parseSettings(
 
   const usesExistingCluster = read(["cluster.existing"])?.cluster.existing !== undefined;
   const rules = usesExistingCluster ? existingRules : [...clusterRules, ...placementRules];
-  const acrossKeys = [...rules, ...webRules, nginxRule(podAdditions), ...backupRules].flatMap(({ reads, check }) => {
-    const readable = read(reads);
-    return readable ? [...check(readable)] : [];
-  });
+  const acrossKeys = [...rules, ...webRules, nginxRule(podAdditions), ...backupRules, ...alertRules].flatMap(
+    ({ reads, check }) => {
+      const readable = read(reads);
+      return readable ? [...check(readable)] : [];
+    },
+  );
   return { settings, read, findings: [...mistakes.map(({ finding }) => finding), ...acrossKeys] };
 }
 

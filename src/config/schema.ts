@@ -125,6 +125,13 @@ const backups = section({
   ).default(7),
 });
 
+const alerts = section({
+  emails: list(field.lowerCase(/^[^\s@,;]{1,64}@[a-z0-9.-]{1,250}\.[a-z]{2,63}$/, "Use one email address."), 20)
+    .transform((all) => [...new Set(all)])
+    .default([]),
+  slackChannel: text(/^[#@]?[^\s#@]{1,80}$/, 'Use the channel\'s name in quotes, as in "#ops".').optional(),
+});
+
 /** `true` stands for a block with its defaults, and `false` for none. */
 function blockOrSwitch(value: unknown): unknown {
   const isOn = flag.safeParse(value).data;
@@ -185,12 +192,15 @@ const web = section({
   ).default(""),
   loadBalancer: z.preprocess(blockOrSwitch, loadBalancer.optional()).optional(),
   backups: z.preprocess(blockOrSwitch, backups.optional()).optional(),
+  alerts: z.preprocess(blockOrSwitch, alerts.optional()).optional(),
 });
 
 export const settingsSchema = section({
   protect: flag.default(true),
   cluster: cluster.prefault({}),
   web: web.prefault({}),
+  // A key of its own, since one secret makes a whole object secret.
+  slackWebhookUrl: field.secretUrl.optional(),
 });
 
 export type Settings = z.output<typeof settingsSchema>;

@@ -9,6 +9,15 @@ export interface Deployed {
   readonly pools: ReadonlyMap<string, DeployedPool>;
   readonly web?: DeployedWeb;
   readonly certificate?: { readonly name: string; readonly domains: readonly string[]; readonly hasFailed: boolean };
+  /** Also those that a run has replaced, and has still to delete. */
+  readonly certificateNames: readonly string[];
+  /** What the load balancer's Service had at the last `up`. */
+  readonly loadBalancer?: { readonly ip?: string; readonly ipv6?: string };
+  /** The output of the last `up`. A project of the user's own may export none. */
+  readonly url?: string;
+  readonly hasAlerts: boolean;
+  /** The egress rules of the site's NetworkPolicy. */
+  readonly egress?: unknown;
   /** The name of the certificate that the load balancer has. */
   readonly servedCertificate?: string;
   /** The load balancer's other names. Undefined if there is no load balancer. */
@@ -72,6 +81,10 @@ export interface Published {
   /** The release whose assets may linger. */
   readonly lingering: string;
   readonly fallback?: string;
+  readonly annotations: Readonly<Record<string, unknown>>;
+  /** Of the nginx container. */
+  readonly image?: string;
+  readonly cpuRequest?: string;
   /** web.nginx, as the pods have it. Undefined if the state has lost that. */
   readonly nginx?: string;
 }

@@ -25,6 +25,9 @@ export function publishedBy({ inputs }: StateResource, all: readonly StateResour
     release: source === "starter" ? undefined : (release ?? "first"),
     lingering: lingering ?? LINGERING.asOnTheVolume,
     fallback: publish?.env.find(({ name }) => name === "FALLBACK")?.value,
+    annotations: z.record(z.string(), z.unknown()).catch({}).parse(get(inputs, "spec.template.metadata.annotations")),
+    image: z.string().safeParse(get(pod, "containers[0].image")).data,
+    cpuRequest: z.string().safeParse(get(pod, "containers[0].resources.requests.cpu")).data,
     nginx: z.string().safeParse(get(settings?.inputs, ["data", "custom.conf"])).data,
   };
 }

@@ -2,11 +2,12 @@
 import fs from "node:fs";
 import path from "node:path";
 import { once } from "lodash";
-import { parse } from "yaml";
+import { parse, parseDocument } from "yaml";
 import { z } from "zod";
 import { systemClock, type Clock } from "../clients/clock";
 import type { DigitalOceanApi } from "../clients/digitalocean/api";
-import { digitalOceanClient } from "../clients/digitalocean/client";
+import { digitalOceanClient, tokenOf } from "../clients/digitalocean/client";
+import { visit, type Visit } from "../clients/http";
 import type { KubernetesApi } from "../clients/kubernetes/api";
 import { kubernetesClient } from "../clients/kubernetes/client";
 import { credentialsIn } from "../clients/kubernetes/credentials";
@@ -15,10 +16,12 @@ import { pulumiJson } from "../clients/pulumi/cli";
 import { identify, type StackIdentity } from "../clients/pulumi/identity";
 import { projectFile } from "../clients/pulumi/project";
 import { exportStack } from "../clients/pulumi/state";
+import { retryingDigitalOcean, retryingKubernetes } from "../clients/retry";
 import type { StepContext } from "../clients/steps";
 import type { Terminal } from "../clients/terminal";
 import { format } from "../common/findings";
 import { rawSettingsIn } from "../config/entries";
+import { stackFileOf } from "../config/misplaced-keys";
 import { parseSettings } from "../config/parse";
 import type { Settings } from "../config/schema";
 import type { Deployed } from ".";
@@ -31,10 +34,11 @@ export interface Stack {
   readonly fullName: string;
   readonly project: Project;
   readonly identity: () => Promise<StackIdentity>;
-  /** The values of our three keys, as the stack file has them. */
+  /** The values of our keys, as the stack file has them. */
   readonly raw: Record<string, unknown>;
   readonly deployed: Deployed;
   readonly cloud: DigitalOceanApi;
+  readonly visit: Visit;
   readonly clock: Clock;
   readonly terminal: Terminal;
   /** Undefined unless there is a cluster. */
@@ -67,11 +71,14 @@ export async function openStack(name: string, terminal: Terminal): Promise<Stack
   ]);
   const entries = Object.entries(config.parse(printed)).map(([key, { value }]) => [key, value] as const);
   const { "digitalocean:token": token, "digitalocean:apiEndpoint": apiEndpoint } = Object.fromEntries(entries);
+  if (!tokenOf({ token })) refuseEscVariables(stackFileOf(file, shortNameOf(name)));
 
   const deployed = deployedIn(state);
   const { kubeconfig, web } = deployed;
   const { namespace, name: statefulSetName } = web?.settings ?? {};
-  const kubernetes = kubeconfig ? kubernetesClient(credentialsIn(kubeconfig)) : undefined;
+  const kubernetes = kubeconfig
+    ? retryingKubernetes(kubernetesClient(credentialsIn(kubeconfig)), systemClock)
+    : undefined;
   return {
     name,
     fullName,
@@ -79,7 +86,8 @@ export async function openStack(name: string, terminal: Terminal): Promise<Stack
     identity: once(() => identify(address, details.name)),
     raw: rawSettingsIn(entries),
     deployed,
-    cloud: digitalOceanClient({ token, apiEndpoint }),
+    cloud: retryingDigitalOcean(digitalOceanClient({ token, apiEndpoint }), systemClock),
+    visit,
     clock: systemClock,
     terminal,
     kubernetes,
@@ -88,6 +96,13 @@ export async function openStack(name: string, terminal: Terminal): Promise<Stack
         ? new StatefulSetClient(kubernetes, namespace, statefulSetName)
         : undefined,
   };
+}
+
+/** Pulumi ESC sets its `environmentVariables` only inside the Pulumi CLI. */
+function refuseEscVariables(stackFile: string): void {
+  if (!fs.existsSync(stackFile) || !parseDocument(fs.readFileSync(stackFile, "utf8")).has("environment")) return;
+  const fix = "If the stack's ESC environment sets it, put `pulumi env run ENVIRONMENT -i --` before this command.";
+  throw new Error(`There is no DigitalOcean token. ${fix} Otherwise set DIGITALOCEAN_TOKEN.`);
 }
 
 /** Right for these keys. A mistake in any other must not stand in the way of a restore. */

@@ -4,7 +4,7 @@ import { z } from "zod";
 import type { State, StateResource } from "../clients/pulumi/state";
 import { ownerOfClaim } from "../common/names";
 import { mebibytes } from "../common/quantities";
-import { ANNOTATION_PREFIX } from "../edge/annotations";
+import { addressesIn, ANNOTATION_PREFIX } from "../edge/annotations";
 import { aliasesIn } from "../nginx/edge-conf";
 import { CLAIM_SIZE } from "../web/metadata";
 import type { Deployed, DeployedCluster, DeployedPool, DeployedWeb, ObjectRef, PendingDelete } from ".";
@@ -29,6 +29,8 @@ const STATEFUL_SET = "kubernetes:apps/v1:StatefulSet::web";
 const BACKUPS = "kubernetes:batch/v1:CronJob::backup";
 const EDGE = "kubernetes:core/v1:ConfigMap::edge";
 const CERTIFICATE = "digitalocean:index/certificate:Certificate::site";
+const UPTIME_CHECK = "digitalocean:index/uptimeCheck:UptimeCheck::site";
+const NETWORK_POLICY = "kubernetes:networking.k8s.io/v1:NetworkPolicy::web";
 const LOAD_BALANCER = "kubernetes:core/v1:Service::public";
 const CERTIFICATE_NAME = ["metadata", "annotations", `${ANNOTATION_PREFIX}certificate-name`];
 const NAMED_BY: Readonly<Record<string, PendingDelete["key"] | undefined>> = {
@@ -94,6 +96,7 @@ export function deployedIn({ resources, pending_operations }: State): Deployed {
   const ownPatches = allOf(TYPES.claim).filter((patch) => /^www-\d+$/.test(nameOf(patch)));
   const patches = ownPatches.filter((patch) => refOf(patch, resources).clusterId === ref?.clusterId);
   const [certificate, backups] = [find(CERTIFICATE), find(BACKUPS)];
+  const stack = resources.find((one) => typeOf(one) === TYPES.stack);
   const namespaces = [...current, ...pending].filter((resource) => typeAndName(resource) === NAMESPACE);
   return {
     isProtected: [CLUSTER, NAMESPACE, STATEFUL_SET, LOCK].some((end) => find(end)?.protect),
@@ -101,13 +104,18 @@ export function deployedIn({ resources, pending_operations }: State): Deployed {
     pools: new Map(allOf(TYPES.pool).map((pool) => [nameOf(pool), poolIn(pool)])),
     web: ref && webIn(ref, statefulSet, patches),
     certificate: certificate && certificateIn(certificate),
+    certificateNames: resources
+      .filter((one) => typeAndName(one) === CERTIFICATE)
+      .flatMap(({ inputs }) => textAt(inputs, ["name"]) ?? []),
+    loadBalancer: find(LOAD_BALANCER) && addressesIn(get(find(LOAD_BALANCER)?.outputs, "status")),
+    url: textAt(stack?.outputs, ["url"]),
+    hasAlerts: find(UPTIME_CHECK) !== undefined,
+    egress: get(find(NETWORK_POLICY)?.inputs, "spec.egress"),
     servedCertificate: textAt(find(LOAD_BALANCER)?.inputs, CERTIFICATE_NAME),
     aliases: find(LOAD_BALANCER) && aliasesIn(textAt(find(EDGE)?.inputs, ["data", "edge.conf"]) ?? ""),
     backups: backups && backupsIn(backups),
     published: statefulSet && publishedBy(statefulSet, resources),
-    lastCluster: [find(LOCK), resources.find((one) => typeOf(one) === TYPES.stack)]
-      .map((one) => lastCluster.safeParse(one?.outputs).data)
-      .find(Boolean),
+    lastCluster: [find(LOCK), stack].map((one) => lastCluster.safeParse(one?.outputs).data).find(Boolean),
     recordIds: resources.filter((resource) => typeOf(resource) === TYPES.record).flatMap(({ id }) => id ?? []),
     pendingDeletes: pendingDeletesIn(resources),
     ownNamespaces: namespaces.map((namespace) => refOf(namespace, resources)),

@@ -1,15 +1,16 @@
 // Which running cluster the stack file leads to: the stack's own, one to import, or one that it only uses.
 import { once } from "lodash";
 import { clients } from "../clients";
-import { lookUp } from "../clients/digitalocean/look-up";
+import type { DigitalOceanApi } from "../clients/digitalocean/api";
+import { listClusters, readCluster, readClusterAccess, type LiveCluster } from "../clients/digitalocean/look-ups";
 import type { KubernetesApi } from "../clients/kubernetes/api";
 import { refusal, warnOrThrow } from "../clients/pulumi/diagnostics";
-import { findByName } from "../cluster/look-ups";
+import { lookUp } from "../clients/pulumi/look-up";
+import { cloudOf } from "../cluster/account";
 import { error, warning } from "../common/findings";
 import type { Config } from "../config";
 import type { ClusterConfig } from "../config/schema";
 import type { Deployed, DeployedCluster } from ".";
-import { readLiveCluster, type LiveCluster } from "./cloud";
 import { checkLastCluster, findLastCluster, REFRESH_WITHOUT_CLUSTER } from "./last-cluster";
 
 export interface TargetCluster {
@@ -29,16 +30,17 @@ export async function findTargetCluster(settings: Config, deployed: Deployed): P
   const own = deployed.cluster?.isManaged ? deployed.cluster : undefined;
   if (own) refuseAnother(config, own);
   const last = await findLastCluster(settings, deployed);
-  const id = config.existing ? await idOfExisting(config.existing, deployed.cluster) : (config.importId ?? own?.id);
+  const cloud = await cloudOf(settings);
+  const id = config.existing
+    ? await idOfExisting(cloud, config.existing, deployed.cluster)
+    : (config.importId ?? own?.id);
   checkLastCluster(last, deployed, id);
   if (!id) return undefined;
-  const name = deployed.cluster?.id === id ? deployed.cluster.settings.name : config.existing;
-  const readLive = once(() => readLiveCluster(id, name));
   return {
     id,
     isOwn: own !== undefined,
-    readLive,
-    kubernetes: clients().kubernetes(async () => (await readLive()).access),
+    readLive: once(() => lookUp("cluster", `the cluster ${id}`, readCluster(cloud, id))),
+    kubernetes: clients().kubernetes(once(() => readClusterAccess(cloud, id))),
   };
 }
 
@@ -49,13 +51,19 @@ function refuseAnother({ existing, importId }: ClusterConfig, own: DeployedClust
   throw refusal(error("cluster-managed", key, `${manages} Remove the key, and use a new stack for ${other}.`));
 }
 
-async function idOfExisting(nameOrId: string, inUse: DeployedCluster | undefined): Promise<string> {
+async function idOfExisting(
+  cloud: DigitalOceanApi,
+  nameOrId: string,
+  inUse: DeployedCluster | undefined,
+): Promise<string> {
   const key = "cluster.existing";
   if (ID.test(nameOrId)) return nameOrId.toLowerCase();
 
-  const found = await lookUp(key, `the cluster ${nameOrId}`, findByName(nameOrId));
+  const found = (await lookUp(key, `the cluster ${nameOrId}`, listClusters(cloud))).find(
+    ({ name }) => name === nameOrId,
+  );
   if (!found) {
-    const text = `none of the account's first 20 clusters is called ${nameOrId}. Check the name, or give the id.`;
+    const text = `none of the account's clusters is called ${nameOrId}. Check the name, or give the id.`;
     if (!inUse) throw refusal(error("cluster-not-found", key, text));
     warnOrThrow([warning("cluster-not-found", key, `${text} The site stays on ${inUse.settings.name} (${inUse.id}).`)]);
     return inUse.id;

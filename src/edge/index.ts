@@ -2,9 +2,12 @@ import * as digitalocean from "@pulumi/digitalocean";
 import { Service } from "@pulumi/kubernetes/core/v1";
 import type { Provider } from "@pulumi/kubernetes/provider";
 import * as pulumi from "@pulumi/pulumi";
+import { refusal } from "../clients/pulumi/diagnostics";
+import { error } from "../common/findings";
 import { seconds } from "../common/quantities";
+import type { ProgramOutputs } from "../outputs";
 import type { Web } from "../web";
-import { ANNOTATION_PREFIX } from "./annotations";
+import { addressesIn, ANNOTATION_PREFIX, LOAD_BALANCER_ID } from "./annotations";
 
 export interface EdgeArgs {
   readonly sizeUnit: number;
@@ -31,10 +34,15 @@ export interface HostedName {
   readonly domain: string;
   /** Within the domain: "www", or "@" for the domain itself. */
   readonly name: string;
+  /** Whether it gets an AAAA record beside its A record. */
+  readonly hasIpv6?: boolean;
 }
 
 export interface Edge {
-  readonly url: pulumi.Output<string>;
+  readonly outputs: { readonly url: pulumi.Output<string> } & Pick<
+    ProgramOutputs,
+    "hostname" | "loadBalancerIp" | "loadBalancerId"
+  >;
   readonly resources: pulumi.CustomResource[];
 }
 
@@ -47,19 +55,33 @@ export function createEdge(args: EdgeArgs, web: Web, provider: Provider): Edge {
   const certificate = https?.ownsCertificate ? createCertificate(https) : undefined;
   const service = createLoadBalancer(args, certificate?.name ?? https?.certificateName, web, provider);
   const address = service.status.loadBalancer.ingress[0].ip;
-  if (!https) return { url: pulumi.interpolate`http://${address}`, resources: [service] };
+  const balancer = { loadBalancerIp: address, loadBalancerId: service.metadata.annotations[LOAD_BALANCER_ID] };
+  if (!https) return { outputs: { ...balancer, url: pulumi.interpolate`http://${address}` }, resources: [service] };
 
   const { hostname, aliases, hosted } = https;
-  const records = hosted.map(({ fullName, domain, name }) => {
+  const records = hosted.flatMap(({ fullName, domain, name, hasIpv6 }) => {
     const resourceName = fullName === hostname ? "site" : fullName;
-    return new digitalocean.DnsRecord(resourceName, { domain, name, type: "A", value: address, ttl: 300 });
+    const record = { domain, name, ttl: 300 };
+    const ipv4 = new digitalocean.DnsRecord(resourceName, { ...record, type: "A", value: address });
+    if (!hasIpv6) return ipv4;
+    const value = service.status.apply(ipv6In);
+    return [ipv4, new digitalocean.DnsRecord(`${resourceName} AAAA`, { ...record, type: "AAAA", value })];
   });
   const elsewhere = [hostname, ...aliases].filter((name) => !hosted.some(({ fullName }) => fullName === name));
   if (elsewhere.length > 0) {
     address.apply((ip) => pulumi.log.info(`The load balancer for ${elsewhere.join(", ")} is at ${ip}.`, service));
   }
   const resources = [service, ...records, ...(certificate ? [certificate] : [])];
-  return { url: pulumi.output(`https://${hostname}`), resources };
+  return { outputs: { ...balancer, url: pulumi.output(`https://${hostname}`), hostname }, resources };
+}
+
+/** A new load balancer is taken to have one. If it has not, the state knows that for the next run. */
+function ipv6In(status: unknown): string {
+  const { ipv6 } = addressesIn(status);
+  if (ipv6) return ipv6;
+  throw refusal(
+    error("state-ahead", "web.loadBalancer", "it has no IPv6 address. Run `pulumi up` again, to go on without."),
+  );
 }
 
 function createLoadBalancer(

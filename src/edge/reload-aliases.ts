@@ -14,7 +14,7 @@ const KEY = "doks-nginx/edge";
  */
 export async function reloadAliases(connection: Connection, { loadBalancer }: WebConfig, web: Web): Promise<void> {
   const statefulSet = loadBalancer && (await connection);
-  if (!statefulSet || !(await awaitOutput(web.edgeConfigMap.id).catch(() => undefined))) return;
+  if (!statefulSet || !(await awaitOutput(web.edgeConfigMap.id))) return;
   const hash = createHash("sha256").update(edgeConf(loadBalancer)).digest("hex").slice(0, 16);
   const behind = (await statefulSet.pods().catch(() => [])).filter(({ annotations }) => annotations[KEY] !== hash);
   // The kubelets must have heard of the ConfigMap first.

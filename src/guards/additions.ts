@@ -8,6 +8,7 @@ import type { Settings } from "../config/schema";
 import { ANY_ADDITIONS, checkNginx } from "../nginx/check";
 import type { Additions } from "../web/additions";
 import { OWN } from "../web/reserved";
+import { checkRollout, type RolloutPlan } from "./rollout";
 
 const named = z.array(z.looseObject({ name: z.string() })).optional();
 const list = z.array(z.unknown()).optional();
@@ -25,7 +26,11 @@ const SHAPE = {
 
 const refused = (field: string, text: string): Finding => error("addition-refused", `extend.${field}`, text);
 
-export function checkAdditions(config: Settings, additions: Additions | void): Additions {
+export async function checkAdditions(
+  config: Settings,
+  plan: RolloutPlan,
+  additions: Additions | void,
+): Promise<Additions> {
   const checked = additions ?? {};
   warnOrThrow(wrongShapes(checked));
   // Reading the config gave web.nginx the benefit of the doubt. Now it is known what the pods will have.
@@ -40,6 +45,7 @@ export function checkAdditions(config: Settings, additions: Additions | void): A
     "text",
   );
   warnOrThrow([...takenNames(checked), ...wrongMounts(checked), ...takenPorts(checked), ...inNginx]);
+  warnOrThrow(await checkRollout(config.web, plan, checked));
   return checked;
 }
 

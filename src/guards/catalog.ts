@@ -1,10 +1,11 @@
 // What DigitalOcean has on offer.
-import * as digitalocean from "@pulumi/digitalocean";
-import { causeOf, lookUp, statusIn, withTimeout } from "../clients/digitalocean/look-up";
+import { listSizes, readOptions, type Size } from "../clients/digitalocean/look-ups";
 import { warnOrThrow } from "../clients/pulumi/diagnostics";
+import { lookUp } from "../clients/pulumi/look-up";
+import { cloudOf } from "../cluster/account";
 import { warning } from "../common/findings";
-import type { Settings } from "../config/schema";
-import type { Size } from "../cost";
+import { messageOf } from "../common/values";
+import type { Config } from "../config";
 
 export interface Catalog {
   readonly versions: readonly string[];
@@ -12,22 +13,17 @@ export interface Catalog {
   readonly sizes?: readonly Size[];
 }
 
-export async function readCatalog({ cluster }: Settings): Promise<Catalog> {
-  if (cluster.existing) return { versions: [], sizes: [] };
-  const [{ validVersions }, sizes] = await Promise.all([
-    lookUp("cluster.version", "the Kubernetes versions", digitalocean.getKubernetesVersions()),
-    readSizes(),
+export async function readCatalog(config: Config): Promise<Catalog> {
+  if (config.cluster.existing) return { versions: [], sizes: [] };
+  const cloud = await cloudOf(config);
+  const [{ versions }, sizes] = await Promise.all([
+    lookUp("cluster.version", "the Kubernetes versions", readOptions(cloud)),
+    listSizes(cloud).catch(warnOfNoSizes),
   ]);
-  return { versions: validVersions, sizes };
+  return { versions, sizes };
 }
 
-async function readSizes(): Promise<Size[] | undefined> {
-  try {
-    return (await withTimeout("monthlyCostUsd", "the Droplet sizes", digitalocean.getSizes())).sizes;
-  } catch (failure) {
-    const scope = statusIn(failure) === "403" ? " It takes sizes:read." : "";
-    const text = `left out, and sizes are not checked, since they could not be read ${causeOf(failure)}${scope}`;
-    warnOrThrow([warning("no-estimate", "monthlyCostUsd", text)]);
-    return undefined;
-  }
+function warnOfNoSizes(failure: unknown): undefined {
+  const text = `left out, and sizes are not checked, since they could not be read. ${messageOf(failure)}`;
+  warnOrThrow([warning("no-estimate", "monthlyCostUsd", text)]);
 }

@@ -1,4 +1,5 @@
 // Applies the rows to an edit: what it rebuilds, what outlives it, and what each key's own check says.
+import * as pulumi from "@pulumi/pulumi";
 import { error, warning, type Finding } from "../common/findings";
 import type { Settings } from "../config/schema";
 import type { Deployed } from "../deployed";
@@ -59,7 +60,8 @@ function withoutRebuilt(deployed: Deployed, rebuilds: Rebuild[], targetId: strin
   };
 }
 
-function describe({ key, from, to, deletes, instead }: Rebuild, isProtected: boolean): Finding {
+function describe({ key, from, to, deletes, ...rebuild }: Rebuild, isProtected: boolean): Finding {
+  const instead = rebuild.instead?.replace("STACK SIZE", `${pulumi.getStack()} ${plain(to)}`);
   const going = `going from ${plain(from)} to ${plain(to)}`;
   const isMove = key === "cluster.existing";
   const what = isMove ? "the namespace on that cluster" : deletes;

@@ -54,7 +54,7 @@ async function isFree(namespace: string, { kubernetes }: TargetCluster): Promise
   const found = await ifFound(kubernetes.objects(NAMESPACE).read(namespace));
   if (!found) return true;
   if (!isMatch(found, { metadata: { annotations: FORCE } })) return false;
-  const lists = [SERVICE, VOLUME_CLAIM].map((kind) => kubernetes.objects(kind, namespace).list());
+  const lists = [SERVICE, VOLUME_CLAIM].map((kind) => kubernetes.objects<unknown>(kind, namespace).list());
   return (await Promise.all(lists)).every((list) => list.length === 0);
 }
 

@@ -1,28 +1,40 @@
 // What the account's DNS has for the site's names already. The stack never deletes a record that it did not make.
-import * as digitalocean from "@pulumi/digitalocean";
-import { lookUp } from "../clients/digitalocean/look-up";
+import type { DnsRecord } from "../clients/digitalocean/look-ups";
 import { error, warning, type Finding } from "../common/findings";
 import { ipAddress } from "../config/fields";
 import type { Deployed } from "../deployed";
-import type { HostedName } from "../edge";
 
-export async function checkRecords(
+const normalized = (address: string): string => ipAddress.safeParse(address).data ?? address;
+const isOurs = ({ id }: DnsRecord, { recordIds }: Deployed): boolean => recordIds.includes(id);
+
+/** Someone has made the AAAA record by hand. */
+const pointsAtUs = ({ data }: DnsRecord, { loadBalancer }: Deployed): boolean =>
+  normalized(data) === normalized(loadBalancer?.ipv6 ?? "");
+
+/** Unless the name has another's already, or the load balancer is known to have no such address. */
+export function mayHaveIpv6Record(records: readonly DnsRecord[], deployed: Deployed): boolean {
+  const { ip, ipv6 } = deployed.loadBalancer ?? {};
+  const existing = records.filter(({ type }) => type === "AAAA");
+  return (!ip || ipv6 !== undefined) && (existing.length === 0 || existing.some((one) => isOurs(one, deployed)));
+}
+
+/** `records` are those of this name. */
+export function checkRecords(
   key: string,
-  { fullName, domain, name }: HostedName,
+  fullName: string,
+  records: readonly DnsRecord[],
   takeOverFrom: readonly string[],
   deployed: Deployed,
-): Promise<Finding[]> {
-  const answer = digitalocean.getRecords({ domain, filters: [{ key: "name", values: [name] }] });
-  const { records } = await lookUp(key, `the records of ${fullName}`, answer);
-  const others = records.filter(({ id }) => !deployed.recordIds.includes(String(id)));
-  const addresses = others.filter(({ type }) => type === "A" || type === "AAAA").map(({ value }) => value);
-  const hasOurs = others.length < records.length;
+): Finding[] {
+  const others = records.filter((record) => !isOurs(record, deployed) && !pointsAtUs(record, deployed));
+  const addresses = others.filter(({ type }) => type === "A" || type === "AAAA").map(({ data }) => data);
+  const hasOurs = records.some((record) => isOurs(record, deployed));
 
-  return others.flatMap(({ type, value }) => {
+  return others.flatMap(({ type, data: value }) => {
     const has = `${fullName} has a record that this stack did not make: ${type} ${value}.`;
     if (type === "CNAME") return error("dns-conflict", key, `${has} No A record can stand beside it. Delete it first.`);
     if (type !== "A" && type !== "AAAA") return [];
-    if (hasOurs || takeOverFrom.includes(ipAddress.safeParse(value).data ?? value)) {
+    if (hasOurs || takeOverFrom.includes(normalized(value))) {
       const fix = "If it is an old host's, delete it. If it is another stack's, give one of the two another name.";
       return warning("dns-conflict", key, `${has} Some visitors go there, and not to this site. ${fix}`);
     }

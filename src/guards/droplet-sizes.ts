@@ -1,8 +1,8 @@
 // Whether the region has the Droplet sizes that the pools ask for.
 import { distance as levenshtein } from "fastest-levenshtein";
+import type { Size } from "../clients/digitalocean/look-ups";
 import { error, warning, type Finding } from "../common/findings";
 import { poolsOf, type Settings } from "../config/schema";
-import type { Size } from "../cost";
 import type { Deployed } from "../deployed";
 
 const LEAST_MEGABYTES = 2048;

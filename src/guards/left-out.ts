@@ -59,6 +59,7 @@ function* lossesOf({ web, cluster: { existing } }: Config, deployed: Deployed): 
     isAtStake: accessRulesIn(published?.nginx ?? "").some(({ refuses }) => refuses),
     would: "open what its access rules hide",
   };
+  yield { key: "web.alerts", isAtStake: web.loadBalancer && deployed.hasAlerts, would: "end the alerts" };
   yield { key: "web.backups", isAtStake: backups, would: "end the backups" };
   yield {
     key: "web.backups.keep",

@@ -1,7 +1,14 @@
-// For `drift`: the pods whose newest ready backup is older than the schedule allows, and why.
+// The pods whose newest ready backup is older than the schedule allows, and why.
 import { maxBy } from "lodash";
 import { BACKUP, JOB_MINUTES } from "../backups/names";
-import { isBackupOf, listSnapshots, readBackupObjects, type BackupObject } from "../backups/snapshots";
+import {
+  isBackupOf,
+  listSnapshots,
+  readBackupObjects,
+  whyMissing,
+  type BackupObject,
+  type Snapshot,
+} from "../backups/snapshots";
 import { podsOf } from "../backups/take";
 import { claimsOf } from "../backups/volumes";
 import { FORBIDDEN, ifFound, ignoring } from "../clients/errors";
@@ -14,13 +21,18 @@ import { ageOf, inUtc } from "../common/wording";
 import { lastRunBefore } from "../config/schedule";
 import type { DeployedStack } from "../deployed/stack";
 
-export async function overdueBackups({ statefulSet, cloud, clock }: DeployedStack): Promise<Finding[]> {
+export async function overdueBackups({
+  statefulSet,
+  cloud,
+  clock,
+}: Pick<DeployedStack, "statefulSet" | "cloud" | "clock">): Promise<Finding[]> {
   const cronJob = await ifFound(statefulSet.kubernetes.objects(CRON_JOB, statefulSet.namespace).read(BACKUP));
   // The preview shows that it is missing.
   if (!cronJob) return [];
   const [claims, { objects }] = await Promise.all([claimsOf(statefulSet), readBackupObjects(statefulSet)]);
   // The cluster does not notice a snapshot that someone deletes at DigitalOcean. A token may lack the scope to ask there.
-  const ids = (await ignoring([FORBIDDEN], listSnapshots(cloud)))?.map(({ id }) => id);
+  const snapshots = await ignoring([FORBIDDEN], listSnapshots(cloud));
+  const ids = snapshots?.map(({ id }) => id);
   const isGood = ({ isReady, id = "" }: BackupObject): boolean => isReady && (ids?.includes(id) ?? true);
   // The last run that has had its time.
   const due = lastRunBefore(cronJob.spec.schedule, new Date(clock.now() - JOB_MINUTES * 60_000));
@@ -36,7 +48,10 @@ export async function overdueBackups({ statefulSet, cloud, clock }: DeployedStac
     if (newestGood ? newestGood.createdAt >= due : awaitsItsFirst) continue;
 
     const newest = maxBy(backups, "createdAt");
-    const why = newest && newest !== newestGood ? whatIsWrongWith(newest) : await whyNoneWasTaken(statefulSet, cronJob);
+    const why =
+      newest && newest !== newestGood
+        ? whatIsWrongWith(newest, snapshots)
+        : await whyNoneWasTaken(statefulSet, cronJob);
     const has = newestGood
       ? `its newest ready backup is ${ageOf(newestGood.createdAt, clock.now())} old`
       : "it has no ready backup";
@@ -47,8 +62,8 @@ export async function overdueBackups({ statefulSet, cloud, clock }: DeployedStac
   return findings;
 }
 
-function whatIsWrongWith({ name, isReady, error }: BackupObject): string {
-  if (isReady) return `${name} has been deleted at DigitalOcean.`;
+function whatIsWrongWith({ name, isReady, error }: BackupObject, snapshots: Snapshot[] = []): string {
+  if (isReady) return `${name} ${whyMissing(snapshots)}.`;
   return error ? `${name} has failed: ${error.replace(/\s+/g, " ")}` : `${name} has not become ready.`;
 }
 

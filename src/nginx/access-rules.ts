@@ -1,6 +1,6 @@
 // The parts of web.nginx that decide who gets a file.
 import { attempt, differenceBy } from "lodash";
-import { allIn, matchOf, NginxSyntaxError, parseNginx, type Directive } from "./parse";
+import { allIn, isRootLocation, matchOf, NginxSyntaxError, parseNginx, type Directive } from "./parse";
 
 export interface AccessRule {
   /** The directive and the blocks round it, in one spelling. */
@@ -39,8 +39,9 @@ export function accessRulesIn(text: string): AccessRule[] {
       if (directive.name === "allow" || directive.name === "deny") above += `${textOf(directive)}; `;
       const text = above.endsWith(`${textOf(directive)}; `) ? above.trimEnd() : textOf(directive);
       if (directive.name === "types" || isOurs(directive) || isForDotFiles(directive)) return [];
-      if (directive.block)
+      if (directive.block) {
         return rulesIn(directive.block).map((rule) => ({ ...rule, text: `${text} { ${rule.text} }` }));
+      }
       return HIDES_NOTHING.test(directive.name) ? [] : { text, refuses: refuses(directive), opens: opens(directive) };
     });
   }
@@ -62,9 +63,7 @@ export function compareAccessRules(before: string, after: string): { removed: Ac
 /** A compressed file that no access rule matches, although one matches the plain file beside it. */
 export function exposedCompressedCopy(text: string, paths: ReadonlySet<string>): string | undefined {
   const copies = [...paths].filter((path) => /\.(gz|br)$/.test(path) && paths.has(path.slice(0, -3)));
-  const block = copies.length > 0 ? attempt(parseNginx, text) : [];
-  if (block instanceof Error) return undefined;
-  const tests = allIn(block)
+  const tests = allIn(directivesIn(text))
     .filter((one) => one.name === "location" && one.block?.some(refuses))
     .map((location) => {
       const { modifier, path } = matchOf(location);
@@ -74,4 +73,25 @@ export function exposedCompressedCopy(text: string, paths: ReadonlySet<string>):
     });
   const isRestricted = (path: string): boolean => tests.some((matches) => matches(`/${path}`));
   return copies.find((copy) => isRestricted(copy.slice(0, -3)) && !isRestricted(copy));
+}
+
+function directivesIn(text: string): readonly Directive[] {
+  const block = attempt(parseNginx, text);
+  return block instanceof Error ? [] : block;
+}
+
+/** Those of the top level and of `location /`, with their `allow` lines. None unless they refuse someone. */
+export function rulesOnWholeSite(text: string): string[] {
+  const top = directivesIn(text);
+  const own = [...top, ...(top.find(isRootLocation)?.block ?? [])].filter(
+    (one) => refuses(one) || one.name === "allow",
+  );
+  return own.some(refuses) ? own.map(textOf) : [];
+}
+
+/** If so, a visitor who comes by IPv6 is shut out although listed, or let in although denied. */
+export function namesOnlyIpv4(text: string): boolean {
+  const rules = allIn(directivesIn(text)).filter(({ name }) => name === "allow" || name === "deny");
+  const addresses = rules.map(({ values }) => values.join()).filter((value) => !/^(all|unix:)$/.test(value));
+  return addresses.length > 0 && !addresses.some((address) => address.includes(":"));
 }

@@ -36,6 +36,15 @@ export function customConf(text: string): string {
   return `${result}\nlocation / { ${own}${includesFor({ modifier: "", path: "/" }, tryFiles, block)}}\n`;
 }
 
+/** web.nginx again, from what `customConf` has made of it. */
+export function withoutOwnLines(conf: string): string {
+  const withoutRoot = conf.replace(
+    /\nlocation \/ \{ (try_files [^;]*; )*(include \/etc\/doks-nginx\/[\w-]+\.conf; )+\}\n$/,
+    "",
+  );
+  return withoutRoot.replace(/include \/etc\/doks-nginx\/(?!types)[\w-]+\.conf; /g, "").trimEnd();
+}
+
 /** `^~` and nested regex locations both win over the server's rule for dot files. A location that names one is meant to. */
 function bypassesDotFileRule(directive: Directive): boolean {
   const { modifier, path } = matchOf(directive);

@@ -1,5 +1,6 @@
 // Turns the engine's steps into one row a resource, each with its risk.
 import { get } from "lodash";
+import { lastPodAtRisk, whyDown, type Health } from "../health/read";
 import { kindOf, nameOf, type Preview, type Step } from "./events";
 import { siteIn, type BeforeAndAfter } from "./site";
 import { valuesOf, type Value } from "./values";
@@ -14,9 +15,17 @@ const RISKS = [
   "safe",
 ] as const;
 export type Risk = (typeof RISKS)[number];
-export type Verdict = Risk | "no changes" | "backups overdue" | "not checked against the cluster" | "failed";
+export type Verdict =
+  | Risk
+  | "no changes"
+  | "the site is down"
+  | "the site needs attention"
+  | "backups overdue"
+  | "not checked against the cluster"
+  | "failed";
 
-export const isAlarming = (verdict: Verdict): boolean => RISKS.slice(0, 3).some((risk) => risk === verdict);
+export const isAlarming = (verdict: Verdict): boolean =>
+  verdict === "the site is down" || RISKS.slice(0, 3).some((risk) => risk === verdict);
 
 export interface Change {
   readonly kind: string;
@@ -64,7 +73,7 @@ export function changesOf(preview: Preview): Change[] {
     const change = { kind, name, action, fields, values };
     changes.set(step.urn, {
       ...change,
-      risk: protection === "unprotect" ? "destroys data" : riskOf(change, step, site),
+      risk: protection === "unprotect" ? "destroys data" : riskOf(change, step, site, preview.health),
     });
   }
   const order = (change: Change): string => `${RISKS.indexOf(change.risk)} ${change.kind} ${change.name}`;
@@ -83,7 +92,7 @@ function fieldsOf({ op, detailedDiff, keys, diffs }: Step): string[] {
   return (detailed.length > 0 ? detailed.map(([path]) => path) : (keys ?? diffs ?? [])).sort();
 }
 
-function riskOf(change: Omit<Change, "risk">, step: Step, site: BeforeAndAfter): Risk {
+function riskOf(change: Omit<Change, "risk">, step: Step, site: BeforeAndAfter, health?: Health): Risk {
   const { kind, name, action, fields, values } = change;
   const goes = action === "delete" || action === "replace";
   if (goes && HOLDS_DATA.includes(kind)) return "destroys data";
@@ -91,11 +100,12 @@ function riskOf(change: Omit<Change, "risk">, step: Step, site: BeforeAndAfter):
   if (`${kind} ${name}` === "Service public" && goes) return "takes the site down";
   if (kind === "DnsRecord" && action !== "create") return riskToAddress(site) ?? "safe";
 
-  // With one pod, there is no other to answer while it restarts.
-  const isAlone = site.after.replicas === 1 && Boolean(site.before.replicas);
+  // With one pod that serves, there is no other to answer while it restarts.
+  const isAlone = (site.after.replicas === 1 && Boolean(site.before.replicas)) || stopsLastPod(site, health, true);
   const isAnotherStatefulSet = kind === "StatefulSet" && name !== "web";
   const restart = isAlone && !isAnotherStatefulSet ? "takes the site down" : "restarts pods";
   if (kind === "KubernetesNodePool" && goes) return restart;
+  if (`${kind} ${name}` === "ConfigMap settings" && action === "replace") return restart;
   if (action !== "update") return "safe";
   if (kind === "KubernetesCluster" || kind === "KubernetesNodePool") return movesPods(fields, step) ? restart : "safe";
   if (kind !== "StatefulSet") return "safe";
@@ -105,9 +115,13 @@ function riskOf(change: Omit<Change, "risk">, step: Step, site: BeforeAndAfter):
   const retention: unknown = get(step.new, "inputs.spec.persistentVolumeClaimRetentionPolicy.whenScaled");
   if (hasFewerPods && retention === "Delete") return "destroys data";
   if (hasFewerPods && !isAnotherStatefulSet && replicasOf(step.new) === 0) return "takes the site down";
+  if (hasFewerPods && !isAnotherStatefulSet && stopsLastPod(site, health, false)) return "takes the site down";
   if (rollsPods(fields)) return restart;
   return hasFewerPods ? "restarts pods" : "safe";
 }
+
+export const stopsLastPod = ({ after }: BeforeAndAfter, health: Health | undefined, rolls: boolean): boolean =>
+  health !== undefined && lastPodAtRisk(health, after.replicas ?? 0, rolls) !== undefined;
 
 /** For an update of the backup job. */
 export const keepsFewer = ({ field, from, to }: Value): boolean => field === "keep" && Number(to) < Number(from);
@@ -147,9 +161,13 @@ function riskToAddress(site: BeforeAndAfter): Risk | undefined {
 }
 
 export function verdictOf(preview: Preview): Verdict {
-  const { failed, unreachable, overdue = [] } = preview;
+  const { failed, unreachable, lacksAccess, isDriftCheck, health, problems = [], overdue = [] } = preview;
+  if (isDriftCheck && health && whyDown(health)) return "the site is down";
   if (failed) return "failed";
   const risks = [...changesOf(preview).map(({ risk }) => risk), riskToAddress(siteIn(preview))];
-  const gravest = RISKS.find((risk) => risks.includes(risk)) ?? (overdue.length > 0 ? "backups overdue" : "no changes");
-  return unreachable && !isAlarming(gravest) ? "not checked against the cluster" : gravest;
+  let gravest: Verdict =
+    RISKS.find((risk) => risks.includes(risk)) ?? (overdue.length > 0 ? "backups overdue" : "no changes");
+  if (isDriftCheck && problems.length > 0 && !isAlarming(gravest)) gravest = "the site needs attention";
+  const isUnchecked = unreachable && (isDriftCheck || !lacksAccess);
+  return isUnchecked && !isAlarming(gravest) ? "not checked against the cluster" : gravest;
 }

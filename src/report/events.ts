@@ -1,5 +1,6 @@
 // Reads the event stream of `pulumi preview --json`. The engine has already masked the secrets in it.
 import { z } from "zod";
+import type { Health } from "../health/read";
 
 const properties = z.record(z.string(), z.unknown()).nullish();
 const state = z.object({ protect: z.boolean().optional(), inputs: properties, outputs: properties }).nullish();
@@ -47,14 +48,24 @@ export interface Preview {
   content?: ContentChange;
   /** Why the cluster could not be reached, if it could not. */
   unreachable?: string;
-  /** For the drift check: a line for each pod whose backup is overdue. */
+  /** Whether that is because the token may not enter it, as a pull request's should not. */
+  lacksAccess?: boolean;
+  /** Undefined unless the pods were seen. */
+  health?: Health;
+  /** What is wrong with the running site, whatever the plan: a line for each. */
+  problems?: string[];
+  /** A line for each pod whose backup is overdue. */
   overdue?: string[];
+  /** Whether this is the drift check, whose subject is the running site. */
+  isDriftCheck?: boolean;
 }
 
 type Event = z.infer<typeof event>;
 
 /** Linux's word for a config that is too large to hand to the program, which then cannot say so itself. */
 const NOT_STARTED = /E2BIG|argument list too long/;
+const NO_STACK =
+  "For a new stack, run `pulumi stack init NAME` with the backend's login, commit what that adds to the stack file, and give the workflows its environments: see docs/pull-requests.md.";
 const TOO_LARGE = "The config is over its limit of 131,000 bytes, so Pulumi cannot start the program.";
 
 export function readEvents(stdout: string, stderr: string, failed: boolean): Preview {
@@ -66,6 +77,7 @@ export function readEvents(stdout: string, stderr: string, failed: boolean): Pre
   const errors = messagesIn(events, "error").filter((text) => text !== "preview failed");
   // The CLI's own failures, such as a missing stack, are no events.
   if (failed && errors.length === 0) errors.push(stderr.trim());
+  if (errors.some((text) => text.includes("no stack named"))) errors.push(NO_STACK);
   if (errors.some((text) => NOT_STARTED.test(text))) errors.push(TOO_LARGE);
 
   const isStack = (step?: Step): boolean => step?.type === "pulumi:pulumi:Stack";

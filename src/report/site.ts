@@ -2,6 +2,7 @@
 import { get } from "lodash";
 import { z } from "zod";
 import { RELEASE } from "../clients/kubernetes/stateful-set";
+import { withoutOwnLines } from "../nginx/custom-conf";
 import { aliasesIn } from "../nginx/edge-conf";
 import { labelOf, type Preview } from "./events";
 
@@ -15,6 +16,9 @@ export interface SiteFacts {
   readonly hostname?: string;
   readonly aliases: readonly string[];
   readonly hasBackups: boolean;
+  readonly hasAlerts: boolean;
+  /** web.nginx. Undefined if it is a secret, or is not deployed. */
+  readonly nginx?: string;
 }
 
 export interface BeforeAndAfter {
@@ -40,6 +44,7 @@ function factsOf({ steps, url, failed }: Preview, side: "old" | "new"): SiteFact
   const fromRecord = record && `${record.name}.${record.domain}`.replace("@.", "");
   const fromUrl = /^https:\/\/(.*)/.exec(url?.[side === "old" || failed ? "before" : "after"] ?? "")?.[1];
   const edge = text(get(inputsOf("ConfigMap edge"), ["data", "edge.conf"])) ?? "";
+  const custom = text(get(inputsOf("ConfigMap settings"), ["data", "custom.conf"]));
   return {
     replicas: z.number().safeParse(get(spec, "replicas")).data,
     keepsVolumes: get(spec, "persistentVolumeClaimRetentionPolicy.whenScaled") !== "Delete",
@@ -48,5 +53,7 @@ function factsOf({ steps, url, failed }: Preview, side: "old" | "new"): SiteFact
     hostname: fromRecord ?? fromUrl,
     aliases: aliasesIn(edge),
     hasBackups: inputsOf("CronJob backup") !== undefined,
+    hasAlerts: inputsOf("UptimeCheck site") !== undefined,
+    nginx: custom === undefined || custom === "[secret]" ? undefined : withoutOwnLines(custom),
   };
 }

@@ -1,8 +1,11 @@
 // What happens to the site, in sentences for a reviewer who has not read this program.
+import { isEqual } from "lodash";
 import type { Code } from "../common/codes";
 import { hasCode } from "../common/findings";
 import { count } from "../common/wording";
-import { keepsFewer, namesLost, rollsPods, type Change } from "./changes";
+import { whyDown, type Health } from "../health/read";
+import { compareAccessRules, rulesOnWholeSite } from "../nginx/access-rules";
+import { keepsFewer, namesLost, rollsPods, stopsLastPod, type Change } from "./changes";
 import type { ContentChange, Preview } from "./events";
 import { siteIn, type BeforeAndAfter } from "./site";
 import type { Quoter } from "./text";
@@ -13,12 +16,14 @@ export function summaryOf(preview: Preview, changes: readonly Change[], quote: Q
   const site = siteIn(preview);
   const find = (label: string): Change | undefined => changes.find(({ kind, name }) => `${kind} ${name}` === label);
   return [
-    ...aboutData(changes, find),
+    ...aboutData(changes, find, preview),
     ...aboutAddress(site, find, quote),
-    ...aboutPods(site, find("StatefulSet web")),
+    ...aboutAccess(site, quote),
+    ...aboutPods(site, find("StatefulSet web"), preview.health),
     ...aboutNodes(site, changes),
     ...aboutContent(site, preview.content, find, quote),
     ...aboutBackups(site, preview, find),
+    ...aboutAlerts(site),
     ...(find("NetworkPolicy web")?.action === "update"
       ? ["The rules change on what may reach the pods, or what they may reach."]
       : []),
@@ -28,13 +33,16 @@ export function summaryOf(preview: Preview, changes: readonly Change[], quote: Q
 type Find = (label: string) => Change | undefined;
 const goes = (change: Change | undefined): boolean => change?.action === "replace" || change?.action === "delete";
 
-function* aboutData(changes: readonly Change[], find: Find): Iterable<string> {
+function* aboutData(changes: readonly Change[], find: Find, { warnings }: Preview): Iterable<string> {
   if (goes(find("KubernetesCluster cluster"))) yield "**The cluster is deleted and made anew.**";
   if (goes(find("StatefulSet web"))) {
     yield "**The site is down while it is rebuilt, and may come back on empty volumes.**";
   }
   if (changes.some(({ values }) => values.some(({ field, to }) => field === "protect" && !to))) {
     yield "**This drops `protect`.** From then on, an edit or a `destroy` can delete the data.";
+  }
+  if (warnings.some((text) => hasCode(text, "other-workloads"))) {
+    yield "**Other workloads run on this cluster, and go if it is deleted.** The warnings below name them.";
   }
   const grown = changes.filter(
     ({ kind, values }) =>
@@ -69,7 +77,33 @@ function* aboutAddress(site: BeforeAndAfter, find: Find, quote: Quoter): Iterabl
   if (added.length > 0) yield `Visitors to ${quote.list(added, MOST_NAMES)} are redirected to ${address}.`;
 }
 
-function* aboutPods({ before, after }: BeforeAndAfter, change: Change | undefined): Iterable<string> {
+/** The rules on the whole site, if the plan changes them. */
+function newRulesOnWholeSite({ before, after }: BeforeAndAfter): string[] {
+  const [old, current] = [before, after].map(({ nginx = "" }) => rulesOnWholeSite(nginx));
+  return isEqual(old, current) ? [] : current;
+}
+
+function* aboutAccess(site: BeforeAndAfter, quote: Quoter): Iterable<string> {
+  const whole = newRulesOnWholeSite(site);
+  const allowed = whole.flatMap((rule) => /^allow (.*)/.exec(rule)?.[1] ?? []);
+  if (whole.includes("deny all") && allowed.length > 0) {
+    yield `**Every visitor is shut out, except those from ${quote.list(allowed, MOST_NAMES)}.**`;
+  } else if (whole.length > 0) yield `**The whole site shuts visitors out, by ${quote.list(whole, MOST_NAMES)}.**`;
+  if (site.before.nginx === undefined) return;
+  const added = compareAccessRules(site.after.nginx ?? "", site.before.nginx).removed;
+  const inParts = added.filter(
+    ({ refuses, text }) => refuses && text.includes("{") && !text.startsWith("location / {"),
+  );
+  if (inParts.length > 0) {
+    yield `Visitors are shut out of a part of the site, by ${quote.list(
+      inParts.map(({ text }) => text),
+      MOST_NAMES,
+    )}.`;
+  }
+}
+
+function* aboutPods(site: BeforeAndAfter, change: Change | undefined, health: Health | undefined): Iterable<string> {
+  const { before, after } = site;
   const [had, has] = [before.replicas ?? 0, after.replicas ?? 0];
   if (change?.action === "create") yield `The site starts, on ${count(has, "pod")}.`;
   if (change?.action !== "update") return;
@@ -81,11 +115,15 @@ function* aboutPods({ before, after }: BeforeAndAfter, change: Change | undefine
       ? "The pods that go keep their volumes. Those stay billed, although the cost below no longer counts them."
       : "**The volumes of the pods that go are deleted.**";
   }
-  if (!rollsPods(change.fields) || has === 0 || had === 0) return;
-  if (has === 1)
+  const rolls = rollsPods(change.fields) && has > 0 && had > 0;
+  if (stopsLastPod(site, health, rolls)) yield "**The site goes down**, since this stops the only pod that serves.";
+  else if (rolls && has === 1) {
     yield "**The site is down while its only pod restarts**, for about 15 seconds, and longer for a large site.";
-  else if (before.hasLoadBalancer && !after.hasLoadBalancer) yield "The pods restart one at a time.";
-  else yield "The pods restart one at a time, and the site stays up.";
+  } else if (rolls) {
+    const staysOpen = (after.hasLoadBalancer || !before.hasLoadBalancer) && newRulesOnWholeSite(site).length === 0;
+    const staysUp = health && !whyDown(health) && staysOpen;
+    yield `The pods restart one at a time${staysUp ? ", and the site stays up" : ""}.`;
+  }
 }
 
 function* aboutNodes({ after }: BeforeAndAfter, changes: readonly Change[]): Iterable<string> {
@@ -95,7 +133,7 @@ function* aboutNodes({ after }: BeforeAndAfter, changes: readonly Change[]): Ite
   if (moving.length === 0) return;
   const isUpgrade = moving.some(({ fields }) => fields.includes("version"));
   yield isUpgrade
-    ? "Kubernetes is upgraded, which replaces every node."
+    ? "Kubernetes is upgraded, which replaces every node. **That cannot be undone.**"
     : "Some nodes go or are emptied, and their pods move to others.";
   if (after.replicas === 1) yield "**The site is down while its only pod moves**, if that is on such a node.";
 }
@@ -159,4 +197,11 @@ function* aboutBackups({ before, after }: BeforeAndAfter, { warnings }: Preview,
       yield `**With its next backup, each pod loses all but the newest ${count(Number(value.to), "backup")}.**`;
     }
   }
+}
+
+function* aboutAlerts({ before, after }: BeforeAndAfter): Iterable<string> {
+  if (after.hasAlerts && !before.hasAlerts) {
+    yield "DigitalOcean watches the site from now on, and alerts you when it is down.";
+  }
+  if (before.hasAlerts && !after.hasAlerts) yield "**Nobody is alerted any more when the site is down.**";
 }

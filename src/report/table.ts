@@ -16,6 +16,10 @@ const TITLES: Readonly<Record<string, string | undefined>> = {
   "Service public": "The load balancer",
   "Certificate site": "The certificate",
   "DnsRecord site": "The hostname's DNS record",
+  "DnsRecord site AAAA": "The hostname's IPv6 record",
+  "UptimeCheck site": "The uptime check",
+  "UptimeAlert down": "The alert when the site is down",
+  "UptimeAlert certificate": "The alert on the certificate's expiry",
   "ConfigMap settings": "nginx's settings",
   "ConfigMap edge": "nginx's trusted addresses and redirects",
   "NetworkPolicy web": "The site's network rules",
@@ -47,10 +51,10 @@ export function tableOf(all: readonly Change[], quote: Quoter): string {
 
 /** The backups' class, script and RBAC come and go with their CronJob, the size on a claim with its pod, and all with the namespace. */
 function isImplied({ kind, name, action, risk }: Change, all: readonly Change[]): boolean {
-  if (risk !== "safe") return false;
-  if (action === "replace" && all.some((other) => other.kind === "Namespace" && other.action === "replace")) {
-    return true;
-  }
+  const isWithNamespace =
+    action === "replace" && all.some((other) => other.kind === "Namespace" && other.action === "replace");
+  if (risk !== "safe") return isWithNamespace && kind === "ConfigMap";
+  if (isWithNamespace) return true;
   if (kind === "PersistentVolumeClaimPatch") {
     return action !== "update" && all.some((other) => other.kind === "StatefulSet");
   }
@@ -59,11 +63,12 @@ function isImplied({ kind, name, action, risk }: Change, all: readonly Change[])
   );
 }
 
-function titleOf({ kind, name }: Change, quote: Quoter): string {
+function titleOf({ kind, name, values }: Change, quote: Quoter): string {
   if (kind === "KubernetesNodePool") return `The node pool ${quote.code(name)}`;
-  if (kind === "DnsRecord" && name !== "site") return `The DNS record of ${quote.code(name)}`;
+  if (kind === "DnsRecord" && !TITLES[`${kind} ${name}`]) return `The DNS record of ${quote.code(name)}`;
   const ordinal = kind === "PersistentVolumeClaimPatch" && /^www-(\d+)$/.exec(name)?.[1];
-  if (ordinal) return `The size of pod ${ordinal}'s volume`;
+  const isSize = values.some(({ field }) => field.endsWith("storage"));
+  if (ordinal) return isSize ? `The size of pod ${ordinal}'s volume` : `Pulumi's settings on pod ${ordinal}'s claim`;
   return TITLES[`${kind} ${name}`] ?? quote.code(`${kind} ${name}`);
 }
 

@@ -1,6 +1,6 @@
 // All text from a preview stands in code spans or blocks, where it can neither format nor mention.
 
-const ROOM = { block: 10_000, span: 160 };
+const ROOM = { block: 8000, span: 160 };
 const SECRET_VARIABLE = /TOKEN|SECRET|PASSPHRASE|PASSWORD|ACCESS_KEY|BACKEND_URL/;
 
 const cut = (text: string, room: number): string => (text.length > room ? `${text.slice(0, room)}... (cut)` : text);
@@ -24,9 +24,9 @@ export class Quoter {
   }
 
   /** Indented, since a fence could be closed from inside. */
-  block(messages: readonly string[]): string {
+  block(messages: readonly string[], room = ROOM.block): string {
     const lines = this.mask(messages.join("\n")).split(/\r\n?|\n/);
-    return cut(lines.map((line) => `    ${line}`).join("\n"), ROOM.block);
+    return cut(lines.map((line) => `    ${line}`).join("\n"), room);
   }
 
   /** GitHub masks secrets in logs, but not in comments. Mask before cutting, or half of one could remain. */

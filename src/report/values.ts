@@ -18,7 +18,7 @@ const SECRET = /4dabf18193072939515e22adb298388d|\[secret\]/;
 const UNKNOWN = /04da6b54-80e4-46f7-96ec-b56ff0331ba9/;
 /** A project's own resources may hold a secret that nobody has marked as one. */
 const MAY_BE_SECRET = {
-  name: /(token|pass(wd|word|phrase)?|secret|key|credential|kubeconfig|userdata|args|command|header)s?(\.|$)|env\w*\.(?!FALLBACK)|^(string|binary)?data\b/i,
+  name: /(token|pass(wd|word|phrase)?|secret|key|credential|kubeconfig|userdata|args|command|header|notification)s?(\.|$)|env\w*\.(?!FALLBACK)|^(string|binary)?data\b/i,
   value: /:\/\/[^/ ]*@/,
 };
 
@@ -29,6 +29,8 @@ const PLUMBING: Readonly<Record<string, RegExp | undefined>> = {
   "ConfigMap settings": /^data|^metadata\.name$/,
   "ConfigMap edge": /^data/,
   "Service public": /^certificate-(name|id)$/,
+  "UptimeAlert down": /^checkId$/,
+  "UptimeAlert certificate": /^checkId$/,
   "Certificate site": /^name$/,
 };
 

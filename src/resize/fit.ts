@@ -1,7 +1,7 @@
 // How many nodes of a size the pods of a pool need, by what they request and by their volumes.
 import { groupBy, sortBy, sumBy } from "lodash";
-import { allocatableMebibytes, VOLUMES_PER_NODE } from "../config/rules/placement";
-import type { Size } from "../cost";
+import type { Size } from "../clients/digitalocean/look-ups";
+import { allocatableMebibytes, SYSTEM_MILLICORES, VOLUMES_PER_NODE } from "../config/rules/placement";
 import { fullNameOf, isMovable, type Pod } from "./observe";
 
 const MEASURES = ["cpu", "memory", "volumes", "pods"] as const;
@@ -12,15 +12,22 @@ const PODS_PER_NODE = 110;
 export async function nodesNeeded(pods: readonly Pod[], size: Size): Promise<number> {
   // Other people's pods may write a quantity in any of Kubernetes' units.
   const { quantityToScalar } = await import("@kubernetes/client-node/dist/util.js");
-  function needOf({ spec }: Pod): Room {
+  function needOf({ metadata, spec }: Pod): Room {
     const requested = (name: string): number =>
       sumBy(spec.containers, ({ resources }) => Number(quantityToScalar(resources.requests[name] ?? "0")));
     const volumes = spec.volumes.filter(({ persistentVolumeClaim }) => persistentVolumeClaim).length;
-    return { cpu: requested("cpu"), memory: requested("memory"), volumes, pods: 1 };
+    // What DigitalOcean calls allocatable leaves the system pods' memory out already.
+    const memory = metadata.namespace === "kube-system" ? 0 : requested("memory");
+    return { cpu: requested("cpu"), memory, volumes, pods: 1 };
   }
 
   const memory = allocatableMebibytes(size.memory / 1024) * 2 ** 20;
-  const emptyNode: Room = { cpu: size.vcpus, memory, volumes: VOLUMES_PER_NODE.documented, pods: PODS_PER_NODE };
+  const emptyNode: Room = {
+    cpu: size.vcpus - SYSTEM_MILLICORES.reserved / 1000,
+    memory,
+    volumes: VOLUMES_PER_NODE.documented,
+    pods: PODS_PER_NODE,
+  };
   // Each new node gets the same DaemonSets as an old one.
   const [onEveryNode = []] = Object.values(
     groupBy(

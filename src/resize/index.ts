@@ -1,12 +1,14 @@
 // `resize`: a new default pool takes the old one's place, on the same cluster.
 // It keeps no record of its own. Each step follows from what is there, so it can be run again after any of them.
+import { isEqual } from "lodash";
+import type { LivePool } from "../clients/digitalocean/look-ups";
 import { runSteps, type Step } from "../clients/steps";
-import { listDefaultPools, listFormerSizes, type LivePool } from "../cluster/default-pools";
+import { listDefaultPools, listFormerSizes } from "../cluster/default-pools";
 import { seconds } from "../common/quantities";
 import { messageOf } from "../common/values";
 import { commandLine } from "../common/wording";
 import type { Stack } from "../deployed/stack";
-import { drain, untilNodesAreReady } from "./nodes";
+import { drain, setCordon, untilNodesAreReady } from "./nodes";
 import { observe, type ResizeContext } from "./observe";
 import { describePlan, planResize, type Resize } from "./plan";
 import { deleteOldPools, giveNameBack, makeNewPool, newPoolIn } from "./pools";
@@ -18,8 +20,7 @@ const POOL_SECONDS = 30 * 60;
 
 export async function resize(stack: Stack, size: string): Promise<void> {
   const context = openContext(stack);
-  const plan = await planResize(context, size.trim().toLowerCase());
-  await stack.terminal.confirm([...describePlan(stack, plan)]);
+  const plan = await confirmResize(context, size.trim().toLowerCase());
   try {
     await replacePools(context, plan);
     writeSize(stack, plan.size);
@@ -30,6 +31,18 @@ export async function resize(stack: Stack, size: string): Promise<void> {
     throw new Error(`${messageOf(failure)}\n${again}${back.join("")}`);
   }
   stack.terminal.log(`\nThe default pool has the size ${plan.size}. Commit the stack file, so that everyone has it.`);
+}
+
+/** The autoscaler and other people go on while the question waits, so the plan is made again after it. */
+async function confirmResize(context: ResizeContext, size: string): Promise<Resize> {
+  for (let agreed: string[] | undefined; ;) {
+    const plan = await planResize(context, size);
+    const lines = [...describePlan(context, plan)];
+    if (isEqual(lines, agreed)) return plan;
+    if (agreed) context.terminal.log("The cluster has changed meanwhile, so here is a new plan.");
+    await context.terminal.confirm(lines);
+    agreed = lines;
+  }
 }
 
 function openContext(stack: Stack): ResizeContext {
@@ -58,9 +71,16 @@ async function replacePools(context: ResizeContext, plan: Resize): Promise<void>
   terminal.log(`Waiting for the nodes of ${plan.size}.`);
   await advance(async (pools) => untilNodesAreReady(newPoolIn(plan, pools), await observe(context)));
   terminal.log("Moving the pods.");
-  await runSteps(context, seconds(plan.after.web.timeout), async () =>
-    drain(plan.oldPools, statefulSet, await observe(context)),
-  );
+  const pools = await listDefaultPools(cloud, clusterId);
+  try {
+    await runSteps(context, seconds(plan.after.web.timeout), async () =>
+      drain(plan.oldPools, pools, statefulSet, await observe(context)),
+    );
+  } catch (failure) {
+    // So that a pod which the new nodes cannot run has its old one again.
+    await advance(async () => setCordon(await observe(context), plan.oldPools, false)).catch(() => undefined);
+    throw failure;
+  }
   terminal.log("Deleting the old nodes.");
   await advance((pools) => deleteOldPools(plan, pools));
 }

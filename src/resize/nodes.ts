@@ -1,11 +1,14 @@
 // The cluster's side of a resize: the new nodes become ready, and the old ones are emptied.
+import { max, min } from "lodash";
+import type { LivePool } from "../clients/digitalocean/look-ups";
 import { hasCondition, NODE } from "../clients/kubernetes/kinds";
 import type { StatefulSetClient } from "../clients/kubernetes/stateful-set";
 import { patch, type Action, type Step } from "../clients/steps";
-import type { LivePool } from "../cluster/default-pools";
-import { fullNameOf, isMovable, nodesOf, podsOn, type Observed, type Pools } from "./observe";
+import { fullNameOf, isMovable, nodesOf, podsOn, type Observed, type Pod, type Pools } from "./observe";
 
-function setCordon(seen: Observed, pools: Pools, unschedulable: boolean): Step | undefined {
+const CORDON = "node.kubernetes.io/unschedulable";
+
+export function setCordon(seen: Observed, pools: Pools, unschedulable: boolean): Step | undefined {
   const node = nodesOf(seen, pools).find(({ spec }) => spec.unschedulable !== unschedulable);
   return node && patch(NODE, node, { spec: { unschedulable } });
 }
@@ -26,12 +29,23 @@ export function untilNodesAreReady(pool: LivePool | undefined, seen: Observed): 
  * DigitalOcean would drain a pool that it deletes, but at some point it stops waiting for a disruption budget.
  * This never does. If the pods cannot start on the new nodes, it fails, and the old nodes are still there.
  */
-export function drain(oldPools: Pools, statefulSet: StatefulSetClient | undefined, seen: Observed): Step | undefined {
-  const pods = podsOn(seen, oldPools).filter(isMovable);
+export function drain(
+  oldPools: Pools,
+  defaultPools: Pools,
+  statefulSet: StatefulSetClient | undefined,
+  seen: Observed,
+): Step | undefined {
+  const isNew = createdSinceResize(seen, defaultPools);
+  // A pod that tolerates a cordon may come back each time. It moves when its node is deleted.
+  const pods = podsOn(seen, oldPools).filter((pod) => isMovable(pod) && !(isNew(pod) && toleratesCordon(pod)));
   const siteIsNotReady = statefulSet && untilSiteIsReady(statefulSet, seen);
   // Each pod has the whole time, since they may have to go one after the other.
   const progress = pods.length;
-  if (pods.length === 0) return siteIsNotReady && { ...siteIsNotReady, progress };
+  if (pods.length === 0) {
+    const homeless = seen.pods.find((pod) => isNew(pod) && !pod.spec.nodeName && pod.status.phase === "Pending");
+    const step = siteIsNotReady ?? (homeless && { reason: `${fullNameOf(homeless)} has no node`, about: homeless });
+    return step && { ...step, progress };
+  }
 
   const actions = pods.flatMap(({ metadata: { namespace = "", name, deletionTimestamp } }): Action[] =>
     deletionTimestamp ? [] : [{ verb: "evict", namespace, name }],
@@ -40,6 +54,18 @@ export function drain(oldPools: Pools, statefulSet: StatefulSetClient | undefine
   const reason = `the old nodes still have ${names}; ${siteIsNotReady?.reason ?? "a disruption budget may hold them"}`;
   // Each time, since the autoscaler may have added a node meanwhile.
   return setCordon(seen, oldPools, true) ?? { reason, about: siteIsNotReady?.about, actions, progress };
+}
+
+const toleratesCordon = ({ spec }: Pod): boolean =>
+  spec.tolerations?.some(({ key, effect }) => (!key || key === CORDON) && (!effect || effect === "NoSchedule")) ??
+  false;
+
+/** Such a pod may stand for one that was evicted, in this run or in one that was cut short. */
+function createdSinceResize(seen: Observed, pools: Pools): (pod: Pod) => boolean {
+  const firstNodeOf = (pool: Pools[number]): Date | undefined =>
+    min(nodesOf(seen, [pool]).map(({ metadata }) => metadata.creationTimestamp));
+  const began = max(pools.map(firstNodeOf));
+  return ({ metadata }) => began !== undefined && metadata.creationTimestamp >= began;
 }
 
 function untilSiteIsReady(statefulSet: StatefulSetClient, seen: Observed): Step | undefined {

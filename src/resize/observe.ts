@@ -1,7 +1,7 @@
 // The pools, the nodes and the pods, as a resize's next step sees them.
-import { NODE, POD, type ItemOf } from "../clients/kubernetes/kinds";
+import type { LivePool } from "../clients/digitalocean/look-ups";
+import { DISRUPTION_BUDGET, NODE, POD, type ItemOf } from "../clients/kubernetes/kinds";
 import type { StepContext } from "../clients/steps";
-import type { LivePool } from "../cluster/default-pools";
 import type { Stack } from "../deployed/stack";
 
 export interface ResizeContext extends Stack, StepContext {
@@ -16,17 +16,19 @@ export interface Observed {
   readonly nodes: readonly ItemOf<typeof NODE>[];
   /** Of every namespace. */
   readonly pods: readonly Pod[];
+  readonly budgets: readonly ItemOf<typeof DISRUPTION_BUDGET>[];
   /** How many the site's StatefulSet wants. */
   readonly replicas: number;
 }
 
 export async function observe({ kubernetes, statefulSet }: ResizeContext): Promise<Observed> {
-  const [nodes, pods, live] = await Promise.all([
+  const [nodes, pods, budgets, live] = await Promise.all([
     kubernetes.objects(NODE).list(),
     kubernetes.objects(POD).list(),
+    kubernetes.objects(DISRUPTION_BUDGET).list(),
     statefulSet?.read(),
   ]);
-  return { nodes, pods, replicas: live?.spec.replicas ?? 0 };
+  return { nodes, pods, budgets, replicas: live?.spec.replicas ?? 0 };
 }
 
 export function nodesOf({ nodes }: Observed, pools: Pools): Observed["nodes"] {

@@ -1,18 +1,25 @@
 // Checks a new size against the account, the stack file and the running pods, before anything changes.
-import { cloneDeep, differenceBy, set } from "lodash";
-import { z } from "zod";
-import type { DigitalOceanApi } from "../clients/digitalocean/api";
-import { lastWarningEvent } from "../clients/kubernetes/events";
-import { hasCondition } from "../clients/kubernetes/kinds";
-import { listDefaultPools, type LivePool } from "../cluster/default-pools";
+import { cloneDeep, differenceBy, set, sumBy } from "lodash";
+import {
+  listSizes,
+  readCluster,
+  readDropletLimit,
+  readOptions,
+  type LivePool,
+  type Size,
+} from "../clients/digitalocean/look-ups";
+import { FORBIDDEN, ignoring } from "../clients/errors";
+import { defaultPoolsOf } from "../cluster/default-pools";
 import { format, type Finding } from "../common/findings";
 import { count } from "../common/wording";
 import { parseSettings } from "../config/parse";
 import type { Settings } from "../config/schema";
-import { estimateCost, type Size } from "../cost";
+import { estimateCost } from "../cost";
 import { settingsFor, type Stack } from "../deployed/stack";
 import { checkDropletSizes } from "../guards/droplet-sizes";
+import { readHealth, unfinishedRestore } from "../health/read";
 import { dollars } from "../report/markdown";
+import { blockersOf } from "./blockers";
 import { nodesNeeded } from "./fit";
 import { fullNameOf, isMovable, observe, podsOn, type ResizeContext } from "./observe";
 import { stackFileWith } from "./stack-file";
@@ -25,6 +32,8 @@ export interface Resize {
   readonly oldPools: readonly LivePool[];
   /** How many nodes the new pool starts with. */
   readonly nodes: number;
+  /** How many the account must allow meanwhile, if the new pool is still to be made. */
+  readonly droplets?: number;
   /** The stack file's settings, with the new size. */
   readonly after: Settings;
   readonly sizes: readonly Size[];
@@ -35,8 +44,9 @@ export interface Resize {
 const KEY = "cluster.nodePool.size";
 
 export async function planResize(stack: ResizeContext, size: string): Promise<Resize> {
-  const { clusterId, kubernetes, statefulSet } = stack;
-  const pools = await listDefaultPools(stack.cloud, clusterId);
+  const { clusterId, statefulSet } = stack;
+  const cluster = await readCluster(stack.cloud, clusterId);
+  const pools = defaultPoolsOf(cluster);
   if (pools.length === 0) throw new Error("The cluster has no pool with the tag terraform:default-node-pool.");
   const raw = withSize(stack, size);
   const after = settingsFor({ ...stack, raw }, "cluster", "web");
@@ -45,11 +55,13 @@ export async function planResize(stack: ResizeContext, size: string): Promise<Re
   const newPool = pools.find((pool) => pool.size === size && !isLeaving(pool));
   const oldPools = pools.filter((pool) => pool !== newPool);
 
-  const sizes = await readSizes(stack.cloud);
+  const sizes = await listSizes(stack.cloud);
   const seen = await observe(stack);
   const pods = podsOn(seen, pools);
   const { count: running, auto_scale, max_nodes } = oldPools.at(0) ?? pools[0];
+  const health = statefulSet && (await readHealth(statefulSet));
   let nodes = running;
+  let droplets: number | undefined;
   if (!newPool) {
     // What is wrong with the stack file anyway is no reason to refuse.
     refuse(differenceBy(parseSettings(raw).findings, parseSettings(withSize(stack, oldPools[0].size)).findings, "key"));
@@ -63,16 +75,33 @@ export async function planResize(stack: ResizeContext, size: string): Promise<Re
     }
     nodes = Math.max(running, needed);
     // A pod that only waits for a node with room is left out, since new nodes may be just what it needs.
-    const broken = seen.pods.find((pod) => statefulSet?.owns(pod) && pod.spec.nodeName && !hasCondition(pod, "Ready"));
+    const hasNode = (name: string): boolean =>
+      seen.pods.some((pod) => statefulSet?.owns(pod) && pod.metadata.name === name && pod.spec.nodeName);
+    const broken = health?.pods.find(({ name, down }) => down && hasNode(name));
     if (broken) {
-      const why = `${broken.metadata.name} is not ready${await lastWarningEvent(kubernetes, broken)}`;
+      const why = `${broken.name} is not ready (${broken.down?.cause})`;
       throw new Error(`${why}. A resize could not finish, so wait for that pod or repair the site first.`);
     }
+    const blockers = [...blockersOf(seen, oldPools, size)];
+    if (blockers.length > 0) throw new Error(blockers.slice(0, 10).join("\n"));
+    // DigitalOcean counts a new autoscaled pool at its largest.
+    droplets = sumBy(cluster.node_pools, "count") + Math.max(nodes, most);
+    await checkDropletLimit(stack, droplets);
   }
+  if (health) refuse([...unfinishedRestore(health, stack.name)]);
   stackFileWith(stack, size);
 
   const bare = pods.filter((pod) => isMovable(pod) && pod.metadata.ownerReferences.length === 0);
-  return { clusterId, size, newPool, oldPools, nodes, after, sizes, barePods: bare.map(fullNameOf) };
+  return { clusterId, size, newPool, oldPools, nodes, droplets, after, sizes, barePods: bare.map(fullNameOf) };
+}
+
+/** A token that may not read the limit can resize all the same. */
+async function checkDropletLimit({ cloud }: Stack, needed: number): Promise<void> {
+  const limit = await ignoring([FORBIDDEN], readDropletLimit(cloud));
+  if (limit === undefined || needed <= limit) return;
+  const fix =
+    "Ask DigitalOcean for a higher limit in your team's settings, or first lower the pool's maxNodes or nodeCount.";
+  throw new Error(`With both pools, the resize needs ${needed} Droplets, and the account may have ${limit}. ${fix}`);
 }
 
 const withSize = ({ raw }: Stack, size: string): Stack["raw"] => set(cloneDeep(raw), KEY, size);
@@ -80,20 +109,6 @@ const withSize = ({ raw }: Stack, size: string): Stack["raw"] => set(cloneDeep(r
 function refuse(findings: Finding[]): void {
   const errors = findings.filter(({ level }) => level === "error");
   if (errors.length > 0) throw new Error(errors.map(format).join("\n"));
-}
-
-function readSizes(cloud: DigitalOceanApi): Promise<Size[]> {
-  const size = z
-    .object({
-      slug: z.string(),
-      vcpus: z.number(),
-      memory: z.number(),
-      price_monthly: z.number(),
-      available: z.boolean(),
-      regions: z.array(z.string()),
-    })
-    .transform(({ price_monthly, ...rest }) => ({ ...rest, priceMonthly: price_monthly }));
-  return cloud.list("sizes", "sizes", size);
 }
 
 async function findSize({ deployed, cloud }: Stack, after: Settings, sizes: Size[]): Promise<Size> {
@@ -107,9 +122,8 @@ async function findSize({ deployed, cloud }: Stack, after: Settings, sizes: Size
   };
   refuse([...checkDropletSizes({ ...after, cluster }, { ...deployed, cluster: undefined }, sizes)]);
 
-  const { options } = await cloud.call("GET", "kubernetes/options");
-  const forNodes = z.object({ sizes: z.array(z.object({ slug: z.string() })) }).parse(options).sizes;
-  const found = sizes.find(({ slug }) => slug === size && forNodes.some((other) => other.slug === slug));
+  const forNodes = (await readOptions(cloud)).sizes;
+  const found = sizes.find(({ slug }) => slug === size && forNodes.includes(slug));
   if (!found) throw new Error(`DigitalOcean sells ${size}, but not as a node. See \`doctl kubernetes options sizes\`.`);
   return found;
 }
@@ -130,9 +144,10 @@ export function* describePlan({ name, deployed }: Stack, plan: Resize): Iterable
     yield `  1. It makes ${count(plan.nodes, "node")} of ${size}, with the pool's name, labels, tags, taints and autoscaling.`;
   }
   yield "  2. Once they are ready, it moves the pods over, as fast as their disruption budgets allow.";
-  yield `  3. It deletes the ${count(old.count, "node")} of ${old.size}. Until then both are billed, and count towards your Droplet limit.`;
+  yield `  3. It deletes the ${count(old.count, "node")} of ${old.size}. Until then both are billed.`;
   yield "  4. It writes the new size to the stack file, and brings Pulumi's state and outputs up to date.";
   yield `Monthly cost in US dollars: ${costBefore} before, ${costAfter} after.`;
+  if (plan.droplets) yield `Meanwhile the cluster counts as ${plan.droplets} Droplets against your account's limit.`;
   if (deployed.web?.settings.replicas === 1) yield "The site is down while its only pod moves.";
   if (barePods.length > 0) yield `No controller will bring these pods back: ${barePods.join(", ")}.`;
 }

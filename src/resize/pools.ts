@@ -1,7 +1,8 @@
 // DigitalOcean's side of a resize: the new pool is made, and the old ones are deleted.
-import { pickBy } from "lodash";
+import { pick, pickBy } from "lodash";
+import type { LivePool } from "../clients/digitalocean/look-ups";
 import type { Action, Step } from "../clients/steps";
-import { resizedFrom, type LivePool } from "../cluster/default-pools";
+import { resizedFrom } from "../cluster/default-pools";
 import type { Resize } from "./plan";
 
 const pathOf = ({ clusterId }: Resize, pool?: LivePool): string =>
@@ -11,8 +12,16 @@ function call(reason: string, method: string, path: string, body?: object): Step
   return { reason, actions: [{ verb: "call", method, path, body }] };
 }
 
+/** A field that a request leaves out may be cleared. */
+function settingsOf({ labels, taints, auto_scale, min_nodes, max_nodes, ...pool }: LivePool): object {
+  // DigitalOcean sets those that start with k8s, and refuses them from anyone else.
+  const tags = pool.tags.filter((tag) => !tag.startsWith("k8s"));
+  return pickBy({ labels, taints, auto_scale, min_nodes, max_nodes, tags });
+}
+
 function rename(plan: Resize, pool: LivePool, name: string): Step {
-  return call(`the pool ${pool.name} is not renamed`, "PUT", pathOf(plan, pool), { name, count: pool.count });
+  const body = { ...settingsOf(pool), name, count: pool.count };
+  return call(`the pool ${pool.name} is not renamed`, "PUT", pathOf(plan, pool), body);
 }
 
 const isOld = ({ oldPools }: Resize, { id }: LivePool): boolean => oldPools.some((pool) => pool.id === id);
@@ -40,19 +49,16 @@ export function makeNewPool(
   // On the way back from a resize that was cut short, this is the pool that had given up its name.
   if (newPool) return newPool.name === name ? undefined : rename(plan, newPool, name);
 
-  const [model] = plan.oldPools;
-  // DigitalOcean sets those that start with k8s, and refuses them from anyone else.
-  const tags = model.tags.filter((tag) => !tag.startsWith("k8s"));
-  const { labels, taints, auto_scale, min_nodes, max_nodes, gpu_partition_mode } = model;
-  const settings = pickBy({ labels, taints, auto_scale, min_nodes, max_nodes, gpu_partition_mode });
-  const body = { ...settings, name, size: plan.size, count: plan.nodes, tags };
+  const model = pools.find((pool) => isOld(plan, pool)) ?? plan.oldPools[0];
+  const settings = { ...settingsOf(model), ...pickBy(pick(model, "gpu_partition_mode")) };
+  const body = { ...settings, name, size: plan.size, count: plan.nodes };
   return call("the new pool is not there", "POST", pathOf(plan), body);
 }
 
 /** For when DigitalOcean has refused the new pool, as for an account at its Droplet limit. */
 export function giveNameBack(plan: Resize, pools: readonly LivePool[]): Step | undefined {
   const name = finalName(plan);
-  const former = plan.oldPools.find((pool) => pool.name === name);
+  const former = pools.find(({ id }) => id === plan.oldPools.find((pool) => pool.name === name)?.id);
   return former && !pools.some((pool) => pool.name === name) ? rename(plan, former, name) : undefined;
 }
 

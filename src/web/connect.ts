@@ -7,6 +7,6 @@ import type { WebConfig } from "../config/schema";
 
 export async function connect({ namespace, name }: WebConfig, kubeconfig: pulumi.Output<string>): Connection {
   if (pulumi.runtime.isDryRun()) return undefined;
-  const text = await awaitOutput(kubeconfig).catch(() => undefined);
+  const text = await awaitOutput(kubeconfig);
   return text ? new StatefulSetClient(clients().kubernetes(credentialsIn(text)), namespace, name) : undefined;
 }

@@ -13,6 +13,7 @@ import { metadataOf, PEER_PORT, type Metadata } from "./metadata";
 import { podTemplate, type ContentArgs } from "./pod";
 import { createPolicies } from "./policies";
 import { createClaimPatches, createStatefulSet, type ClaimArgs } from "./stateful-set";
+import { templateHashes } from "./template-hashes";
 
 export interface WebArgs {
   readonly cluster: Cluster;
@@ -31,6 +32,7 @@ export interface Web {
   readonly name: string;
   readonly metadata: Metadata;
   readonly selector: Record<string, string>;
+  readonly templateHashes: Record<string, string>;
   readonly edgeConfigMap: pulumi.CustomResource;
   /** Resolves when the StatefulSet's dependencies are declared, and Pulumi may update it. */
   readonly rolloutStart: Promise<unknown>;
@@ -40,7 +42,7 @@ export interface Web {
 }
 
 export function createWeb({ web, protect }: Config, args: WebArgs): Web {
-  const { cluster, provider, namespace, beforeRollout, additions } = args;
+  const { cluster, provider, namespace, beforeRollout, additions, content } = args;
   const metadata = metadataOf(web, namespace.metadata.name);
   const selector = selectorOf(web);
 
@@ -56,7 +58,8 @@ export function createWeb({ web, protect }: Config, args: WebArgs): Web {
   const { settings, edge, volumes } = createConfigMaps(web, metadata, provider);
   const prerequisites = [service, ...(peers ? [peers] : []), ...createPolicies(web, additions, metadata, provider)];
 
-  const pod = { labels: metadata.labels, volumes, content: args.content, peers: peers && dnsNameOf(peers), additions };
+  const hashes = templateHashes(web, content, additions);
+  const pod = { labels: metadata.labels, volumes, content, peers: peers && dnsNameOf(peers), additions, hashes };
   const template = podTemplate(web, pod);
   const dependsOn = Promise.all([withoutUntargeted(cluster.pools), beforeRollout]).then(([pools]) => [
     ...pools,
@@ -81,6 +84,7 @@ export function createWeb({ web, protect }: Config, args: WebArgs): Web {
     name: web.name,
     metadata,
     selector,
+    templateHashes: hashes,
     edgeConfigMap: edge,
     rolloutStart: dependsOn,
     rollout: dependsOn.then(() => awaitOutput(statefulSet.id)).then(Boolean, () => false),

@@ -22,6 +22,7 @@ export interface PodArgs {
   /** The name under which the pods find each other, if there is content to share. */
   readonly peers?: pulumi.Input<string>;
   readonly additions: Additions;
+  readonly hashes: Record<string, string>;
 }
 
 const SIDECAR_RESOURCES = { requests: { cpu: "10m", memory: "16Mi" }, limits: { memory: "64Mi" } };
@@ -89,7 +90,7 @@ function asSidecar(own: core.v1.Container): core.v1.Container {
 export function podTemplate(web: WebConfig, args: PodArgs): core.v1.PodTemplateSpec {
   const { labels, content, additions } = args;
   const release = web.content?.folder && content?.release;
-  const annotations = unlessEmpty({ ...additions.annotations, ...(release && { [RELEASE]: release }) });
+  const annotations = { ...additions.annotations, ...args.hashes, ...(release && { [RELEASE]: release }) };
   return { metadata: { labels, annotations }, spec: podSpec(web, args) };
 }
 

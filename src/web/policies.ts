@@ -39,7 +39,10 @@ export function createPolicies(
   return [budget, new NetworkPolicy("web", { metadata, spec }, { provider })];
 }
 
-function trafficOf(web: WebConfig, additions: Additions): Pick<networking.v1.NetworkPolicySpec, "ingress" | "egress"> {
+export function trafficOf(
+  web: WebConfig,
+  additions: Additions,
+): Pick<networking.v1.NetworkPolicySpec, "ingress" | "egress"> {
   // From anywhere, which covers other namespaces and the load balancer.
   const ingress: networking.v1.NetworkPolicyIngressRule[] = [{ ports: [{ protocol: "TCP", port: 80 }] }];
   const egress: networking.v1.NetworkPolicyEgressRule[] = [];

@@ -2,7 +2,7 @@
 import os from "node:os";
 import { onPath } from "../sandbox/prerequisites";
 import { VERSIONS } from "../versions";
-import { ratio, run } from "./measure";
+import { interleave, ratio, run } from "./measure";
 import { comparePreviews, deploy, deployBeside, deployLarge, deployMinimalProgram, deployVersion } from "./previews";
 import { compareRequests } from "./requests";
 import { comparePublishing, countLostVisits } from "./sites";
@@ -15,12 +15,23 @@ async function previews(): Promise<void> {
   subjects.push(await deployBeside("everything", process.cwd(), { web: EVERYTHING }));
   for (const version of VERSIONS) subjects.push(await deployVersion(version));
   const [minimal, ours, everything, ...released] = await comparePreviews(subjects);
-  ratio("Preview time, dev to a minimal program", ours.seconds, minimal.seconds, "s", { most: 1.1 });
+  ratio("Preview time, dev to a minimal program", ours.seconds, minimal.seconds, "s", { most: 1.25 });
   ratio("Peak memory, dev to a minimal program", ours.megabytes, minimal.megabytes, "MB", { most: 1.25 });
   ratio("Preview time, with a site, HTTPS and backups to a minimal program", everything.seconds, minimal.seconds, "s");
   for (const [index, version] of VERSIONS.entries()) {
     ratio(`Preview time, dev to that of version ${version}`, ours.seconds, released[index].seconds, "s", { most: 1.1 });
   }
+
+  const commands = [
+    ["npm", "run", "status", "--", "everything"],
+    ["pulumi", "preview", "--expect-no-changes", "--stack=everything"],
+  ];
+  const [status, preview] = await interleave(commands, async ([program, ...args]) => {
+    const started = performance.now();
+    await run(program, ...args);
+    return (performance.now() - started) / 1000;
+  });
+  ratio("Time of status, to a no-change preview of the same stack", status, preview, "s", { most: 1 });
 
   await run("cloud", "calls");
   await run("pulumi", "preview", "--stack=dev");

@@ -6,7 +6,7 @@ import { Provider } from "@pulumi/kubernetes/provider";
 
 export = async () => {
   const [versions, { sizes }] = await Promise.all([digitalocean.getKubernetesVersions(), digitalocean.getSizes()]);
-  const size = "s-1vcpu-2gb";
+  const size = "s-2vcpu-2gb";
   const cluster = new digitalocean.KubernetesCluster("cluster", {
     name: "doks-nginx-dev",
     region: "nyc3",

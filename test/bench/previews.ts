@@ -47,6 +47,8 @@ export async function deployBeside(stack: string, folder: string, changes: { clu
   const { config } = YAML.parse(fs.readFileSync("Pulumi.dev.yaml", "utf8"));
   const importId = JSON.parse(await run("cloud", "bill")).clusters[0].id;
   Object.assign(config["doks-nginx:cluster"], { name: "doks-nginx-dev", importId }, changes.cluster);
+  // The minimal program's, which has room for the pods of all these stacks.
+  config["doks-nginx:cluster"].nodePool.size = "s-2vcpu-2gb";
   Object.assign(config["doks-nginx:web"], { namespace: stack === "dev" ? "web" : stack }, changes.web);
   fs.writeFileSync(path.join(folder, `Pulumi.${stack}.yaml`), YAML.stringify({ config }));
   const subject = await deploy(stack, folder);

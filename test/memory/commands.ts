@@ -8,23 +8,45 @@ import { restore } from "../../src/backups/restore";
 import type { Request } from "../../src/backups/restore/journal";
 import { takeBackup } from "../../src/backups/take";
 import type { Json } from "../mocks/account";
-import { deploy } from "../mocks/deploy";
+import { deploy, type Options } from "../mocks/deploy";
 import { World, type Outcome, type RunOptions } from "./world";
 
-/** What prod declares with these keys of `web`, and with a folder of this text. Each is worked out once. */
+/** Runs the program for prod, with these keys of `web`, and with a folder of this text. */
+async function deployProd(web: object, text: string, cluster: object, options: Options = {}) {
+  const project = fs.mkdtempSync(path.join(os.tmpdir(), "declared-"));
+  fs.mkdirSync(path.join(project, "site"));
+  fs.writeFileSync(path.join(project, "site/index.html"), text);
+  jest.spyOn(process, "cwd").mockReturnValue(project);
+  const run = await deploy({ stack: "prod", config: { cluster, web: { content: "site", ...web } }, ...options });
+  fs.rmSync(project, { recursive: true });
+  return run;
+}
+
+/** What a first run declares. Each is worked out once. */
 export const declared = memoize(
   async (web: object = {}, text = "first", cluster: object = {}) => {
-    const project = fs.mkdtempSync(path.join(os.tmpdir(), "declared-"));
-    fs.mkdirSync(path.join(project, "site"));
-    fs.writeFileSync(path.join(project, "site/index.html"), text);
-    jest.spyOn(process, "cwd").mockReturnValue(project);
-    const run = await deploy({ stack: "prod", config: { cluster, web: { content: "site", ...web } } });
-    fs.rmSync(project, { recursive: true });
+    const run = await deployProd(web, text, cluster);
     expect(run.error).toBeUndefined();
     return run;
   },
   (...args) => JSON.stringify(args),
 );
+
+/** A preview of an edit, which sees the world's cluster. */
+export function previewing(world: World, web: object, options: Options = {}) {
+  const account = { objects: world.kubernetes };
+  return deployProd(web, "first", {}, { after: world.deployed, account, isPreview: true, ...options });
+}
+
+/** Takes the pods down, and keeps them so. */
+export function breakPods(world: World, ...names: string[]): void {
+  for (const name of names) {
+    world.broken.add(name);
+    const pod = world.kubernetes.find("Pod", name);
+    if (pod) world.kubernetes.remove(pod);
+  }
+  world.settle();
+}
 
 /** As dev has them: a volume goes with its claim. */
 export const DISPOSABLE = { storageClass: "do-block-storage" };

@@ -17,6 +17,8 @@ export class MemoryDigitalOcean implements DigitalOceanApi {
   snapshots: Json[] = [];
   tags: string[] = [];
   dropletLimit = 25;
+  loadBalancers: Json[] = [];
+  certificates: Json[] = [];
 
   call(method: string, path: string, body?: Json): Promise<Json> {
     return answer(() => JSON.parse(JSON.stringify(this.route(method, path, body))));
@@ -40,13 +42,23 @@ export class MemoryDigitalOcean implements DigitalOceanApi {
       throw new ApiError(status, `${method} /v2/${path}: ${status} ${text}`);
     };
     const ids: string[] = [];
-    const route = path.replace(/(?<=(clusters|node_pools|tags|vpcs)\/)[^/]+/g, (id) => (ids.push(id), "*"));
+    const route = path
+      .replace(/(?<=(clusters|node_pools|tags|vpcs|load_balancers)\/)[^/]+/g, (id) => (ids.push(id), "*"))
+      .replace(/\?name=.*/, "");
     const cluster = () => this.clusters.find(({ id }) => id === ids[0]) ?? refuse(404, "not found");
     const pool = () => cluster().node_pools.find(({ id }: Json) => id === ids[1]) ?? refuse(404, "not found");
     const checkName = (own?: Json) =>
       cluster().node_pools.some((one: Json) => one !== own && one.name === body.name) && refuse(422, "name is taken");
 
     switch (`${method} ${route}`) {
+      case "GET account":
+        return { account: { droplet_limit: this.dropletLimit } };
+      case "GET certificates":
+        return { certificates: this.certificates };
+      case "GET load_balancers":
+        return { load_balancers: this.loadBalancers };
+      case "GET load_balancers/*":
+        return { load_balancer: this.loadBalancers.find(({ id }) => id === ids[0]) ?? refuse(404, "not found") };
       case "GET sizes":
         return { sizes: SIZES };
       case "GET kubernetes/options":
@@ -77,13 +89,18 @@ export class MemoryDigitalOcean implements DigitalOceanApi {
       case "POST kubernetes/clusters/*/node_pools":
         checkName();
         if (body.tags.some((tag: string) => tag.startsWith("k8s"))) refuse(422, "invalid tag");
-        if (cluster().node_pools.flatMap(({ nodes }: Json) => nodes).length + body.count > this.dropletLimit) {
+        if (
+          cluster().node_pools.flatMap(({ nodes }: Json) => nodes).length +
+            (body.auto_scale ? body.max_nodes : body.count) >
+          this.dropletLimit
+        ) {
           refuse(422, "the account's Droplet limit is reached");
         }
         return { node_pool: this.addPool(cluster(), body) };
       case "PUT kubernetes/clusters/*/node_pools/*":
         checkName(pool());
-        return { node_pool: Object.assign(pool(), body) };
+        // What a request leaves out may be cleared, for all that is known.
+        return { node_pool: Object.assign(pool(), { labels: null, taints: null, tags: [] }, body) };
       case "DELETE kubernetes/clusters/*/node_pools/*":
         for (const node of pool().nodes) node.status.state = "deleting";
         return {};

@@ -8,7 +8,14 @@ import { mebibytes } from "../../src/common/quantities";
 import type { Json } from "../mocks/account";
 
 export const CLAIM_PROTECTION = "kubernetes.io/pvc-protection";
-const CLUSTER_WIDE = ["Namespace", "Node", "PersistentVolume", "StorageClass", "VolumeSnapshotContent"];
+const CLUSTER_WIDE = [
+  "Namespace",
+  "Node",
+  "PersistentVolume",
+  "StorageClass",
+  "VolumeSnapshotContent",
+  "VolumeSnapshotClass",
+];
 const FIRST_STATUS: Json = {
   Pod: { phase: "Pending" },
   PersistentVolumeClaim: { phase: "Pending" },
@@ -21,6 +28,9 @@ const copy = (value: Json): Json => JSON.parse(JSON.stringify(value));
 const parserFor = memoize((schema: Json) => memoize((text: string): Json => schema.parse(JSON.parse(text))));
 export const isReady = (pod: Json): boolean =>
   pod.status.conditions?.some(({ type, status }: Json) => type === "Ready" && status === "True") ?? false;
+
+const isCovered = ({ metadata, spec }: Json, object: Json): boolean =>
+  object.metadata.namespace === metadata.namespace && isMatch(object.metadata.labels, spec.selector.matchLabels);
 
 function mergePatch(target: Json, patch: Json): Json {
   if (!isPlainObject(patch)) return patch;
@@ -37,7 +47,8 @@ export class MemoryKubernetes implements KubernetesApi {
   /** By the pod's uid. */
   readonly logs = new Map<string, string>();
   /** What a command prints. */
-  onExec: (container: Container, command: string[]) => string = () => "";
+  onExec: (container: Container, command: string[]) => string = (_, command) =>
+    command.includes("test-in-pod.sh") ? "accepted" : "";
 
   constructor(private readonly now: () => number = Date.now) {}
 
@@ -112,20 +123,22 @@ export class MemoryKubernetes implements KubernetesApi {
   evict(namespace: string, name: string): Promise<void> {
     return answer(() => {
       const pod = this.existing("Pod", name, namespace);
-      for (const { metadata, spec } of this.all("PodDisruptionBudget")) {
-        const isCovered = (one: Json) =>
-          one.metadata.namespace === metadata.namespace && isMatch(one.metadata.labels, spec.selector.matchLabels);
-        if (!isCovered(pod) || !isReady(pod)) continue;
-        const healthy = this.all("Pod").filter(
-          (one) => isCovered(one) && isReady(one) && !one.metadata.deletionTimestamp,
-        );
-        const least = spec.minAvailable ?? this.all("StatefulSet").find(isCovered).spec.replicas - spec.maxUnavailable;
-        if (healthy.length <= least) {
-          throw new ApiError(429, "Cannot evict pod as it would violate its disruption budget.");
-        }
+      const budgets = this.all("PodDisruptionBudget").filter((budget) => isCovered(budget, pod) && isReady(pod));
+      if (budgets.some((budget) => this.statusOf(budget).disruptionsAllowed === 0)) {
+        throw new ApiError(429, "Cannot evict pod as it would violate its disruption budget.");
       }
       this.remove(pod);
     });
+  }
+
+  statusOf(budget: Json) {
+    const { minAvailable, maxUnavailable } = budget.spec;
+    const healthy = this.all("Pod").filter(
+      (pod) => isCovered(budget, pod) && isReady(pod) && !pod.metadata.deletionTimestamp,
+    );
+    const least =
+      minAvailable ?? this.all("StatefulSet").find((one) => isCovered(budget, one)).spec.replicas - maxUnavailable;
+    return { currentHealthy: healthy.length, disruptionsAllowed: Math.max(healthy.length - least, 0) };
   }
 
   log(namespace: string, name: string): Promise<string> {

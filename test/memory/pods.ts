@@ -1,4 +1,5 @@
 // The nodes, the StatefulSet controller, the scheduler and the kubelets. Each call is one round of theirs.
+import { createHash } from "node:crypto";
 import { isMatch, minBy, range } from "lodash";
 import { RELEASE } from "../../src/clients/kubernetes/stateful-set";
 import type { Json } from "../mocks/account";
@@ -6,6 +7,7 @@ import { isReady } from "./kubernetes";
 import { claimsOfPod, volumeOfClaim } from "./storage";
 import type { World } from "./world";
 
+const REVISION = "controller-revision-hash";
 const READY = [{ type: "Ready", status: "True" }];
 
 /** As DigitalOcean does once it has lost its patience, this deletes a pool with whatever runs on it. */
@@ -27,9 +29,14 @@ export function syncNodes({ kubernetes, cluster }: World): void {
 }
 
 export function syncStatefulSet({ kubernetes }: World): void {
-  for (const { metadata, spec } of kubernetes.all("StatefulSet")) {
+  for (const statefulSet of kubernetes.all("StatefulSet")) {
+    const { metadata, spec } = statefulSet;
     const { namespace } = metadata;
-    for (const name of range(spec.replicas).map((ordinal) => `${metadata.name}-${ordinal}`)) {
+    const revision = createHash("sha1").update(JSON.stringify(spec.template)).digest("hex");
+    const labels = { ...spec.template.metadata.labels, [REVISION]: revision };
+    const names = range(spec.replicas).map((ordinal) => `${metadata.name}-${ordinal}`);
+    statefulSet.status = { replicas: spec.replicas, updateRevision: revision };
+    for (const name of names) {
       const claimName = `www-${name}`;
       const claim = kubernetes.find("PersistentVolumeClaim", claimName);
       const pod = kubernetes.find("Pod", name);
@@ -44,11 +51,19 @@ export function syncStatefulSet({ kubernetes }: World): void {
       if (pod || claim?.metadata.deletionTimestamp) continue;
       kubernetes.add({
         kind: "Pod",
-        metadata: { ...spec.template.metadata, name, namespace, ownerReferences: [{ kind: "StatefulSet" }] },
+        metadata: { ...spec.template.metadata, labels, name, namespace, ownerReferences: [{ kind: "StatefulSet" }] },
         spec: { ...spec.template.spec, volumes: [{ name: "www", persistentVolumeClaim: { claimName } }] },
       });
     }
+    // Under `Parallel`, a rollout waits for the higher pods, and for no lower one.
+    const next = names
+      .map((name) => kubernetes.find("Pod", name))
+      .findLast(
+        (pod) => pod?.metadata.labels[REVISION] !== revision || !isReady(pod) || pod.metadata.deletionTimestamp,
+      );
+    if (next && next.metadata.labels[REVISION] !== revision) kubernetes.remove(next);
   }
+  for (const budget of kubernetes.all("PodDisruptionBudget")) budget.status = kubernetes.statusOf(budget);
 }
 
 export function syncPods(world: World): void {
@@ -65,9 +80,13 @@ export function syncPods(world: World): void {
 function schedule({ kubernetes }: World, pod: Json): void {
   const claims = claimsOfPod(pod).map((name) => kubernetes.find("PersistentVolumeClaim", name));
   if (!claims.every((claim) => claim?.status.phase === "Bound" && !claim.metadata.deletionTimestamp)) return;
+  const toleratesAll = pod.spec.tolerations?.some(({ key }: Json) => !key);
   const nodes = kubernetes
     .all("Node")
-    .filter(({ metadata, spec }) => !spec.unschedulable && isMatch(metadata.labels, pod.spec.nodeSelector ?? {}));
+    .filter(
+      ({ metadata, spec }) =>
+        (toleratesAll || !spec.unschedulable) && isMatch(metadata.labels, pod.spec.nodeSelector ?? {}),
+    );
   const load = (node: Json) => kubernetes.all("Pod").filter(({ spec }) => spec.nodeName === node.metadata.name).length;
   pod.spec.nodeName = minBy(nodes, load)?.metadata.name;
 }

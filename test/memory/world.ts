@@ -11,6 +11,7 @@ import type { Clock } from "../../src/clients/clock";
 import { ApiError } from "../../src/clients/errors";
 import type { KubernetesApi } from "../../src/clients/kubernetes/api";
 import { StatefulSetClient } from "../../src/clients/kubernetes/stateful-set";
+import { retryingDigitalOcean, retryingKubernetes } from "../../src/clients/retry";
 import { messageOf } from "../../src/common/values";
 import type { Stack } from "../../src/deployed/stack";
 import { deployedIn } from "../../src/deployed/state";
@@ -64,7 +65,7 @@ export class World {
 
   /** A second stack in the same account is given the first one's `cloud`. */
   constructor(
-    private deployed: Run,
+    public deployed: Run,
     readonly cloud = new MemoryDigitalOcean(),
   ) {
     if (cloud.clusters.length > 0) this.clusterId = randomUUID();
@@ -87,18 +88,18 @@ export class World {
       else kubernetes.add(inputs);
     }
     this.isUpRunning = true;
-    const { replicas, template, persistentVolumeClaimRetentionPolicy } = run.one("StatefulSet").inputs.spec;
+    const { replicas, persistentVolumeClaimRetentionPolicy } = run.one("StatefulSet").inputs.spec;
     for (const pod of this.sitePods()) {
       const isSurplus = Number(pod.metadata.name.slice(4)) >= replicas;
-      const isOld = JSON.stringify(pod.metadata.annotations) !== JSON.stringify(template.metadata.annotations);
-      if (isSurplus || isOld) kubernetes.remove(pod);
+      if (isSurplus) kubernetes.remove(pod);
       if (isSurplus && persistentVolumeClaimRetentionPolicy.whenScaled === "Delete") {
         kubernetes.remove(kubernetes.find("PersistentVolumeClaim", `www-${pod.metadata.name}`));
       }
     }
-    this.settle();
+    for (let pod = 0; pod < replicas; pod++) this.settle();
     for (const { inputs } of run.resources.filter(({ kind }) => kind === "PersistentVolumeClaimPatch")) {
       const claim = kubernetes.find("PersistentVolumeClaim", inputs.metadata.name);
+      if (!claim) continue;
       claim.spec.resources = cloneDeep(inputs.spec.resources);
       claim.metadata.annotations = { ...claim.metadata.annotations, ...inputs.metadata.annotations };
     }
@@ -146,7 +147,8 @@ export class World {
 
   /** Runs a command's procedure as one process. */
   run(procedure: (stack: Stack) => Promise<unknown>, options: RunOptions = {}): Promise<Outcome> {
-    return this.inProcess(options, ({ kubernetes, cloud, clock, log }) => {
+    return this.inProcess(options, ({ kubernetes: api, cloud, clock, log }) => {
+      const kubernetes = retryingKubernetes(api, clock);
       const deployed = deployedIn(this.deployed.state);
       const { config } = YAML.parse(fs.readFileSync(this.stackFile, "utf8"));
       async function confirm(plan: readonly string[]) {
@@ -159,7 +161,8 @@ export class World {
         project: { name: "doks-nginx", main: ".", file: path.join(path.dirname(this.stackFile), "Pulumi.yaml") },
         raw: mapKeys(config, (_, key) => key.replace("doks-nginx:", "")),
         deployed: { ...deployed, cluster: { ...deployed.cluster!, id: this.clusterId } },
-        cloud,
+        cloud: retryingDigitalOcean(cloud, clock),
+        visit: () => Promise.resolve(this.serving().length > 0 ? 200 : 503),
         clock,
         terminal: { log, warn: log, confirm, choose: (_, choices) => Promise.resolve(options.onChoose?.(choices)) },
         identity: () => Promise.resolve(this.identity),
@@ -170,8 +173,8 @@ export class World {
   }
 
   /** The CronJob's run, a day after the last thing that happened. */
-  nightly(options: RunOptions = {}): Promise<Outcome> {
-    this.advance(24 * 60);
+  nightly(options: RunOptions = {}, minutesLater = 24 * 60): Promise<Outcome> {
+    this.advance(minutesLater);
     return this.runJob(
       `doks-nginx-backup-${Math.floor(this.now / 60_000)}`,
       this.kubernetes.all("CronJob")[0].spec.jobTemplate.spec,
@@ -236,7 +239,7 @@ export class World {
           const step = [name, ...(name === "list" ? args.slice(0, 1) : args).map(asText)].join(" ").trim();
           if (!hasEnded) await onCall?.(step);
           const result = await (hasEnded ? never : call(...args));
-          if (/^(read|list|log|GET) /.test(step)) return result;
+          if (/^(read|list|log|exec|GET) /.test(step)) return result;
           changes.push(step);
           if (killAfter instanceof RegExp ? killAfter.test(step) : killAfter === changes.length) end("killed");
           return hasEnded ? never : result;
@@ -276,7 +279,13 @@ export class World {
     const { nodePool } = this.deployed.cluster;
     const { name, size, nodeCount, minNodes, maxNodes, autoScale, labels, taints, tags = [] } = nodePool;
     const pool = { name, size, labels, taints, tags: [...tags, DEFAULT_POOL], count: nodeCount ?? minNodes };
-    this.cloud.clusters.push({ id: this.clusterId, node_pools: [] });
+    this.cloud.clusters.push({
+      id: this.clusterId,
+      name: "prod",
+      version: "1.36.1-do.0",
+      status: { state: "running" },
+      node_pools: [],
+    });
     this.cloud.addPool(this.cluster, { ...pool, auto_scale: autoScale, min_nodes: minNodes, max_nodes: maxNodes });
     this.kubernetes.add({ kind: "Namespace", metadata: { name: "default" } });
     for (const index of range(4)) {

@@ -1,7 +1,11 @@
 import type * as pulumi from "@pulumi/pulumi";
+import { z } from "zod";
+import type { DigitalOceanApi } from "../../src/clients/digitalocean/api";
+import { ApiError } from "../../src/clients/errors";
 import type { KubernetesApi } from "../../src/clients/kubernetes/api";
+import { LOAD_BALANCER_ID } from "../../src/edge/annotations";
 import { DEFAULT_POOL, MemoryDigitalOcean } from "../memory/digitalocean";
-import { MemoryKubernetes } from "../memory/kubernetes";
+import { answer, MemoryKubernetes } from "../memory/kubernetes";
 import { SIZES } from "../sandbox/cloud/catalog";
 
 /** What JSON.parse gives. Tests assert on its shape. */
@@ -39,13 +43,17 @@ export class Account implements pulumi.runtime.Mocks {
   /** The nodes that an extra pool has by now. */
   nodesInPool = 1;
   /** The cluster's own objects. An error stands for a cluster that does not answer. */
-  objects: object[] | Error = [];
+  objects: object[] | Error | KubernetesApi = [];
   sees: "the cluster" | "no cluster" | "another team" = "the cluster";
   cloud = new MemoryDigitalOcean();
-  /** Look-ups that fail, with their message. A list fails one look-up for each of its items. */
-  failing: Record<string, string | string[]> = {};
+  /** Calls that fail with this status, by the start of their path. A list fails one call for each of its items. */
+  failing: Record<string, number | number[]> = {};
+  /** The names of certificates that someone has deleted. */
+  deletedCertificates: string[] = [];
+  hasIpv6 = true;
   /** The engine's answer when it is asked for each resource's outputs. */
   resourceOutputs?: Json;
+  /** The paths that the program has asked DigitalOcean for. */
   readonly lookups: string[] = [];
 
   constructor(private readonly lastOutputs: Json = {}) {}
@@ -63,15 +71,14 @@ export class Account implements pulumi.runtime.Mocks {
       };
     }
     const metadata = inputs.metadata && { name: `${name}-abcd1234`, ...inputs.metadata };
-    return { id: name, state: { ...inputs, metadata, status: { loadBalancer: { ingress: [{ ip: "192.0.2.1" }] } } } };
+    if (name === "public") metadata.annotations = { ...metadata.annotations, [LOAD_BALANCER_ID]: "balancer" };
+    const ingress = [{ ip: "192.0.2.1" }, ...(this.hasIpv6 ? [{ ip: "2001:db8::1" }] : [])];
+    return { id: name, state: { ...inputs, metadata, status: { loadBalancer: { ingress } } } };
   }
 
+  /** For the released versions, and for the program as a project's own tests run it. */
   call({ token, inputs }: pulumi.runtime.MockCallArgs) {
     const name = token.split(":").at(-1)!;
-    this.lookups.push(name);
-    const failing = this.failing[name];
-    const details = Array.isArray(failing) ? failing.shift() : failing;
-    if (details) throw Object.assign(new Error(), { details });
     const { nodePool, ...cluster } = this.cluster(inputs);
     const answers: Json = {
       getKubernetesVersions: { validVersions: this.offer },
@@ -91,23 +98,46 @@ export class Account implements pulumi.runtime.Mocks {
     if (objects instanceof Error) {
       const fail = () => Promise.reject(objects);
       api.objects = () => ({ read: fail, list: fail, create: fail, patch: fail, delete: fail });
-    } else for (const object of objects) api.add(object);
+    } else if (Array.isArray(objects)) for (const object of objects) api.add(object);
+    else return objects;
     return api;
   }
 
-  digitalOcean() {
+  digitalOcean(): DigitalOceanApi {
+    const { cloud } = this;
+    const { id, name, version, status, vpcUuid, nodePool } = this.cluster({});
     const { running, former } = this.poolSizes;
-    const cloud = this.cloud;
-    const vpcUuid = this.recorded?.vpcUuid ?? ANY_CLUSTER.vpcUuid;
-    if (cloud.clusters.length > 0) return cloud;
-    cloud.vpcs = this.sees === "another team" ? [] : [vpcUuid];
-    cloud.clusters =
-      this.sees === "the cluster"
-        ? [{ id: this.recorded?.id ?? CLUSTER_ID, status: { state: "running" }, node_pools: [] }]
-        : [];
-    for (const size of running) cloud.addPool(cloud.clusters[0], { name: size, size, count: 1, tags: [DEFAULT_POOL] });
-    cloud.tags.push(...former.map((size) => `doks-nginx:${CLUSTER_ID}:resized-from:${size}`));
-    return cloud;
+    if (cloud.vpcs.length === 0 && this.sees !== "another team") {
+      cloud.vpcs = [vpcUuid];
+      cloud.tags.push(...former.map((size) => `doks-nginx:${CLUSTER_ID}:resized-from:${size}`));
+      if (this.sees === "the cluster" && cloud.clusters.length === 0) {
+        const cluster = { id, name: this.live.name ?? "theirs", version, status: { state: status }, node_pools: [] };
+        cloud.clusters = [cluster];
+        for (const size of running.length > 0 ? running : nodePool ? [nodePool.size] : []) {
+          cloud.addPool(cluster, { name, size, count: nodePool.actualNodeCount ?? 1, tags: [DEFAULT_POOL] });
+        }
+        cloud.addPool(cluster, { name: "extra", size: "s-2vcpu-2gb", count: this.nodesInPool, tags: [] }).id = "extra";
+      }
+    }
+    const call = (method: string, path: string, body?: object) =>
+      answer(() => this.answerTo(path) ?? cloud.call(method, path, body));
+    return { call, list: async (path, field, item) => z.array(item).parse((await call("GET", path))[field]) };
+  }
+
+  private answerTo(path: string): Json {
+    this.lookups.push(path);
+    const failing = Object.entries(this.failing).find(([start]) => path.startsWith(start))?.[1];
+    const status = Array.isArray(failing) ? failing.shift() : failing;
+    if (status !== undefined) throw new ApiError(status, `GET /v2/${path}: ${status}.`);
+
+    const certificate = /^certificates\?name=(.*)/.exec(path)?.[1];
+    if (certificate) {
+      const isThere = !this.deletedCertificates.includes(certificate);
+      return { certificates: isThere ? [{ name: certificate, dns_names: ["*.example.org"] }] : [] };
+    }
+    if (path === "kubernetes/options") return { options: { versions: this.offer.map((slug) => ({ slug })) } };
+    if (path === "domains") return { domains: this.domains.map((name) => ({ name })) };
+    if (path.endsWith("/records")) return { domain_records: this.records.map((one) => ({ ...one, data: one.value })) };
   }
 
   private cluster(inputs: Json) {

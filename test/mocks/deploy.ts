@@ -9,7 +9,9 @@ import today from "../../index";
 import * as clientsModule from "../../src/clients";
 import { EMPTY_STATE, type State } from "../../src/clients/pulumi/state";
 import { rawSettingsIn } from "../../src/config/entries";
+import * as afterRollout from "../../src/health/after-rollout";
 import { findingsIn } from "../findings";
+import { MemoryKubernetes } from "../memory/kubernetes";
 import { withoutAccount } from "../sandbox/stack-file";
 import { Account, type Json } from "./account";
 import { entryOf, stateAfter, stepsFrom, type Goal } from "./engine";
@@ -30,6 +32,8 @@ export interface Options {
   name?: string;
   isPreview?: boolean;
   account?: Partial<Account>;
+  /** As a project's own tests run it, with no clients of ours in place. */
+  onMocksAlone?: boolean;
   /** A released program, in place of today's. */
   program?: () => Promise<unknown>;
 }
@@ -78,6 +82,21 @@ function watchResources(stack: string) {
   return { resources, goals };
 }
 
+/** Time passes only while the program sleeps. */
+export function useClients(account: Account, state: State | Error = EMPTY_STATE, stack = "test") {
+  let now = Date.now();
+  jest
+    .spyOn(clientsModule, "clients")
+    .mockReturnValue({
+      exportOwnStack: () => (state instanceof Error ? Promise.reject(state) : Promise.resolve(state)),
+      identifyOwnStack: () =>
+        Promise.resolve({ backend: "s3://acme", organization: "acme", project: "doks-nginx", stack }),
+      clock: { now: () => now, sleep: (milliseconds) => Promise.resolve(void (now += milliseconds)) },
+      digitalOcean: () => account.digitalOcean(),
+      kubernetes: () => account.kubernetes(),
+    });
+}
+
 export async function deploy(options: Options = {}) {
   const { stack, name = stack ?? "test", after: { state } = { state: EMPTY_STATE }, program = today } = options;
   const before = state instanceof Error ? EMPTY_STATE : state;
@@ -86,15 +105,11 @@ export async function deploy(options: Options = {}) {
   await pulumi.runtime.setMocks(account, "doks-nginx", name, options.isPreview ?? false, "acme");
   const config = setConfig(options);
 
-  jest
-    .spyOn(clientsModule, "clients")
-    .mockReturnValue({
-      exportOwnStack: () => (state instanceof Error ? Promise.reject(state) : Promise.resolve(state)),
-      identifyOwnStack: () =>
-        Promise.resolve({ backend: "s3://acme", organization: "acme", project: "doks-nginx", stack: name }),
-      digitalOcean: () => account.digitalOcean(),
-      kubernetes: () => account.kubernetes(),
-    });
+  if (!options.onMocksAlone) useClients(account, state, name);
+  // A list of objects is a cluster as it was before the run. No pod starts in it.
+  if (!options.onMocksAlone && !(account.objects instanceof MemoryKubernetes)) {
+    jest.spyOn(afterRollout, "checkSiteAfterRollout").mockResolvedValue();
+  }
   const { resources, goals } = watchResources(name);
   const warned = jest.spyOn(console, "warn").mockImplementation();
   jest.spyOn(console, "log").mockImplementation();
@@ -105,7 +120,10 @@ export async function deploy(options: Options = {}) {
   try {
     raw = await program();
   } catch (thrown) {
-    if (!pulumi.RunError.isInstance(thrown)) throw thrown;
+    if (!pulumi.RunError.isInstance(thrown)) {
+      jest.restoreAllMocks();
+      throw thrown;
+    }
     error = thrown.message;
   }
   const outputs = await valueOf(raw);

@@ -12,7 +12,7 @@ interface Request {
 }
 
 /** A JSON server on loopback. With no answer, the request hangs. */
-export async function serve(answer: (request: Request) => [number, unknown] | undefined) {
+export async function serve(answer: (request: Request) => [number, unknown, http.OutgoingHttpHeaders?] | undefined) {
   const requests: Request[] = [];
   const server = http.createServer((incoming, response) => {
     void text(incoming).then((body) => {
@@ -24,7 +24,7 @@ export async function serve(answer: (request: Request) => [number, unknown] | un
       };
       requests.push(request);
       const reply = answer(request);
-      if (reply) response.writeHead(reply[0]).end(JSON.stringify(reply[1]));
+      if (reply) response.writeHead(reply[0], reply[2]).end(JSON.stringify(reply[1]));
     });
   });
   await once(server.listen(0, "127.0.0.1"), "listening");

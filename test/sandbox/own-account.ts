@@ -1,5 +1,6 @@
-// Gives the fake account what a user's own stack file expects of the real one: its domains, certificate and version.
+// Gives the fake account what a user's own stack file expects of the real one: its domains, certificate, version, limit and emails.
 import execa from "execa";
+import { mostNodes } from "../../src/config/schema";
 import { settingsFor, type Stack } from "../../src/deployed/stack";
 
 export async function imitateAccount(stack: Stack): Promise<void> {
@@ -8,7 +9,10 @@ export async function imitateAccount(stack: Stack): Promise<void> {
     "cluster.version",
     "cluster.existing",
     "cluster.importId",
+    "cluster.nodePool",
+    "cluster.nodePools",
     "web.loadBalancer",
+    "web.alerts",
   );
   const { hostname, aliases = [], certificateName } = web.loadBalancer ?? {};
   const names = hostname ? [hostname, ...aliases] : [];
@@ -17,6 +21,18 @@ export async function imitateAccount(stack: Stack): Promise<void> {
   }
   if (hostname && certificateName) {
     await stack.cloud.call("POST", "certificates", { name: certificateName, type: "lets_encrypt", dns_names: names });
+  }
+
+  await execa("cloud", ["limit", String(Math.max(25, mostNodes(cluster)))]);
+  await execa("cloud", ["verify", ...(web.alerts?.emails ?? [])]);
+  if (web.alerts?.slackChannel) {
+    await execa("pulumi", [
+      "config",
+      "set",
+      "--secret",
+      "doks-nginx:slackWebhookUrl",
+      "https://hooks.example.com/rehearsal",
+    ]);
   }
 
   const { version } = cluster;

@@ -15,8 +15,6 @@ export interface Tools {
   snapshotCrds: string;
   /** The folders of the real providers. */
   providers: { kubernetes: string; digitalocean?: string };
-  /** Whether the Kubernetes provider is the one that is compiled here, which does not wait for every rollout. */
-  hasOldProvider: boolean;
   hasLanguageHost: boolean;
   summary: string;
 }
@@ -76,7 +74,6 @@ export async function collectTools(interrupted: AbortSignal): Promise<Tools> {
     kubectl: path.join(cluster, "kubectl"),
     snapshotCrds,
     providers: { kubernetes, digitalocean },
-    hasOldProvider: path.basename(kubernetes) === BUILT_PROVIDER,
     hasLanguageHost: languageHost,
     summary: [
       `real      Kubernetes ${KUBERNETES} with its kubelets, containerd and nginx`,

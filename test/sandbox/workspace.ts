@@ -38,7 +38,6 @@ export async function prepareWorkspace(home: string, tools: Tools): Promise<Node
     SANDBOX: home,
     SANDBOX_RUNTIME: tools.runtime,
     SANDBOX_SNAPSHOT_CRDS: tools.snapshotCrds,
-    ...(tools.hasOldProvider && { SANDBOX_OLD_PROVIDER: "true" }),
     KUBECONFIG: NO_KUBECONFIG,
     KUBECACHEDIR: path.join(home, "tmp/kubectl"),
     DIGITALOCEAN_API_URL: API_URL,

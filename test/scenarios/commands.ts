@@ -2,8 +2,12 @@
 import path from "node:path";
 import execa from "execa";
 
+/** For a command that visits the site. stack.ts takes the variable away from all others. */
+export const TRUSTING = { NODE_EXTRA_CA_CERTS: `${process.env.SANDBOX}/authority.crt` };
+
 export async function command(name: string, ...args: string[]) {
-  const options = { all: true, reject: false, timeout: 380_000, stdin: "ignore" } as const;
+  const env = name === "status" ? TRUSTING : {};
+  const options = { env, all: true, reject: false, timeout: 380_000, stdin: "ignore" } as const;
   const { exitCode, stdout, all = "" } = await execa("npm", ["run", "--silent", name, "--", ...args], options);
   expect(all).not.toContain(process.env.DIGITALOCEAN_TOKEN);
   return { exitCode, stdout, all };

@@ -12,7 +12,8 @@ let oldRecord: { id: number };
 let pods: string[];
 
 const certificates = async () => (await api("GET", "certificates")).certificates;
-const records = async () => (await api("GET", RECORDS)).domain_records;
+const records = async () =>
+  (await api("GET", RECORDS)).domain_records.filter(({ type }: { type: string }) => type === "A");
 const address = async () => (await cloud("bill")).loadBalancers[0].ip;
 async function statusesDuringUp() {
   const answers = await during(dev.up, async () => (await get(URL)).status);
@@ -59,7 +60,9 @@ test("allow, deny and the log go by the visitor's address, whatever the visitor'
   const statuses = [await get(`${URL}/staff/`), await get(`${URL}/staff/`, lies), await get(`${URL}/local/`, lies)];
   expect(statuses.map(({ status }) => status)).toEqual([403, 403, 200]);
   await eventually(async () =>
-    expect(await kubectl("logs", "web-0", "-c", "nginx")).toMatch(/^127\.\S+ .*GET \/local\//m),
+    expect(await kubectl("logs", "web-0", "-c", "nginx")).toMatch(
+      /^127\.\S+ .*GET \/local\/.* \d+\.\d{3} "-" "www\.example\.com"$/m,
+    ),
   );
 });
 

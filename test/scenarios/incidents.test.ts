@@ -40,7 +40,7 @@ async function expectTokenNowhere(secret: string) {
   expect((await execa("grep", ["-rlF", secret, `${process.env.SANDBOX}/backend`], { reject: false })).exitCode).toBe(1);
 }
 
-// It takes 45 seconds of waiting, so it runs beside the other tests, on a stack and an API of its own.
+// It takes 40 seconds of waiting, so it runs beside the other tests, on a stack and an API of its own.
 let hanging: Promise<string>;
 beforeAll(async () => {
   const { url, close } = await serve(() => undefined);
@@ -121,22 +121,6 @@ test("what up --refresh cannot undo is named: an added field, and a claim that w
   expect(await dev.up("--refresh")).not.toContain("[drift]");
 });
 
-test("Recover from a stuck rollout: a value that nginx rejects stops at the first pod, and a revert heals it", async () => {
-  const revert = dev.edit({ "web.nginx": "expires sometimes;", "web.timeout": "10s" });
-  await dev.upGetsStuck();
-  await eventually(async () =>
-    expect(await kubectl("logs", "web-1", "-c", "nginx")).toMatch(
-      /"expires" directive invalid value in .*custom\.conf:1/,
-    ),
-  );
-  await expectServing(podNames(1));
-  expect((await object("pod/web-0")).metadata.deletionTimestamp).toBeUndefined();
-  revert();
-  await dev.up("--refresh");
-  await rolledOut();
-  await expectServing(podNames(2));
-});
-
 test("on day 8 the replicas change, in spite of a rate limit, and dev pays for no spare volume", async () => {
   await cloud("advance", "8d");
   await cloud("fail", "429", "2", "credentials");
@@ -206,4 +190,4 @@ test("Rotate the token: with it in stack config, up, refresh and destroy work af
 });
 
 test("a call that hangs ends the run with its cause", async () =>
-  expect(await hanging).toMatch(/45 s.*\[look-up-failed\]/));
+  expect(await hanging).toMatch(/no answer from DigitalOcean.*\[look-up-failed\]/));

@@ -205,6 +205,7 @@ describe("pulumi new keeps both stack files intact under a new name", () => {
     const { url, env } = await serveRepository(repository);
     const copy = await startFrom(url, "my_copy", env);
     fs.symlinkSync(path.resolve("node_modules"), path.join(copy.folder, "node_modules"));
+    await copy.init();
     expect(await copy.pulumi("preview", "--diff")).toMatch(/name +: "my-copy-dev"/);
   });
 

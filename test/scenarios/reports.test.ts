@@ -26,7 +26,7 @@ test("a stack that does not exist is a failure, with Pulumi's reason", async () 
   expect(await report()).toMatchObject({
     verdict: "failed",
     exitCode: 1,
-    text: expect.stringContaining("no stack named 'prod'"),
+    text: expect.stringMatching(/no stack named 'prod'[^]*pulumi stack init/),
   });
 });
 
@@ -72,7 +72,7 @@ test.each([
   [
     { "web.replicas": 1, "web.nginx": "expires 1h;", "web.loadBalancer.hostname": "new.example.com" },
     "**takes the site down**",
-    /moves to `https:..new.example.com`[^]*no longer reach it as `www.example.com`[^]*only pod restarts[^]*new settings from/,
+    /moves to `https:..new.example.com`[^]*no longer reach it as `www.example.com`[^]*only pod restarts[^]*new settings from[^]*\+ expires 1h;/,
   ],
   [
     {
@@ -107,11 +107,39 @@ test("a refusal shows our own text, and what the user typed stays text", async (
 });
 
 test("a cluster that cannot be reached is not reported as unchanged", async () => {
-  await cloud("fail", "403", "99", "credentials");
-  expect(await report()).toMatchObject({
-    verdict: "not checked against the cluster",
-    text: expect.stringContaining("kubernetes:access_cluster"),
-  });
+  await cloud("fail", "404", "99", "credentials");
+  expect((await report()).verdict).toBe("not checked against the cluster");
+});
+
+test("the documented token for previews cannot enter the cluster, and gets the plan's verdict, cost and rows", async () => {
+  const table = /\| Scope +\| Preview[^]*?\n\n/.exec(fs.readFileSync("docs/pull-requests.md", "utf8"))![0];
+  const scopes = table
+    .split("\n")
+    .filter((row) => /^[^|]*\|[^|]*\| Yes/.test(row))
+    .flatMap((row) => row.split("|")[1].match(/\w+:\w+/g) ?? []);
+  await cloud("scopes", "dop_v1_previews", ...scopes);
+  const env = { DIGITALOCEAN_TOKEN: "dop_v1_previews" };
+  const { verdict, text, exitCode } = await report(
+    { "web.nginx": "expires 1h;", "cluster.nodePool.maxNodes": 6 },
+    "preview",
+    env,
+  );
+  expect([verdict, exitCode, text]).toEqual([
+    "restarts pods",
+    0,
+    expect.stringMatching(
+      /one at a time\.[^]*\+ expires 1h;[^]*197\.56 after[^]*may not enter the cluster[^]*maxNodes 5 → 6/,
+    ),
+  ]);
+  expect(text).not.toContain("stays up");
+});
+
+test("a pull request for bigger nodes shows their cost, and the command to run", async () => {
+  const { verdict, text } = await report({ "cluster.nodePool.size": "s-4vcpu-8gb" });
+  expect([verdict, text]).toEqual([
+    "failed",
+    expect.stringMatching(/resize -- prod s-4vcpu-8gb[^]*173\.56 before, 197\.56 to 293\.56 after/),
+  ]);
 });
 
 test("a token that may not read sizes costs only the estimate", async () => {

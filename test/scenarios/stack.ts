@@ -50,11 +50,9 @@ export class Stack {
   destroy = () => this.pulumi("destroy", "--yes", "--skip-preview");
   plansNothing = (...flags: string[]) => this.pulumi("preview", "--expect-no-changes", ...flags);
 
-  /** For an edit whose pods cannot start. Provider 4.25 can report success before the rollout has begun. */
+  /** For an edit whose pods cannot start. Provider 4.25 can miss that, and the program's own look then fails the run. */
   async upGetsStuck() {
-    const { exitCode, timedOut, all } = await this.start("up", "--yes", "--skip-preview");
-    if (exitCode === 0 && process.env.SANDBOX_OLD_PROVIDER) return;
-    expect([exitCode === 0, timedOut, all]).toEqual([false, false, expect.stringMatching(/StatefulSet.*timed out/s)]);
+    expect(await this.upFails()).toMatch(/StatefulSet.*timed out|\[(pod|site)-down\]/s);
   }
 
   /** Sets keys such as "web.replicas" in the stack file; undefined removes one. Returns a function that reverts it. */

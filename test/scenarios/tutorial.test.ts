@@ -2,9 +2,9 @@
 import fs from "node:fs";
 import path from "node:path";
 import execa from "execa";
-import { killedAfter, succeeds } from "./commands";
+import { killedAfter, succeeds, TRUSTING } from "./commands";
 import { Stack } from "./stack";
-import { during, get, identities, leaveData, liveCluster, object, pods, rolledOut } from "./world";
+import { cloud, during, get, identities, leaveData, liveCluster, object, pods, rolledOut } from "./world";
 
 const prod = new Stack("prod");
 const URL = "https://www.example.com";
@@ -21,19 +21,22 @@ test("the tutorial's commands lead to a site on HTTPS, with backups and a report
     ([, block]) => block,
   );
   const printed = [];
+  // As a new account has it.
+  await cloud("limit", "3");
   for (const block of blocks) {
-    const options = { env: { PULUMI_SKIP_CONFIRMATIONS: "true" }, all: true, timeout: 200_000 };
+    const options = { env: { PULUMI_SKIP_CONFIRMATIONS: "true", ...TRUSTING }, all: true, timeout: 200_000 };
     printed.push((await execa("bash", ["-ec", block], options)).all);
     if (block.includes("pulumi up")) await rolledOut();
   }
   expect(printed.join("\n")).toMatch(
-    /<h1>Hello<\/h1>[^]*web-2 +backup .* yes[^]*restarts pods[^]*site stays up[^]*1 file is changed: `index.html`[^]*125\.56[^]*no changes/,
+    /<h1>Hello<\/h1>[^]*prod is well\.[^]*web-2 +backup .* yes[^]*restarts pods[^]*site stays up[^]*1 file is changed: `index.html`[^]*126\.56[^]*no changes/,
   );
   expect((await get(URL)).text).toContain("Hello again");
 });
 
 test("Move to bigger nodes: killed twice it goes on, loses no request, and no colleague's up replaces the cluster", async () => {
   const taints = [{ key: "spare", value: "yes", effect: "PreferNoSchedule" }];
+  await cloud("limit", "10");
   prod.edit({
     protect: false,
     "cluster.nodePool.labels": { tier: "web" },
@@ -62,7 +65,7 @@ test("Move to bigger nodes: killed twice it goes on, loses no request, and no co
     name: "default",
     count: 3,
     min_nodes: 3,
-    max_nodes: 5,
+    max_nodes: 3,
     auto_scale: true,
     labels: { tier: "web" },
     taints,
@@ -70,7 +73,7 @@ test("Move to bigger nodes: killed twice it goes on, loses no request, and no co
   expect((await liveCluster()).node_pools).toMatchObject([{ ...pool, tags: expect.arrayContaining(["front"]) }]);
   expect(await sizesUnderPods()).toEqual(Array(3).fill("s-4vcpu-8gb"));
   expect(fs.readFileSync(prod.file, "utf8")).toBe(text.replace("s-2vcpu-4gb", "s-4vcpu-8gb"));
-  expect((await prod.outputs()).monthlyCostUsd.min).toBe(197.56);
+  expect((await prod.outputs()).monthlyCostUsd.min).toBe(198.56);
   expect(await colleague.refusal({})).toEqual(["pool-resized cluster.nodePool.size"]);
   await prod.plansNothing("--refresh");
   await expectData();

@@ -2,6 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import execa from "execa";
+import { omit, partition } from "lodash";
 import { findingsIn } from "../findings";
 import { commandsOf, unpackVersion, VERSIONS } from "../versions";
 import { listed, succeeds, type Listed } from "./commands";
@@ -14,6 +15,7 @@ import {
   get,
   identities,
   inPod,
+  kubectl,
   leaveData,
   liveCluster,
   rolledOut,
@@ -25,7 +27,7 @@ const URL = "https://www.example.com";
 describe.each(VERSIONS)("a stack that %s deployed", (version) => {
   const today = new Stack("prod");
   let deployed: Awaited<ReturnType<typeof identities>>;
-  let outputs: object;
+  let outputs: Record<string, string>;
   let expectData: () => Promise<void>;
   let kept: Listed[];
   const hasCommands = commandsOf(version) !== undefined;
@@ -103,8 +105,14 @@ describe.each(VERSIONS)("a stack that %s deployed", (version) => {
   test("keeps all that holds data or an address, and its outputs", async () => {
     await today.up();
     await rolledOut();
-    expect(await identities()).toEqual(deployed);
-    expect(await today.outputs()).toMatchObject(outputs);
+    const { records, ...now } = await identities();
+    const [ipv4, ipv6] = partition(records, { type: "A" });
+    expect([{ ...now, records: ipv4 }, ipv6.length]).toEqual([deployed, 1]);
+    expect(await today.outputs()).toMatchObject(omit(outputs, "applied", "kubeconfig"));
+    // What another stack has kept of the earlier kubeconfig goes on working.
+    const kubeconfig = path.join(process.env.TMPDIR!, "kubeconfig");
+    fs.writeFileSync(kubeconfig, outputs.kubeconfig);
+    expect(await kubectl(`--kubeconfig=${kubeconfig}`, "get", "pods")).toContain("web-0");
     expect(await liveCluster()).toMatchObject({ routing_agent: { enabled: true } });
     const page = { status: 200, text: "our page", headers: { "x-team": "web" } };
     await eventually(async () => expect(await get(URL)).toMatchObject(page), 10);

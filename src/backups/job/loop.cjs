@@ -14,7 +14,7 @@ const ignoring = (status, call) =>
 /** Tells whether every claim of the site has a new backup. */
 async function takeBackups(env, { kubernetes, clock, log }) {
   const { NAMESPACE: namespace, CLAIM_PREFIX: claimPrefix, SNAPSHOT_CLASS: snapshotClass } = env;
-  // The CronJob ends a job's name in its time. `backup` and `kubectl create job` do not.
+  // A CronJob suffixes its Job's name with the scheduled time. `backup` and `kubectl create job` do not.
   const isScheduled = /^doks-nginx-backup-\d{8}$/.test(env.JOB_NAME);
   const settings = { keep: Number(env.KEEP), waitMinutes: Number(env.WAIT_MINUTES), isScheduled };
   const claims = kubernetes.objects({ apiVersion: "v1", name: "PersistentVolumeClaim" }, namespace);
@@ -26,7 +26,7 @@ async function takeBackups(env, { kubernetes, clock, log }) {
     const own = (await snapshots.list({ [BACKUP_OF]: claim })).filter(
       ({ metadata, spec }) => spec.volumeSnapshotClassName === snapshotClass && !metadata.deletionTimestamp,
     );
-    // By the restore command, which lists them in its ConfigMap, or by a claim that someone is making from one.
+    // Snapshots in use: by the restore command, which lists them in its ConfigMap, or by a claim that someone is making from one.
     const restore = await ignoring(404, configMaps.read(RESTORE));
     const allClaims = await claims.list();
     const filling = allClaims.filter(({ status }) => status.phase === "Pending");
@@ -49,7 +49,7 @@ async function takeBackups(env, { kubernetes, clock, log }) {
   }
 
   /** Under our class, DigitalOcean would keep a deleted snapshot, and bill it. So its content's policy changes first. */
-  async function free({ metadata }) {
+  async function deleteSnapshot({ metadata }) {
     const content = `snapcontent-${metadata.uid}`;
     await ignoring(404, contents.patch(content, { spec: { deletionPolicy: "Delete" } }));
     await ignoring(404, snapshots.delete(metadata.name));
@@ -70,15 +70,15 @@ async function takeBackups(env, { kubernetes, clock, log }) {
       }
       if (!step) return;
       if (step.fail) throw new Error(step.fail);
-      for (const snapshot of step.free ?? []) {
-        await free(snapshot);
+      for (const snapshot of step.remove ?? []) {
+        await deleteSnapshot(snapshot);
         say(`removed ${snapshot.metadata.name}`);
       }
       if (step.take || step.adopt) {
-        awaited = { name: step.adopt ?? (await take(claim)), since: seen.now, lastHopeful: seen.now };
+        awaited = { name: step.adopt ?? (await take(claim)), since: seen.now, lastHealthyAt: seen.now };
         if (step.take) say(`taking ${awaited.name}`);
       }
-      if (step.isHopeful) awaited.lastHopeful = seen.now;
+      if (step.isHealthy) awaited.lastHealthyAt = seen.now;
       if (step.wait === "rate limit")
         say("waiting, since DigitalOcean takes one snapshot of a volume every 10 minutes");
       if (step.wait) await clock.sleep(Math.min(poll * 500, 5000));

@@ -1,7 +1,7 @@
 // What the backup job does next for one claim. It takes a snapshot, waits until that is ready, and only then prunes.
 const MOST_PER_VOLUME = 25;
 /** The driver keeps trying, and most errors pass. One that has stood for this long counts as a failure. */
-const PATIENCE = 20_000;
+const ERROR_GRACE_MS = 20_000;
 /** These pass by themselves, but may take minutes: DigitalOcean's rate limit, and a call that was too slow. */
 const ONLY_TAKES_TIME = /\b429\b|DeadlineExceeded/;
 
@@ -16,8 +16,8 @@ const newestFirst = (a, b) => Date.parse(b.status.creationTime) - Date.parse(a.s
 
 /**
  * `seen` has the time, the `claim`, the `snapshots` of any claim of its name, and the names of those that are `inUse`.
- * `awaited` is this run's own, once it has one: its `name`, `since` when, and when it was `lastHopeful`.
- * Gives one of { free }, { take }, { adopt }, { wait, isHopeful } and { fail }, or undefined when it is done.
+ * `awaited` is this run's own, once it has one: its `name`, `since` when, and when it was `lastHealthyAt`.
+ * Gives one of { remove }, { take }, { adopt }, { wait, isHealthy } and { fail }, or undefined when it is done.
  */
 function nextStep(settings, seen, awaited) {
   if (!awaited) return beforeTaking(settings, seen);
@@ -26,22 +26,22 @@ function nextStep(settings, seen, awaited) {
   if (!snapshot) return { fail: `${awaited.name} was deleted before it was ready` };
   if (isReady(snapshot)) return prune(settings, seen);
   // A snapshot that fails is left where it is, so that `backups` and `drift` can say why.
-  const hasFailed = isFailing(snapshot) && seen.now - awaited.lastHopeful > PATIENCE;
+  const hasFailed = isFailing(snapshot) && seen.now - awaited.lastHealthyAt > ERROR_GRACE_MS;
   if (hasFailed || seen.now - awaited.since > settings.waitMinutes * 60_000) {
     return { fail: errorOf(snapshot) ?? `${awaited.name} is not ready after ${settings.waitMinutes} minutes` };
   }
-  return { wait: /\b429\b/.test(errorOf(snapshot)) ? "rate limit" : "snapshot", isHopeful: !isFailing(snapshot) };
+  return { wait: /\b429\b/.test(errorOf(snapshot)) ? "rate limit" : "snapshot", isHealthy: !isFailing(snapshot) };
 }
 
 function beforeTaking(settings, seen) {
   const { snapshots, now } = seen;
-  const room = makeRoom(settings, seen);
+  const room = pruneAtSnapshotLimit(settings, seen);
   if (room) return room;
 
   const unready = snapshots.filter((snapshot) => !isReady(snapshot));
   const isOverdue = ({ metadata }) => now - Date.parse(metadata.creationTimestamp) > settings.waitMinutes * 60_000;
-  const hopeless = unready.filter((snapshot) => isFailing(snapshot) || isOverdue(snapshot));
-  if (hopeless.length > 0) return { free: hopeless };
+  const failed = unready.filter((snapshot) => isFailing(snapshot) || isOverdue(snapshot));
+  if (failed.length > 0) return { remove: failed };
   // One that DigitalOcean has still to take is as new as any that this run could ask for.
   const pending = unready.findLast(({ status }) => !status?.creationTime);
   return pending ? { adopt: pending.metadata.name } : { take: true };
@@ -60,22 +60,22 @@ function backupsOf(claim, snapshots) {
     .sort(newestFirst);
 }
 
-/** Any newer backup counts against one by hand, but only a scheduled one counts against a scheduled one. */
+/** Keeps the newest `keep` scheduled backups. One by hand is kept only while it is among the newest `keep` of all. */
 function prune({ keep }, { claim, snapshots, inUse }) {
   const all = backupsOf(claim, snapshots);
   const scheduled = all.filter((one) => !isByHand(one));
   const surplus = [...scheduled.slice(keep), ...all.slice(keep).filter(isByHand)];
   const unused = surplus.filter(({ metadata }) => !inUse.includes(metadata.name));
-  return unused.length > 0 ? { free: unused } : undefined;
+  return unused.length > 0 ? { remove: unused } : undefined;
 }
 
-/** At DigitalOcean's limit the oldest one goes, and one by hand first. The newest goes only for another by hand. */
-function makeRoom({ isScheduled }, { claim, snapshots, inUse }) {
+/** Deletes the oldest backup by hand, or else the oldest. A scheduled run never deletes the newest. */
+function pruneAtSnapshotLimit({ isScheduled }, { claim, snapshots, inUse }) {
   const all = backupsOf(claim, snapshots);
   if (all.length < MOST_PER_VOLUME) return undefined;
   const unused = all.slice(isScheduled ? 1 : 0).filter(({ metadata }) => !inUse.includes(metadata.name));
   const oldest = unused.findLast(isByHand) ?? unused.at(-1);
-  return oldest && { free: [oldest] };
+  return oldest && { remove: [oldest] };
 }
 
 module.exports = { BY_HAND, isReady, nextStep };

@@ -3,6 +3,7 @@ import { isEqual } from "lodash";
 import { runSteps } from "../../clients/steps";
 import { podName } from "../../common/names";
 import { ageOf } from "../../common/wording";
+import { readBackupObjects } from "../snapshots";
 import { claimsOf, listVolumes } from "../volumes";
 import type { RestoreContext } from "./context";
 import { swapIn, type Request, type Restore, type SwapInProgress } from "./journal";
@@ -25,7 +26,7 @@ const HOURS_TO_RESUME = 24;
 export async function confirmRestore(context: RestoreContext, request: Request): Promise<Restore | undefined> {
   const hasSwapped = await finishInterruptedSwap(context, request);
   for (;;) {
-    const before = await progressOf(context);
+    const before = await basisOfPlan(context);
     const { earlier } = before;
     const isResumed = earlier && isResumedBy(context, request, earlier);
     const { restore, plan, hasWork } = await (isResumed
@@ -34,20 +35,30 @@ export async function confirmRestore(context: RestoreContext, request: Request):
     if (!hasWork) return void context.terminal.log(plan.join("\n"));
 
     await context.terminal.confirm(plan, hasSwapped ? "Nothing else has changed." : undefined);
-    if (isEqual(await progressOf(context), before)) {
+    if (isEqual(await basisOfPlan(context), before)) {
       if (!isResumed) await closeEarlier(context, earlier);
       return restore;
     }
-    context.terminal.log("The volumes have changed meanwhile, so here is a new plan.");
+    context.terminal.log("The site or its backups have changed meanwhile, so here is a new plan.");
+    context.statefulSetSpec = (await context.statefulSet.read())?.spec ?? context.statefulSetSpec;
   }
 }
 
-/** What a plan rests on, and another restore can change while the question waits for its answer. */
-async function progressOf({
+/** What a plan rests on, and another restore, an `up` or the backup job can change while the question waits. */
+async function basisOfPlan({
   journal,
   statefulSet,
-}: RestoreContext): Promise<{ earlier?: Restore; volumes: unknown[] }> {
-  return { earlier: await journal.read(), volumes: (await claimsOf(statefulSet)).map(({ spec }) => spec.volumeName) };
+}: RestoreContext): Promise<{ earlier?: Restore; objects: unknown[] }> {
+  const [earlier, live, claims, { objects }] = await Promise.all([
+    journal.read(),
+    statefulSet.read(),
+    claimsOf(statefulSet),
+    readBackupObjects(statefulSet),
+  ]);
+  return {
+    earlier,
+    objects: [live?.spec, claims.map(({ spec }) => spec), objects.map(({ name, isReady }) => [name, isReady])],
+  };
 }
 
 function isResumedBy({ clock }: RestoreContext, { pod, from }: Request, { request, startedAt }: Restore): boolean {

@@ -1,4 +1,4 @@
-// What a restore works with, and does not change.
+// What a restore works with.
 import { ifFound } from "../../clients/errors";
 import { STORAGE_CLASS, type ItemOf, type STATEFUL_SET } from "../../clients/kubernetes/kinds";
 import { seconds } from "../../common/quantities";
@@ -8,7 +8,8 @@ import { Journal } from "./journal";
 
 export interface RestoreContext extends DeployedStack {
   readonly journal: Journal;
-  readonly statefulSetSpec: ItemOf<typeof STATEFUL_SET>["spec"];
+  /** As it was when the user agreed. */
+  statefulSetSpec: ItemOf<typeof STATEFUL_SET>["spec"];
   /** What Pulumi has set on each claim, and will look for there. */
   readonly storage: string;
   readonly serviceName: string;

@@ -1,9 +1,8 @@
 // `restore`: one pod at a time, it makes the new volume, tries it out, and only then swaps it for the old one.
-import { podName } from "../../common/names";
+import { podName, RESTORE } from "../../common/names";
 import { messageOf } from "../../common/values";
 import { commandLine } from "../../common/wording";
 import type { Stack } from "../../deployed/stack";
-import { RESTORE } from "../names";
 import { listVolumes, tagVolumesOrWarn } from "../volumes";
 import { confirmRestore } from "./confirm";
 import { openContext, type RestoreContext } from "./context";

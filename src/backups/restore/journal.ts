@@ -6,7 +6,7 @@ import { CONFLICT, ifFound, ignoring } from "../../clients/errors";
 import type { Objects } from "../../clients/kubernetes/api";
 import { CONFIG_MAP, type ItemOf } from "../../clients/kubernetes/kinds";
 import type { StatefulSetClient } from "../../clients/kubernetes/stateful-set";
-import { RESTORE } from "../names";
+import { RESTORE } from "../../common/names";
 
 const request = z.object({ pod: z.union([z.number(), z.literal("all")]).optional(), from: z.string().optional() });
 

@@ -1,11 +1,11 @@
 // Chooses what goes under which pod, and refuses what cannot work, before anything changes.
-import { difference, range, sortBy, uniq } from "lodash";
+import { difference, range, sortBy, uniq, uniqBy } from "lodash";
 import { show } from "../../common/findings";
-import { claimName, podName } from "../../common/names";
+import { claimName, podName, RESTORE } from "../../common/names";
 import { mebibytes } from "../../common/quantities";
 import { ageOf, commandLine, inUtc } from "../../common/wording";
-import { sourcesIn, viewAccount, viewCluster, type Source } from "../inventory";
-import { RESTORE } from "../names";
+import { readHealth, servingIn, whyDown } from "../../health/read";
+import { isListed, sourcesIn, viewAccount, viewCluster, type ClusterView, type Source } from "../inventory";
 import { lineageOf } from "../volume-tags";
 import { backs, claimsOf, type Claim, type Volume } from "../volumes";
 import { choiceFor, chooseSources } from "./choose";
@@ -54,6 +54,7 @@ export async function planMoves(
       continue;
     }
     checkSource(context, source);
+    notes.push(...notesOnNewer(pod, source, sources, unreadyOf(claimOf(ordinal), cluster)));
     const lineage = lineageOf(source.volumeId, lineageTags);
     // A restore from today's own lineage keeps earlier choices between volumes. One from another volume drops them.
     const stillSettled = choice.lineage.includes(source.volumeId ?? "")
@@ -95,6 +96,24 @@ export async function planMoves(
   // A pod that is down goes first, so that it can answer while the others have their turn.
   const isReady = ({ ordinal }: Move): boolean => pods.some((pod) => pod.ordinal === ordinal && pod.isReady);
   return { moves: sortBy(moves, isReady), notes };
+}
+
+const unreadyOf = (claim: Claim | undefined, { objects }: ClusterView): string[] =>
+  objects.filter((one) => one.claim === claim?.metadata.name && !one.isReady).map(({ name }) => name);
+
+/** What may hold newer files than the source, and is passed over or deleted. */
+function* notesOnNewer(pod: string, source: Source, sources: Source[], unready: string[]): Iterable<string> {
+  if (unready.length > 0) {
+    yield `This deletes the backups of ${pod} that are not ready, since they would hold its claim: ${unready.join(", ")}.`;
+  }
+  const ownerless = sources.filter(
+    (one) => isListed(one) && one.ordinal === undefined && one.createdAt > source.createdAt && !one.problem,
+  );
+  if (ownerless.length > 0) {
+    const newest = uniqBy(ownerless, ({ kind, volumeId }) => `${kind} ${volumeId}`);
+    const list = newest.map(({ kind, id, createdAt }) => `the ${kind} ${id} of ${inUtc(createdAt)}`).join(", ");
+    yield `No tag says whose these are, but they are newer than what ${pod} gets: ${list}. To restore one, give --pod and --from.`;
+  }
 }
 
 /** Refuses what `planMoves` would refuse, and asks nothing. */
@@ -198,7 +217,11 @@ async function whatVisitorsSee(context: RestoreContext, moves: Move[]): Promise<
   if (!isReleaseAvailable(context, await observe(context))) {
     return "No pod serves today's release of web.content, so a restored pod may stay down until `pulumi up` sends it.";
   }
-  return replicas === 1
-    ? "The site is down while its only pod restarts."
-    : "The pods restart one at a time, while the others answer.";
+  const health = await readHealth(context.statefulSet);
+  const cause = whyDown(health);
+  if (cause) return `The site is down now (${cause}).`;
+  if (replicas === 1) return "The site is down while its only pod restarts.";
+  const serving = servingIn(health);
+  if (serving.length > 1) return "The pods restart one at a time, while the others answer.";
+  return `Only ${serving[0].name} serves now, so it does not restart until another pod is ready.`;
 }

@@ -8,8 +8,9 @@ import {
   type ItemOf,
 } from "../../clients/kubernetes/kinds";
 import { create, patch, remove, type Step } from "../../clients/steps";
+import { RESTORE } from "../../common/names";
 import { mebibytes } from "../../common/quantities";
-import { DRIVER, RESTORE } from "../names";
+import { DRIVER } from "../names";
 import { backs, type Volume } from "../volumes";
 import type { RestoreContext } from "./context";
 import type { Move } from "./journal";

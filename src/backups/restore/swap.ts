@@ -2,10 +2,10 @@
 import { isMatch, minBy } from "lodash";
 import { PERSISTENT_VOLUME, POD, SNAPSHOT, SNAPSHOT_CONTENT, VOLUME_CLAIM } from "../../clients/kubernetes/kinds";
 import { create, patch, remove, type Step } from "../../clients/steps";
-import { claimName, podName, selectorOf } from "../../common/names";
+import { claimName, podName, RESTORE, selectorOf } from "../../common/names";
 import { mebibytes } from "../../common/quantities";
 import { claimAnnotations } from "../../web/metadata";
-import { clusterWideName, INHERITED, RESTORE } from "../names";
+import { clusterWideName, INHERITED } from "../names";
 import type { RestoreContext } from "./context";
 import type { Move, SwapInProgress } from "./journal";
 import { named, type Observed } from "./observe";

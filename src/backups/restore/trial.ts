@@ -4,10 +4,9 @@ import { pick } from "lodash";
 import { NETWORK_POLICY, POD } from "../../clients/kubernetes/kinds";
 import { RELEASE } from "../../clients/kubernetes/stateful-set";
 import { create, remove, type Step } from "../../clients/steps";
-import { CLAIM, selectorOf, SITE_ROOT } from "../../common/names";
+import { CLAIM, RESTORE, selectorOf, SITE_ROOT } from "../../common/names";
 import { PEER_PORT } from "../../web/metadata";
 import { OWN } from "../../web/reserved";
-import { RESTORE } from "../names";
 import type { RestoreContext } from "./context";
 import { named, type Observed } from "./observe";
 

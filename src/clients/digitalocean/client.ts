@@ -1,19 +1,28 @@
 import { z } from "zod";
 import { messageOf } from "../../common/values";
-import { ApiError } from "../errors";
+import { ApiError, FORBIDDEN, NO_ANSWER, TOO_MANY_REQUESTS } from "../errors";
 import { reasonIn, request } from "../http";
 import type { Account, DigitalOceanApi } from "./api";
+import { scopeOf } from "./scopes";
 
-const LIMIT_SECONDS = 30;
+const LIMIT_SECONDS = 20;
 const PER_PAGE = 200;
 const links = z.object({ pages: z.object({ next: z.string().optional() }).optional() }).optional();
 
+export const tokenOf = ({ token }: Account): string =>
+  (token || process.env.DIGITALOCEAN_TOKEN || process.env.DIGITALOCEAN_ACCESS_TOKEN || "").trim();
+
+function adviceOn(status: number, method: string, path: string): string {
+  if (status === 401) return "Check DIGITALOCEAN_TOKEN, or digitalocean:token if it is set.";
+  if (status === FORBIDDEN) return `The token needs ${scopeOf(method, path)}.`;
+  return status === TOO_MANY_REQUESTS || status >= 500 ? "Try again in a few minutes." : "";
+}
+
 export function digitalOceanClient(account: Account): DigitalOceanApi {
   async function call(method: string, path: string, body?: object): Promise<Record<string, unknown>> {
-    const { env } = process;
-    const token = (account.token || env.DIGITALOCEAN_TOKEN || env.DIGITALOCEAN_ACCESS_TOKEN || "").trim();
+    const token = tokenOf(account);
     if (!token) throw new Error("There is no DigitalOcean token. Set DIGITALOCEAN_TOKEN.");
-    const api = account.apiEndpoint || env.DIGITALOCEAN_API_URL || "https://api.digitalocean.com";
+    const api = account.apiEndpoint || process.env.DIGITALOCEAN_API_URL || "https://api.digitalocean.com";
 
     const what = `${method} /v2/${path.split("?")[0]}`;
     const answer = await request(`${api.replace(/\/+$/, "")}/v2/${path}`, {
@@ -21,12 +30,14 @@ export function digitalOceanClient(account: Account): DigitalOceanApi {
       body: body && JSON.stringify(body),
       headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
       timeout: LIMIT_SECONDS * 1000,
-      // After a 429 or a 5xx, and never for a POST.
-      retry: 3,
     }).catch((failure: unknown) => {
-      throw new Error(`${what}: no answer from DigitalOcean (${messageOf(failure)})`);
+      throw new ApiError(NO_ANSWER, `${what}: no answer from DigitalOcean (${messageOf(failure)})`);
     });
-    if (answer.status >= 300) throw new ApiError(answer.status, `${what}: ${answer.status} ${reasonIn(answer)}`);
+    const { status, retryAfterSeconds } = answer;
+    if (status >= 300) {
+      const refusal = `${what}: ${status} ${reasonIn(answer)}`.replace(/\.?$/, ".");
+      throw new ApiError(status, `${refusal} ${adviceOn(status, method, path)}`.trim(), retryAfterSeconds);
+    }
     return z.record(z.string(), z.unknown()).parse(JSON.parse(answer.text || "{}"));
   }
 

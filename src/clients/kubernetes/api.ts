@@ -7,7 +7,7 @@ export interface KubernetesApi {
   /** Deletes a pod. Its disruption budget may refuse that for now, with a 429. */
   evict(namespace: string, pod: string): Promise<void>;
   /** Refused with a 400 until the pod's container has started. */
-  log(namespace: string, pod: string): Promise<string>;
+  log(namespace: string, pod: string, container?: string): Promise<string>;
   /** Gives the command's standard output. */
   exec(container: Container, command: string[], input?: AsyncIterable<Buffer>): Promise<string>;
 }

@@ -3,7 +3,7 @@ import type * as k8s from "@kubernetes/client-node" with { "resolution-mode": "i
 import { identity, once } from "lodash";
 import { z } from "zod";
 import { messageOf } from "../../common/values";
-import { ApiError } from "../errors";
+import { ApiError, NO_ANSWER } from "../errors";
 import { reasonIn, request, type Answer } from "../http";
 import type { Body, KubernetesApi, Objects } from "./api";
 import type { Credentials } from "./credentials";
@@ -94,7 +94,7 @@ export function kubernetesClient(credentials: Credentials): KubernetesApi {
         const body = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name, namespace } };
         await core.createNamespacedPodEviction({ namespace, name, body });
       }),
-    log: (namespace, name) => using(({ core }) => core.readNamespacedPodLog({ namespace, name })),
+    log: (namespace, name, container) => using(({ core }) => core.readNamespacedPodLog({ namespace, name, container })),
     exec: async (container, command, input) => exec(await credentials(), container, command, input),
   };
 }
@@ -108,11 +108,14 @@ async function send(credentials: Credentials, call: k8s.RequestContext): Promise
     body: z.string().optional().parse(call.getBody()),
     headers: { ...call.getHeaders(), authorization: `Bearer ${token}` },
     timeout: LIMIT_SECONDS * 1000,
-    retry: 0,
   }).catch((failure: unknown) => {
     const why = "Is it upgrading, or behind cluster.controlPlaneFirewall?";
-    throw new Error(`No answer from ${server} (${messageOf(failure)}). ${why}`);
+    throw new ApiError(NO_ANSWER, `No answer from ${server} (${messageOf(failure)}). ${why}`);
   });
   if (answer.status < 300) return answer;
-  throw new ApiError(answer.status, `${server} answered ${answer.status}. ${reasonIn(answer)}`.trim());
+  throw new ApiError(
+    answer.status,
+    `${server} answered ${answer.status}. ${reasonIn(answer)}`.trim(),
+    answer.retryAfterSeconds,
+  );
 }

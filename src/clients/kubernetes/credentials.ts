@@ -12,6 +12,10 @@ export interface ClusterAccess {
 /** Gives access that is good for a while yet. */
 export type Credentials = () => Promise<ClusterAccess>;
 
+/** The DigitalOcean token may not enter the cluster, as a pull request's should not. */
+export class NoClusterAccess extends Error {}
+const EXIT_WITHOUT_SCOPE = 43;
+
 /** Half the life of the helper's tokens. */
 const ACCESS_MINUTES = 15;
 
@@ -44,6 +48,7 @@ async function runHelper(kubeconfigText: string): Promise<ClusterAccess> {
   const { command, args, env } = users[0].user.exec;
   const variables = Object.fromEntries(env.map(({ name, value }) => [name, value]));
   const run = await execa(command, args, { env: variables, reject: false, timeout: 60_000 });
+  if (run.exitCode === EXIT_WITHOUT_SCOPE) throw new NoClusterAccess(run.stderr);
   if (run.failed) throw new Error(run.stderr || `The credential helper, ${command}, did not run.`);
 
   const { server, "certificate-authority-data": certificateAuthority } = clusters[0].cluster;

@@ -26,6 +26,7 @@ const metadata = z.object({
   annotations: texts,
   creationTimestamp: z.coerce.date(),
   deletionTimestamp: z.string().optional(),
+  generation: z.number().optional(),
   ownerReferences: z.array(z.object({ kind: z.string() })).default([]),
 });
 
@@ -47,21 +48,39 @@ function kind<Shape extends z.ZodRawShape>(
 }
 
 const container = z.looseObject({ name: z.string(), resources: z.looseObject({ requests: texts }) });
+const requirements = z
+  .array(z.object({ key: z.string(), operator: z.string(), values: z.array(z.string()).default([]) }))
+  .default([]);
+const labelSelector = z.object({ matchLabels: texts, matchExpressions: requirements });
+const nodeSelectorTerms = z.array(z.looseObject({ matchExpressions: requirements.unwrap().optional() }));
+const nodeAffinity = z.looseObject({
+  requiredDuringSchedulingIgnoredDuringExecution: z.object({ nodeSelectorTerms }).optional(),
+});
+export type LabelSelector = Partial<z.output<typeof labelSelector>>;
+
 const podSpec = z.looseObject({
+  nodeSelector: texts.unwrap().optional(),
+  affinity: z.looseObject({ nodeAffinity: nodeAffinity.optional() }).optional(),
+  tolerations: z.array(z.looseObject({ key: z.string().optional(), effect: z.string().optional() })).optional(),
   initContainers: z.array(z.unknown()).default([]),
   nodeName: z.string().optional(),
   containers: z.array(container),
   volumes: z.array(z.looseObject({ name: z.string(), persistentVolumeClaim: z.unknown().optional() })).default([]),
+});
+const containerState = z.object({
+  running: z.object({}).optional(),
+  waiting: z.object({ reason: z.string().default(""), message: z.string().optional() }).optional(),
+  terminated: z
+    .object({ exitCode: z.number(), reason: z.string().optional(), message: z.string().optional() })
+    .optional(),
 });
 const containerStatuses = z
   .array(
     z.object({
       name: z.string(),
       started: z.boolean().optional(),
-      state: z.object({
-        running: z.object({}).optional(),
-        terminated: z.object({ exitCode: z.number(), message: z.string().optional() }).optional(),
-      }),
+      state: containerState,
+      lastState: containerState.default({}),
     }),
   )
   .default([]);
@@ -76,7 +95,13 @@ export const STATEFUL_SET = kind("apps/v1", "StatefulSet", {
     replicas: z.number(),
     template: z.object({ metadata: z.object({ annotations: texts }), spec: podSpec }),
   }),
-  status: z.object({ replicas: z.number().default(0) }).prefault({}),
+  status: z
+    .object({
+      replicas: z.number().default(0),
+      observedGeneration: z.number().optional(),
+      updateRevision: z.string().optional(),
+    })
+    .prefault({}),
 });
 
 const size = z.object({ storage: z.string() });
@@ -133,6 +158,8 @@ export const SNAPSHOT_CONTENT = kind(SNAPSHOT_API, "VolumeSnapshotContent", {
   status: z.object({ snapshotHandle: z.string().optional() }).prefault({}),
 });
 
+export const SNAPSHOT_CLASS = kind(SNAPSHOT_API, "VolumeSnapshotClass", {});
+
 export const CRON_JOB = kind("batch/v1", "CronJob", {
   spec: z.object({
     schedule: z.string(),
@@ -156,4 +183,16 @@ export const EVENT = kind("v1", "Event", {
 });
 
 export const NAMESPACE = kind("v1", "Namespace", {});
-export const SERVICE = kind("v1", "Service", {});
+export const SERVICE = kind("v1", "Service", {
+  spec: z.object({ type: z.string().optional() }).prefault({}),
+  status: z
+    .object({
+      loadBalancer: z.object({ ingress: z.array(z.object({ ip: z.string().optional() })).default([]) }).prefault({}),
+    })
+    .prefault({}),
+});
+
+export const DISRUPTION_BUDGET = kind("policy/v1", "PodDisruptionBudget", {
+  spec: z.object({ selector: labelSelector.optional() }),
+  status: z.object({ disruptionsAllowed: z.number().default(0), currentHealthy: z.number().default(0) }).prefault({}),
+});

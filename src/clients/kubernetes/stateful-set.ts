@@ -1,5 +1,6 @@
 // The StatefulSet, its pods and its claims as they are at this moment, for the steps that Pulumi has no resource for.
-import { isMatch } from "lodash";
+import { get, isMatch } from "lodash";
+import { z } from "zod";
 import { claimName, selectorOf } from "../../common/names";
 import { mebibytes } from "../../common/quantities";
 import { ifFound } from "../errors";
@@ -13,6 +14,8 @@ export interface WebPod {
   readonly name: string;
   readonly ordinal: number;
   readonly annotations: Readonly<Record<string, string | undefined>>;
+  /** The id that publish.sh is given. Undefined for the starter page. */
+  readonly release?: string;
   /** Whether publish.sh has finished once. */
   readonly isInitialized: boolean;
   /** Whether its nginx answers, if only to peers. */
@@ -83,6 +86,7 @@ export class StatefulSetClient {
       name,
       ordinal: Number(name.slice(this.name.length + 1)),
       annotations,
+      release: z.string().safeParse(get(pod.spec.containers[0], "command[3]")).data,
       isInitialized: hasCondition(pod, "Initialized"),
       isServing: nginx?.started ?? false,
       isReady: hasCondition(pod, "Ready"),

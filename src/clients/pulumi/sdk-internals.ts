@@ -1,5 +1,7 @@
 // Every use of something that Pulumi does not document. test/sdk-internals.test.ts notices when one breaks.
 import * as pulumi from "@pulumi/pulumi";
+import { version } from "@pulumi/pulumi/version";
+import isBelow from "semver/functions/lt";
 import { z } from "zod";
 
 /** Every output has these, but the SDK leaves them out of its types. */
@@ -8,14 +10,19 @@ interface OutputInternals<T> {
   promise(): Promise<T | undefined>;
 }
 
-/** An output's value, or undefined where this run does not know it. `apply` would then never call back. */
+/** An output's value, or undefined where this run does not know it, or its resource has failed. Pulumi reports that itself. */
 export function awaitOutput<T>(output: pulumi.Output<T>): Promise<T | undefined> {
-  return (output as unknown as OutputInternals<T>).promise();
+  return (output as unknown as OutputInternals<T>).promise().catch(() => undefined);
 }
 
-/** False where a preview cannot tell the value yet, and where its resource has failed under --continue-on-error. */
-export function isKnown<T>(output: pulumi.Output<T>): Promise<boolean> {
-  return (output as unknown as OutputInternals<T>).isKnown;
+/** Of a resource that has no id in an `up`: true if it has failed under --continue-on-error, and false if --target left it out. */
+export async function hasFailed<T>(itsOutput: pulumi.Output<T>): Promise<boolean> {
+  try {
+    // Before 3.252 the outputs of a failed resource are unknown. From then on they reject.
+    return !(await (itsOutput as unknown as OutputInternals<T>).isKnown) && isBelow(version, "3.252.0");
+  } catch {
+    return true;
+  }
 }
 
 /** A resource's outputs as plain values. One that this run does not know is undefined. */
@@ -32,9 +39,6 @@ export function plainError(message: string): pulumi.RunError {
   // Pulumi formats the stack even so, and Node 20 spins for half a minute on the paths in the SDK's source maps.
   return Object.assign(new pulumi.RunError(message), { stack: message });
 }
-
-/** Tells Pulumi that the program has already said why it stops. */
-export const EXIT_REPORTED = 32;
 
 /** The config keys that hold a secret at any depth. */
 export function secretConfigKeys(): string[] {

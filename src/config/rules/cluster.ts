@@ -1,21 +1,14 @@
 // Rules across the cluster's keys. What DigitalOcean's documents leave open is a warning, not an error.
 import { error, show, warning, type Finding } from "../../common/findings";
-import { mostNodes, nodeRange, poolsOf, type NamedPool, type Settings } from "../schema";
+import { nodeRange, poolsOf, type NamedPool, type Settings } from "../schema";
 import { NODE_COUNTS, type Rule } from "./rule";
 import { subnetRules } from "./subnets";
-
-const FIRST_DROPLET_LIMIT = 25;
 
 function* nodeCounts({ cluster }: Settings): Iterable<Finding> {
   for (const pool of poolsOf(cluster)) {
     // An import must match the cluster as it is.
     const mayBeEmpty = pool.key !== "cluster.nodePool" || cluster.importId !== undefined;
     yield* pool.autoScale ? autoscaledPool(pool, mayBeEmpty) : fixedPool(pool);
-  }
-  const nodes = mostNodes(cluster);
-  if (nodes > FIRST_DROPLET_LIMIT) {
-    const text = `the pools may reach ${nodes} nodes. An account's Droplet limit starts at ${FIRST_DROPLET_LIMIT}.`;
-    yield warning("may-be-refused", "cluster.nodePool", text);
   }
 }
 

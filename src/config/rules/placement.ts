@@ -1,4 +1,5 @@
 // Can the pools run the pods? If not, `pulumi up` would build a cluster and then wait out its time limit.
+import { sumBy } from "lodash";
 import { error, show, warning, type Finding } from "../../common/findings";
 import { mebibytes, millicores } from "../../common/quantities";
 import { nodeRange, poolsOf, type NamedPool, type Settings, type WebConfig } from "../schema";
@@ -10,6 +11,8 @@ export const VOLUMES_PER_NODE = { documented: 15, olderDriver: 7 };
 /** GiB of a node's memory that are left for pods, by the GiB that it has. */
 const ALLOCATABLE: Readonly<Record<number, number>> = { 2: 1, 3: 1.66, 4: 2.5, 8: 6, 16: 13, 32: 28, 48: 43, 64: 58 };
 export const allocatableMebibytes = (gigabytes: number): number => (ALLOCATABLE[gigabytes] ?? gigabytes) * 1024;
+/** What the kubelet reserves and DOKS's DaemonSets request on each node, and what CoreDNS requests in all. From users' listings. */
+export const SYSTEM_MILLICORES = { reserved: 100, daemonSets: 520, dns: 200 };
 const POOL_LABEL = "doks.digitalocean.com/node-pool";
 
 function isSelected(pool: NamedPool, { nodeSelector }: WebConfig): boolean {
@@ -36,10 +39,10 @@ function blockingTaints({ taints }: NamedPool, tolerations: WebConfig["toleratio
 }
 
 /** Read from the size's slug. What the slug does not tell counts as no limit. */
-function podsPerNode({ size }: NamedPool, { requests }: WebConfig["resources"]): number {
+function podsPerNode({ size }: NamedPool, { requests }: WebConfig["resources"], takenMillicores = 0): number {
   const [, cores = Infinity, gigabytes = Infinity] = /(\d+)vcpu-(\d+)gb/.exec(size)?.map(Number) ?? [];
   const byMemory = allocatableMebibytes(gigabytes) / mebibytes(requests.memory);
-  return Math.floor(Math.min(byMemory, (cores * 1000) / millicores(requests.cpu)));
+  return Math.floor(Math.min(byMemory, Math.max(cores * 1000 - takenMillicores, 0) / millicores(requests.cpu)));
 }
 
 const selectedPools = ({ cluster, web }: Settings): NamedPool[] =>
@@ -99,6 +102,20 @@ function* capacity(settings: Settings): Iterable<Finding> {
     const text = `${replicas} puts more than ${olderDriver} volumes on a node, which older storage drivers refuse.`;
     yield warning("may-be-refused", "web.replicas", text);
   }
+}
+
+/** How many of the site's pods the pools hold beside DOKS's own. Undefined if another rule refuses the pools anyway. */
+export function roomBesideSystemPods(settings: Settings): number | undefined {
+  const pools = usablePools(settings);
+  const { resources } = settings.web;
+  const onEachNode = SYSTEM_MILLICORES.reserved + SYSTEM_MILLICORES.daemonSets;
+  const room = sumBy(pools, (pool) => nodeRange(pool).max * podsPerNode(pool, resources, onEachNode));
+  if (pools.length === 0 || room === Infinity) return undefined;
+  if (pools.length < poolsOf(settings.cluster).length) return room;
+  // With no other pool to go to, CoreDNS takes its share of the node where that costs the least.
+  const lost = (pool: NamedPool): number =>
+    podsPerNode(pool, resources, onEachNode) - podsPerNode(pool, resources, onEachNode + SYSTEM_MILLICORES.dns);
+  return room - Math.min(...pools.map(lost));
 }
 
 const SELECTING = ["web.nodeSelector", "cluster.nodePool.name", ...inEveryPool("size", "labels")];

@@ -42,8 +42,9 @@ export function reportDrift(config: Settings, plan: Plan, cluster: Cluster, reso
     for (const [kind, type] of Object.entries(EDITED_BY_HAND)) {
       if (type.isInstance(resource)) resource.metadata.apply((metadata) => warnOrThrow(kubectlEdits(kind, metadata)));
     }
-    if (StatefulSet.isInstance(resource))
+    if (StatefulSet.isInstance(resource)) {
       resource.spec.apply((spec) => warnOrThrow(otherStorageClass(config.web, spec)));
+    }
   }
 }
 

@@ -1,42 +1,56 @@
 // Checks the site's names and the certificate against the account.
 import { createHash } from "node:crypto";
-import * as digitalocean from "@pulumi/digitalocean";
 import * as pulumi from "@pulumi/pulumi";
-import { lookUp } from "../../clients/digitalocean/look-up";
+import { memoize } from "lodash";
+import type { DigitalOceanApi } from "../../clients/digitalocean/api";
+import { findCertificate, listDomains, listRecords } from "../../clients/digitalocean/look-ups";
+import { lookUp } from "../../clients/pulumi/look-up";
 import { error, warning, type Finding } from "../../common/findings";
 import type { WebConfig } from "../../config/schema";
 import type { Deployed } from "../../deployed";
 import { areEquivalent } from "../../deployed/provider-outputs";
 import type { EdgeArgs, HostedName } from "../../edge";
-import { checkRecords } from "../dns";
+import { namesOnlyIpv4 } from "../../nginx/access-rules";
+import { checkRecords, mayHaveIpv6Record } from "../dns";
 
 export async function planEdge(
-  { loadBalancer, timeout }: WebConfig,
+  cloud: DigitalOceanApi,
+  { loadBalancer, timeout, nginx }: WebConfig,
   deployed: Deployed,
 ): Promise<{ args?: EdgeArgs; findings: Finding[] }> {
   if (!loadBalancer) return { findings: [] };
-  const { hostname, aliases, sizeUnit } = loadBalancer;
+  const { hostname, aliases, sizeUnit, takeOverFrom } = loadBalancer;
   if (!hostname) {
     return { args: { sizeUnit, timeout, changesCertificate: deployed.servedCertificate !== undefined }, findings: [] };
   }
 
   const names = [hostname, ...aliases];
   const keyOf = (name: string): string => `web.loadBalancer.${name === hostname ? "hostname" : "aliases"}`;
-  const answer = await lookUp(keyOf(hostname), "the account's domains", digitalocean.getDomains());
-  const domains = answer.domains.map(({ name }) => name).sort((a, b) => b.length - a.length);
-  const hosted = names.flatMap((name) => hostedName(name, domains) ?? []);
+  const allDomains = await lookUp(keyOf(hostname), "the account's domains", listDomains(cloud));
+  const domains = allDomains.sort((a, b) => b.length - a.length);
   const ownsCertificate = loadBalancer.certificateName === undefined;
   const certificateName = loadBalancer.certificateName ?? nameOfOwnCertificate(names, deployed);
 
-  const [uncovered, ...conflicts] = await Promise.all([
-    ownsCertificate ? [] : checkCertificate(certificateName, names, keyOf),
-    ...hosted.map((name) => checkRecords(keyOf(name.fullName), name, loadBalancer.takeOverFrom, deployed)),
+  const recordsIn = memoize((domain: string) => listRecords(cloud, domain));
+  async function planName(name: HostedName): Promise<{ hosted: HostedName; conflicts: Finding[] }> {
+    const { fullName, domain } = name;
+    const all = await lookUp(keyOf(fullName), `the records of ${fullName}`, recordsIn(domain));
+    const records = all.filter((record) => record.name.toLowerCase() === name.name);
+    return {
+      hosted: { ...name, hasIpv6: mayHaveIpv6Record(records, deployed) && !namesOnlyIpv4(nginx) },
+      conflicts: checkRecords(keyOf(fullName), fullName, records, takeOverFrom, deployed),
+    };
+  }
+  const [uncovered, planned] = await Promise.all([
+    ownsCertificate ? [] : checkCertificate(cloud, certificateName, names, keyOf),
+    Promise.all(names.flatMap((name) => hostedName(name, domains) ?? []).map(planName)),
   ]);
+  const hosted = planned.map((name) => name.hosted);
   const elsewhere = names.filter((name) => !hostedName(name, domains));
   const findings = [
     ...uncovered,
     ...elsewhere.map((name) => notHosted(keyOf(name), name, domains, ownsCertificate)),
-    ...conflicts.flat(),
+    ...planned.flatMap(({ conflicts }) => conflicts),
   ];
   if (ownsCertificate && deployed.certificate?.hasFailed) {
     const text = `Let's Encrypt did not issue ${deployed.certificate.name}, so this run asks for a new certificate.`;
@@ -70,9 +84,31 @@ function nameOfOwnCertificate(names: string[], { certificate }: Deployed): strin
   return `${names[0].slice(0, 50).replaceAll(".", "-")}-${unique.slice(0, 8)}`;
 }
 
-async function checkCertificate(name: string, names: string[], keyOf: (name: string) => string): Promise<Finding[]> {
-  const certificate = digitalocean.getCertificate({ name });
-  const { domains = [] } = await lookUp("web.loadBalancer.certificateName", `the certificate ${name}`, certificate);
+/** The provider fails to delete a certificate that is gone, and would do so in every run. */
+export async function checkReplacedCertificates(
+  cloud: DigitalOceanApi,
+  deployed: Deployed,
+  edge?: EdgeArgs,
+): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  for (const name of deployed.certificateNames.filter((one) => one !== edge?.https?.certificateName)) {
+    if (await lookUp("web.loadBalancer", `the certificate ${name}`, findCertificate(cloud, name))) continue;
+    const text = `the state has the certificate ${name}, which someone has deleted. Run \`pulumi refresh\`, and then \`pulumi up\`.`;
+    findings.push(error("certificate-gone", "web.loadBalancer", text));
+  }
+  return findings;
+}
+
+async function checkCertificate(
+  cloud: DigitalOceanApi,
+  name: string,
+  names: string[],
+  keyOf: (name: string) => string,
+): Promise<Finding[]> {
+  const key = "web.loadBalancer.certificateName";
+  const certificate = await lookUp(key, `the certificate ${name}`, findCertificate(cloud, name));
+  if (!certificate) return [error("look-up-failed", key, `the account has no certificate ${name}. Check its name.`)];
+  const domains = certificate.dns_names ?? [];
   // One that lists no names cannot be judged.
   if (domains.length === 0) return [];
   const uncovered = names.filter((host) => !domains.includes(host) && !domains.includes(host.replace(/^[^.]+/, "*")));

@@ -1,23 +1,27 @@
 // Compares the stack file with what is deployed, refuses what must not happen, and says what to build.
 import { warnOrThrow } from "../../clients/pulumi/diagnostics";
 import type { ClusterArgs } from "../../cluster";
+import { cloudOf } from "../../cluster/account";
 import type { Config } from "../../config";
 import type { Deployed } from "../../deployed";
-import { findTargetCluster } from "../../deployed/target-cluster";
+import { findTargetCluster, type TargetCluster } from "../../deployed/target-cluster";
 import type { EdgeArgs } from "../../edge";
 import type { Release } from "../../releases/release";
 import type { WebArgs } from "../../web";
 import { checkBackups } from "../backups";
+import { checkDropletLimit, checkRoomForPods } from "../capacity";
 import type { Catalog } from "../catalog";
 import { checkEdits } from "../check-edits";
 import { checkNamespace, checkStorageClass, withLiveReplicas } from "../cluster-objects";
 import { checkDropletSizes } from "../droplet-sizes";
 import { checkLeftOut, checkRemovedAccessRules } from "../left-out";
 import { withLivePoolSize } from "../live-pool-size";
+import { checkOtherWorkloads } from "../other-workloads";
 import { checkPendingDeletes } from "../pending-deletes";
+import { checkRollout } from "../rollout";
 import { planCluster } from "./cluster";
 import { planContent } from "./content";
-import { planEdge } from "./edge";
+import { checkReplacedCertificates, planEdge } from "./edge";
 
 export interface Plan {
   readonly cluster: ClusterArgs;
@@ -27,6 +31,8 @@ export interface Plan {
   readonly isProtected: boolean;
   /** What is deployed, less what this run makes anew. */
   readonly surviving: Deployed;
+  /** The running cluster, unless this run makes one. */
+  readonly target?: TargetCluster;
 }
 
 export async function planEdit(config: Config, recorded: Deployed, catalog: Catalog, release?: Release): Promise<Plan> {
@@ -42,23 +48,32 @@ export async function planEdit(config: Config, recorded: Deployed, catalog: Cata
     ...findings,
     ...checkPendingDeletes(config, deployed, target?.id),
     ...checkDropletSizes(config, surviving, catalog.sizes),
+    ...checkRoomForPods(config, surviving),
   ]);
 
   // The edit is allowed. What is left to ask needs the cloud, and a cluster that is rebuilt has nothing to tell.
   const isRebuilt = Boolean(deployed.cluster?.isManaged && !surviving.cluster);
   const running = isRebuilt ? undefined : target;
-  const [cluster, edge, ...more] = await Promise.all([
-    planCluster(config, surviving, catalog, running),
-    planEdge(config.web, surviving),
-    checkNamespace(config.web, surviving, running),
-    checkStorageClass(config.web, surviving, running),
-  ]);
-  warnOrThrow([...cluster.findings, ...edge.findings, ...more.flat(), ...checkBackups(config, deployed, isRebuilt)]);
-
   const claims = {
     areNew: deployed.web !== undefined && surviving.web === undefined,
     idleSize: config.web.replicas === 0 ? surviving.web?.settings.storage : undefined,
   };
   const web = { claims, content: planContent(config.web, release, deployed.published) };
-  return { cluster: cluster.args, edge: edge.args, web, isProtected, surviving };
+  const mayDeleteCluster = target?.isOwn && (isRebuilt || (recorded.isProtected && !config.protect));
+
+  const cloud = await cloudOf(config);
+  const [cluster, edge, ...more] = await Promise.all([
+    planCluster(config, surviving, catalog, running),
+    planEdge(cloud, config.web, surviving),
+    checkDropletLimit(cloud, config, surviving),
+    checkNamespace(config.web, surviving, running),
+    checkStorageClass(config.web, surviving, running),
+    checkRollout(config.web, { surviving, target: running, web }, config.isExtended ? undefined : {}),
+    mayDeleteCluster
+      ? checkOtherWorkloads(target, isRebuilt ? "cluster" : "protect", deployed.web?.settings.namespace)
+      : [],
+  ]);
+  more.push(await checkReplacedCertificates(cloud, surviving, edge.args));
+  warnOrThrow([...cluster.findings, ...edge.findings, ...more.flat(), ...checkBackups(config, deployed, isRebuilt)]);
+  return { cluster: cluster.args, edge: edge.args, web, isProtected, surviving, target: running };
 }

@@ -1,8 +1,8 @@
 // With every update of a pool, the provider sends the count in the state. Under the autoscaler that one is stale.
 import { clamp, cloneDeep } from "lodash";
+import { defaultPoolsOf } from "../../cluster/default-pools";
 import { nodeRange, withCounts, type ClusterConfig, type PoolConfig } from "../../config/schema";
 import type { Deployed, DeployedPool } from "../../deployed";
-import { countNodes } from "../../deployed/cloud";
 import type { TargetCluster } from "../../deployed/target-cluster";
 import { DEFAULT_POOL_ROWS, EXTRA_POOL_ROWS } from "../rows/pools";
 import { differencesIn, type Section } from "../rows/sections";
@@ -18,12 +18,12 @@ export async function withLiveCounts(
   const settings = deployed.cluster?.settings.nodePool;
   const lastUpdateFailed = deployed.cluster?.lastUpdateFailed ?? false;
   if (settings && wouldSendStaleCount(DEFAULT_POOL_ROWS, cluster.nodePool, { settings, lastUpdateFailed })) {
-    keepCount(cluster.nodePool, (await target.readLive()).nodesInDefaultPool);
+    keepCount(cluster.nodePool, defaultPoolsOf(await target.readLive()).at(-1)?.count);
   }
   for (const [name, wanted] of Object.entries(cluster.nodePools)) {
     const pool = deployed.pools.get(name);
-    if (pool?.settings.id && wouldSendStaleCount(EXTRA_POOL_ROWS, wanted, pool)) {
-      keepCount(wanted, await countNodes(target.id, name, pool.settings.id));
+    if (pool && wouldSendStaleCount(EXTRA_POOL_ROWS, wanted, pool)) {
+      keepCount(wanted, (await target.readLive()).node_pools.find(({ id }) => id === pool.settings.id)?.count);
     }
   }
   return cluster;
@@ -36,7 +36,7 @@ function wouldSendStaleCount(rows: Section["rows"], wanted: PoolConfig, pool: De
   return pool.lastUpdateFailed || [...differencesIn(section)].length > 0;
 }
 
-function keepCount(pool: PoolConfig, liveCount: number): void {
+function keepCount(pool: PoolConfig, liveCount = 0): void {
   const { min, max } = nodeRange(pool);
   pool.nodeCount = clamp(liveCount, min, max);
 }

@@ -22,6 +22,7 @@ function* cannotBeUndone({ key, to }: Edit): Iterable<Finding> {
 
 export const STACK_ROWS: Rows<Omit<Settings, "cluster" | "web">> = {
   protect: { ...IN_PLACE, note: "The edit that drops it is still guarded." },
+  slackWebhookUrl: IN_PLACE,
 };
 
 export const CLUSTER_ROWS: Rows<Omit<ClusterConfig, "nodePool" | "nodePools">> = {

@@ -92,4 +92,6 @@ export const WEB_ROWS: Rows<WebConfig> = {
   "loadBalancer.sizeUnit": IN_PLACE,
   "backups.schedule": { ...IN_PLACE, note: "`backups: false` keeps those that exist, and ends their pruning." },
   "backups.keep": { ...IN_PLACE, note: "A lower number counts from the next backup that succeeds." },
+  "alerts.emails": { ...IN_PLACE, note: "`alerts: false` deletes the uptime check." },
+  "alerts.slackChannel": IN_PLACE,
 };

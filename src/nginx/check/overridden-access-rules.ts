@@ -66,8 +66,9 @@ function* overridesOf(restricted: Directive, siblings: readonly Directive[]): It
     const fix = isOpen(other) || isWholeSite(other) ? fixFor(restricted, other) : undefined;
     if (fix) yield { restricted, winner: other, fix };
     // The regex locations inside a prefix come before those beside it.
-    if (!isRegexLocation(restricted) || isRegexLocation(other) || !isOpen(other) || repeats(other, restricted))
+    if (!isRegexLocation(restricted) || isRegexLocation(other) || !isOpen(other) || repeats(other, restricted)) {
       continue;
+    }
     for (const winner of locationsIn(other.block).filter((one) => isRegexLocation(one) && isOpen(one))) {
       if (mayOverlap(winner, restricted)) {
         yield { restricted, winner, fix: `Put this location above it, inside \`${textOf(other)}\`.` };
@@ -80,8 +81,9 @@ function* overridesOf(restricted: Directive, siblings: readonly Directive[]): It
 function fixFor(restricted: Directive, other: Directive): string | undefined {
   const [{ modifier, path }, its] = [matchOf(restricted), matchOf(other)];
   if (isRegexLocation(restricted)) {
-    if (isRegexLocation(other))
+    if (isRegexLocation(other)) {
       return other.start < restricted.start ? "Move this location above that one." : undefined;
+    }
     return its.modifier === "^~" ? REPEAT : undefined;
   }
   if (!isRegexLocation(other)) return its.path.startsWith(path) ? REPEAT : undefined;

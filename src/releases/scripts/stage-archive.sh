@@ -66,7 +66,7 @@ on_all_files() (
   done
 )
 
-# The same sum as in src/site/release.ts: the names, the sizes, and then the contents.
+# The same sum as in src/releases/release.ts: the names, the sizes, and then the contents.
 hash_of_incoming() {
   cd "$state/incoming/site"
   { cat ../names/* && on_all_files stat -c %s && on_all_files cat; } | sha256sum | cut -c 1-64

@@ -39,12 +39,12 @@ case ${1:-} in
     ;;
   check-foreign-rules)
     shift
-    # The same as in src/site/foreign-rules.ts.
+    # The same as in src/releases/foreign-rules.ts.
     guards="basic-auth[\"' ]*[:=]|(^|[[:space:]{,])role *= *[^: ]|[[:space:]](40[134]|410)!"
     guards="$guards|^[[:space:]]*(authtype[[:space:]]|deny +from|require )"
     for file; do
       if sed -e '/<FilesMatch/,/<\/FilesMatch>/d' -e 's/#.*//' "$file" | grep -viE 'require +all +granted' | grep -qiE "$guards"; then
-        refuse "$file guards a path, which nginx would leave open. Guard it in web.nginx, and remove the rule."
+        refuse "$file restricts a path, which nginx would leave open. Restrict it in web.nginx, and remove the rule."
       fi
     done
     exit

@@ -63,6 +63,7 @@ export const SIZES = [
 export const NODE_SIZES = SIZES.filter(({ memory }) => memory >= 2048);
 
 export const catalogRoutes: Routes = {
+  "GET /v2/account": () => [200, { account: { droplet_limit: world.dropletLimit } }],
   "GET /v2/sizes": () => page("sizes", SIZES),
   "GET /v2/kubernetes/options": () => [
     200,

@@ -1,7 +1,7 @@
 // /v2/kubernetes/clusters
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { isEmpty, isPlainObject, pickBy } from "lodash";
+import { isEmpty, isPlainObject, pickBy, sumBy } from "lodash";
 import semver from "semver";
 import { z } from "zod";
 import { NODE_SIZES, REGIONS } from "./catalog";
@@ -58,6 +58,16 @@ function refuseNamesake({ node_pools }: Cluster, pool: Pool): void {
   refuseIf(isTaken, "a node pool with this name already exists");
 }
 
+/** The pool counts at its largest, and the others as they are. */
+function checkDropletLimit({ node_pools }: Cluster, pool: Pool): void {
+  const others = sumBy(
+    node_pools.filter(({ id }) => id !== pool.id),
+    "count",
+  );
+  const most = pool.auto_scale ? (pool.max_nodes ?? 0) : pool.count;
+  refuseIf(others + most > world.dropletLimit, "this would exceed your droplet limit");
+}
+
 function addPool(cluster: Cluster, asked: z.infer<typeof newPool>): Pool {
   const size = NODE_SIZES.find(({ slug }) => slug === asked.size);
   refuseIf(!size?.regions.includes(cluster.region), `invalid droplet size ${asked.size} for region ${cluster.region}`);
@@ -67,6 +77,7 @@ function addPool(cluster: Cluster, asked: z.infer<typeof newPool>): Pool {
   );
   const pool = checkedPool({ ...asked, id: randomUUID(), nodes: [] }, cluster.id);
   refuseNamesake(cluster, pool);
+  checkDropletLimit(cluster, pool);
   cluster.node_pools.push(pool);
   return pool;
 }
@@ -195,6 +206,10 @@ export const clusterRoutes: Routes = {
   [`PUT ${CLUSTERS}/*/node_pools/*`]: (request) => {
     const changed = checkedPool({ ...poolOf(request), ...poolChanges.parse(request.body) }, changeable(request).id);
     refuseNamesake(clusterOf(request), changed);
+    const before = poolOf(request);
+    if (changed.count > before.count || Number(changed.max_nodes) > Number(before.max_nodes)) {
+      checkDropletLimit(clusterOf(request), changed);
+    }
     return [202, { node_pool: Object.assign(poolOf(request), changed) }];
   },
   [`DELETE ${CLUSTERS}/*/node_pools/*`]: (request) => {

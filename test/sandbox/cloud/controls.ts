@@ -4,6 +4,7 @@ import { z } from "zod";
 import { resize, upgrade } from "./cluster-api";
 import { issue } from "./edge-api";
 import { pushFolder } from "./registry";
+import { ageAlerts, checks, sent } from "./uptime";
 import { world } from "./world";
 
 const slug = z.string().regex(/^\d+\.\d+\.\d+-do\.\d+$/);
@@ -21,6 +22,7 @@ function control<Args>(usage: string, schema: z.ZodType<Args>, run: (args: Args)
 export const controls: Record<string, (args: string[]) => Promise<unknown>> = {
   advance: control("advance 8d", z.tuple([z.string().regex(/^\d+[smhd]$/)]), ([time]) => {
     const passed = ms(time as ms.StringValue);
+    ageAlerts(passed);
     for (const token of world.tokens.values()) token.expires -= passed;
     for (const item of [...world.volumes, ...world.snapshots]) {
       item.created_at = new Date(Date.parse(item.created_at) - passed).toISOString();
@@ -39,7 +41,14 @@ export const controls: Record<string, (args: string[]) => Promise<unknown>> = {
     volumes: world.volumes,
     snapshots: world.snapshots,
     loadBalancers: world.loadBalancers,
+    ...(checks.length > 0 && { uptimeChecks: checks }),
   })),
+  alerts: control("alerts", none, () => sent.splice(0)),
+  verify: control("verify EMAIL...", z.array(z.string()), (emails) => void world.verifiedEmails.push(...emails)),
+  limit: control("limit DROPLETS", z.tuple([count]), ([limit]) => void (world.dropletLimit = limit)),
+  scopes: control("scopes TOKEN SCOPE...", z.tuple([z.string()]).rest(z.string()), ([token, ...scopes]) => {
+    world.scopedTokens[token] = scopes;
+  }),
   fail: control(
     "fail STATUS|hang TIMES [TEXT]",
     z.tuple([z.union([z.literal("hang"), z.coerce.number().min(400).max(599)]), count]).rest(z.string()),

@@ -2,9 +2,11 @@
 import { randomUUID } from "node:crypto";
 import type net from "node:net";
 import type { core, discovery } from "@pulumi/kubernetes/types/output";
+import { without } from "lodash";
 import type { Cluster } from "./cluster-models";
 import { forward, type Backend } from "./forwarding";
 import { list, routeOf, send } from "./kubernetes";
+import { found, pageOf, type ApiRequest, type Routes } from "./routes";
 import { world, type LoadBalancer } from "./world";
 
 const FINALIZER = "service.kubernetes.io/load-balancer-cleanup";
@@ -25,13 +27,15 @@ export async function syncLoadBalancers(cluster: Cluster): Promise<void> {
       continue;
     }
     if (!balancer) {
-      balancer = { ...settingsOf(service), id: randomUUID(), ip: `127.0.2.${nextAddress++}`, cluster_id: cluster.id };
+      const addresses = { ip: `127.0.2.${nextAddress}`, ipv6: `2001:db8::${nextAddress++}` };
+      const name = `a${metadata.uid.replaceAll("-", "")}`.slice(0, 32);
+      balancer = { ...settingsOf(service), ...addresses, id: randomUUID(), name, cluster_id: cluster.id };
       world.loadBalancers.push(balancer);
       await patch({ metadata: { finalizers: [FINALIZER], annotations: { [ID]: balancer.id } } });
     }
     await serve(Object.assign(balancer, settingsOf(service)), service);
     if (status.loadBalancer.ingress?.[0]?.ip !== balancer.ip) {
-      await patch({ status: { loadBalancer: { ingress: [{ ip: balancer.ip }] } } }, "/status");
+      await patch({ status: { loadBalancer: { ingress: [{ ip: balancer.ip }, { ip: balancer.ipv6 }] } } }, "/status");
     }
   }
 }
@@ -44,7 +48,10 @@ export function closeDeletedBalancers(): void {
   }
 }
 
-function settingsOf({ metadata, spec }: core.v1.Service): Omit<LoadBalancer, "id" | "ip" | "cluster_id"> {
+function settingsOf({
+  metadata,
+  spec,
+}: core.v1.Service): Omit<LoadBalancer, "id" | "name" | "ip" | "ipv6" | "cluster_id"> {
   const annotation = (name: string): string | undefined =>
     metadata.annotations?.[`service.beta.kubernetes.io/do-loadbalancer-${name}`];
   const type = annotation("type") ?? "REGIONAL_NETWORK";
@@ -85,3 +92,19 @@ async function serve(balancer: LoadBalancer, { metadata, spec }: core.v1.Service
   );
   listeners.set(balancer.id, { servers, layout, backends });
 }
+
+const asAnswered = (balancer: LoadBalancer) => ({
+  ...balancer,
+  status: "active",
+  droplet_ids: balancer.cluster_id === world.cluster?.id ? [1] : [],
+});
+const balancerOf = ({ params }: ApiRequest) => found(world.loadBalancers.find(({ id }) => id === params[0]));
+
+export const loadBalancerRoutes: Routes = {
+  "GET /v2/load_balancers": (request) => pageOf(request, "load_balancers", world.loadBalancers.map(asAnswered)),
+  "GET /v2/load_balancers/*": (request) => [200, { load_balancer: asAnswered(balancerOf(request)) }],
+  "DELETE /v2/load_balancers/*": (request) => {
+    world.loadBalancers = without(world.loadBalancers, balancerOf(request));
+    return [204];
+  },
+};

@@ -5,6 +5,7 @@ import execa from "execa";
 import { isEqual, mapValues, pickBy } from "lodash";
 import type { Cluster, Pool } from "./cluster-models";
 import { inSandbox, list, routeOf, send } from "./kubernetes";
+import { syncSystemPods } from "./system-pods";
 
 const POOL_ID = "doks.digitalocean.com/node-pool-id";
 const MOST_KUBELETS = 6;
@@ -32,6 +33,7 @@ export async function syncNodes(cluster: Cluster | undefined): Promise<void> {
   if (nodes.filter(isReady).length < kubelets) return;
   const owners = assign(nodes, pools);
   for (const [index, node] of nodes.entries()) await join(node, owners[index], cluster?.region);
+  await syncSystemPods(nodes, owners);
   for (const node of starting) node.status.state = "running";
 
   for (const pool of pools.filter(({ id }) => drainingSince.has(id))) {
@@ -58,7 +60,8 @@ async function drain(nodes: core.v1.Node[]): Promise<boolean> {
   for (const { metadata } of nodes) await send("PATCH", routeOf("nodes", metadata), { spec: { unschedulable: true } });
   const pods = (await list<core.v1.Pod>("/api/v1/pods")).filter(
     ({ metadata, spec }) =>
-      nodes.some((node) => node.metadata.name === spec.nodeName) && metadata.ownerReferences?.[0].kind !== "DaemonSet",
+      nodes.some((node) => node.metadata.name === spec.nodeName) &&
+      !["DaemonSet", "Node"].includes(metadata.ownerReferences?.[0].kind),
   );
   for (const { metadata } of pods) {
     const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name: metadata.name } };

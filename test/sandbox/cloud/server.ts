@@ -8,10 +8,13 @@ import { clusterRoutes } from "./cluster-api";
 import { controls } from "./controls";
 import { edgeRoutes } from "./edge-api";
 import { openServiceAddress } from "./endpoint";
+import { loadBalancerRoutes } from "./load-balancers";
 import { reconcileForever } from "./reconcile";
 import { ApiError, found, page, type Routes } from "./routes";
+import { scopeOf } from "./scopes";
 import { snapshotRoutes } from "./snapshots";
 import { tagRoutes } from "./tags";
+import { probeForever, uptimeRoutes } from "./uptime";
 import { volumeRoutes } from "./volumes";
 import { API_URL, OTHER_TEAM_TOKEN, world } from "./world";
 
@@ -22,6 +25,8 @@ const routes: Routes = {
   ...volumeRoutes,
   ...snapshotRoutes,
   ...tagRoutes,
+  ...loadBalancerRoutes,
+  ...uptimeRoutes,
   "POST /sandbox/control": async ({ body }) => {
     const [name = "", ...args] = z.array(z.string()).parse(body);
     if (!Object.hasOwn(controls, name)) throw new Error(`usage: cloud ${Object.keys(controls).join("|")}`);
@@ -36,6 +41,9 @@ const routes: Routes = {
 };
 
 const isOfOtherTeam = ({ headers }: http.IncomingMessage) => headers.authorization === `Bearer ${OTHER_TEAM_TOKEN}`;
+
+const scopesOf = ({ headers }: http.IncomingMessage): string[] | undefined =>
+  world.scopedTokens[headers.authorization?.replace("Bearer ", "") ?? ""];
 
 /** It finds every list empty, and nothing by its id. */
 function answerOtherTeam(method: string | undefined, { pathname }: URL): [number, object] {
@@ -53,8 +61,12 @@ async function admit(request: http.IncomingMessage): Promise<void> {
     while (world.fault === fault) await new Promise((resolve) => setTimeout(resolve, 200));
     throw new ApiError(504, "Gateway Timeout");
   }
-  if (request.headers.authorization !== `Bearer ${world.accountToken}` && !isOfOtherTeam(request)) {
+  const scopes = scopesOf(request);
+  if (request.headers.authorization !== `Bearer ${world.accountToken}` && !isOfOtherTeam(request) && !scopes) {
     throw new ApiError(401, "Unable to authenticate you");
+  }
+  if (scopes && !scopes.includes(scopeOf(request.method ?? "", new URL(request.url ?? "", API_URL).pathname))) {
+    throw new ApiError(403, "You are not authorized to perform this operation");
   }
 }
 
@@ -64,6 +76,9 @@ async function answer(request: http.IncomingMessage): Promise<[number, object?]>
   if (!url.pathname.startsWith("/sandbox/")) await admit(request);
   if (isOfOtherTeam(request) && !Object.hasOwn(catalogRoutes, `GET ${url.pathname}`)) {
     return answerOtherTeam(request.method, url);
+  }
+  if (url.pathname === "/v2/snapshots" && scopesOf(request)?.includes("block_storage_snapshot:read") === false) {
+    return page("snapshots", []);
   }
   const match = (route: string) =>
     new RegExp(`^${route.replaceAll("*", "([^/]+)")}$`).exec(`${request.method} ${url.pathname}`);
@@ -84,10 +99,15 @@ http
       // On a busy machine, a kept connection could be closed just as it is used again.
       .then(([status, body]) =>
         response
-          .writeHead(status, { "content-type": "application/json", connection: "close" })
+          .writeHead(status, {
+            "content-type": "application/json",
+            connection: "close",
+            ...(status === 429 && { "retry-after": "3" }),
+          })
           .end(body && JSON.stringify(body)),
       );
   })
   .listen(Number(port), hostname);
 openServiceAddress();
 void reconcileForever();
+void probeForever();

@@ -32,7 +32,10 @@ export interface Snapshot {
 
 export interface LoadBalancer {
   id: string;
+  name: string;
   ip: string;
+  /** Nothing listens there. */
+  ipv6: string;
   type: string;
   size_unit: number;
   redirect_http_to_https: boolean;
@@ -67,6 +70,11 @@ export interface Fault {
 
 interface World {
   accountToken: string;
+  /** More tokens of the same team, each with its scopes. */
+  scopedTokens: Record<string, string[]>;
+  dropletLimit: number;
+  /** The addresses that alerts may go to. */
+  verifiedEmails: string[];
   versions: string[];
   /** Cluster tokens, with the time at which each ends. */
   tokens: Map<string, { clusterId: string; expires: number }>;
@@ -90,6 +98,9 @@ interface World {
 
 export const world: World = {
   accountToken: FIRST_TOKEN,
+  scopedTokens: {},
+  dropletLimit: 25,
+  verifiedEmails: ["ops@example.com"],
   versions: ["1.36.1-do.0", "1.35.5-do.1", "1.34.8-do.2"],
   tokens: new Map(),
   volumes: [],

@@ -3,10 +3,10 @@ import { Metadata } from "@grpc/grpc-js";
 import { PluginInfo } from "@pulumi/pulumi/proto/plugin_pb";
 import { ResourceProviderService } from "@pulumi/pulumi/proto/provider_grpc_pb";
 import * as messages from "@pulumi/pulumi/proto/provider_pb";
+import { BinaryWriter } from "google-protobuf";
 import { Any } from "google-protobuf/google/protobuf/any_pb";
 import { Empty } from "google-protobuf/google/protobuf/empty_pb";
 import { Struct, type JavaScriptValue } from "google-protobuf/google/protobuf/struct_pb";
-import { BinaryWriter } from "google-protobuf";
 import { get, isEmpty } from "lodash";
 import { devDependencies } from "../../../package.json";
 import { servePlugin, unary } from "../plugin";
@@ -16,12 +16,15 @@ import { certificate, dnsRecord } from "./edge";
 import { lookups } from "./lookups";
 import { nodePool } from "./node-pool";
 import { CreatedInPart, inputsOf, plan, type Props, type ResourceKind } from "./plan";
+import { uptimeAlert, uptimeCheck } from "./uptime";
 
 const KINDS: Record<string, ResourceKind> = {
   KubernetesCluster: cluster,
   KubernetesNodePool: nodePool,
   Certificate: certificate,
   DnsRecord: dnsRecord,
+  UptimeCheck: uptimeCheck,
+  UptimeAlert: uptimeAlert,
 };
 
 function supported<T>(table: Record<string, T>, token: string): T {

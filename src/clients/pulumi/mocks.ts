@@ -1,0 +1,49 @@
+// A project's tests may run the program on Pulumi's runtime mocks, which have no state and no cluster behind them.
+// They stand for the DigitalOcean account by answering the provider's functions.
+import * as digitalocean from "@pulumi/digitalocean";
+import * as pulumi from "@pulumi/pulumi";
+import { z } from "zod";
+import { systemClock } from "../clock";
+import type { DigitalOceanApi } from "../digitalocean/api";
+import { ApiError, NOT_FOUND } from "../errors";
+import type { Clients } from "../types";
+import { EMPTY_STATE } from "./state";
+
+const notFound = (): Promise<never> => Promise.reject(new ApiError(NOT_FOUND, "not found"));
+const none = (): Promise<never[]> => Promise.resolve([]);
+
+async function itemsAt(path: string): Promise<unknown[]> {
+  const name = new URLSearchParams(path.split("?")[1]).get("name") ?? "";
+  if (path === "domains") return (await digitalocean.getDomains()).domains;
+  if (path.startsWith("certificates")) {
+    return [{ name, dns_names: (await digitalocean.getCertificate({ name })).domains }];
+  }
+  if (path === "kubernetes/clusters") {
+    const { existing } = new pulumi.Config("doks-nginx").requireObject<{ existing: string }>("cluster");
+    return [await digitalocean.getKubernetesCluster({ name: existing })];
+  }
+  if (path !== "sizes") return [];
+  return (await digitalocean.getSizes()).sizes.map((size) => ({ ...size, price_monthly: size.priceMonthly }));
+}
+
+const account: DigitalOceanApi = {
+  list: async (path, _field, item) => z.array(item).parse(await itemsAt(path)),
+  async call(_method, path) {
+    if (path !== "kubernetes/options") return notFound();
+    const { validVersions } = await digitalocean.getKubernetesVersions();
+    return { options: { versions: validVersions.map((slug) => ({ slug })) } };
+  },
+};
+
+export const ON_MOCKS: Clients = {
+  exportOwnStack: () => Promise.resolve(EMPTY_STATE),
+  identifyOwnStack: () => Promise.resolve({ backend: "", organization: "", project: "", stack: "" }),
+  clock: systemClock,
+  digitalOcean: () => account,
+  kubernetes: () => ({
+    objects: () => ({ read: notFound, list: none, create: notFound, patch: notFound, delete: notFound }),
+    evict: notFound,
+    log: notFound,
+    exec: notFound,
+  }),
+};

@@ -1,0 +1,54 @@
+// A rate limit, a 5xx and a dropped connection all pass by themselves. Every call that we make is safe to repeat.
+import type { Clock } from "./clock";
+import type { DigitalOceanApi } from "./digitalocean/api";
+import { ApiError, NO_ANSWER, TOO_MANY_REQUESTS } from "./errors";
+import type { KubernetesApi } from "./kubernetes/api";
+
+/** DigitalOcean's rate limit counts by the minute. */
+const LONGEST_PAUSE_SECONDS = 65;
+
+function attemptsFor({ status }: ApiError, final: readonly number[]): number {
+  if (final.includes(status)) return 1;
+  // A silence has cost its whole time limit already, and behind a firewall it lasts.
+  if (status === NO_ANSWER) return 2;
+  return status === TOO_MANY_REQUESTS || status >= 500 ? 5 : 1;
+}
+
+function retrying<Args extends unknown[], Result>(
+  clock: Clock,
+  call: (...args: Args) => Promise<Result>,
+  final: readonly number[] = [],
+): (...args: Args) => Promise<Result> {
+  return async (...args) => {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await call(...args);
+      } catch (failure) {
+        if (!(failure instanceof ApiError) || attempt >= attemptsFor(failure, final)) throw failure;
+        await clock.sleep(1000 * Math.min(failure.retryAfterSeconds ?? 2 ** (attempt - 1), LONGEST_PAUSE_SECONDS));
+      }
+    }
+  };
+}
+
+export const retryingDigitalOcean = (api: DigitalOceanApi, clock: Clock): DigitalOceanApi => ({
+  call: retrying(clock, api.call.bind(api)),
+  list: (path, field, item) => retrying(clock, () => api.list(path, field, item))(),
+});
+
+export const retryingKubernetes = (api: KubernetesApi, clock: Clock): KubernetesApi => ({
+  objects(kind, namespace) {
+    const objects = api.objects(kind, namespace);
+    return {
+      read: retrying(clock, objects.read.bind(objects)),
+      list: retrying(clock, objects.list.bind(objects)),
+      create: retrying(clock, objects.create.bind(objects)),
+      patch: retrying(clock, objects.patch.bind(objects)),
+      delete: retrying(clock, objects.delete.bind(objects)),
+    };
+  },
+  // Here a 429 is a disruption budget's answer.
+  evict: retrying(clock, api.evict.bind(api), [TOO_MANY_REQUESTS]),
+  log: retrying(clock, api.log.bind(api)),
+  exec: api.exec.bind(api),
+});

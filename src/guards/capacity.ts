@@ -1,0 +1,68 @@
+// Whether the account may have the nodes, and whether they hold the pods beside DOKS's own. What runs already is not refused.
+import { sumBy } from "lodash";
+import type { DigitalOceanApi } from "../clients/digitalocean/api";
+import { readDropletLimit } from "../clients/digitalocean/look-ups";
+import { ifFound } from "../clients/errors";
+import { error, warning, type Finding } from "../common/findings";
+import { millicores } from "../common/quantities";
+import { messageOf } from "../common/values";
+import { roomBesideSystemPods, SYSTEM_MILLICORES } from "../config/rules/placement";
+import { mostNodes, type Settings } from "../config/schema";
+import type { Deployed } from "../deployed";
+import type { PoolSettings } from "../deployed/provider-outputs";
+
+function deployedNodes({ cluster, pools }: Deployed): number {
+  const all: (PoolSettings | undefined)[] = [
+    cluster?.settings.nodePool,
+    ...[...pools.values()].map(({ settings }) => settings),
+  ];
+  return sumBy(all, (pool) =>
+    pool?.autoScale ? Number(pool.maxNodes) : pool?.nodeCount || pool?.actualNodeCount || 0,
+  );
+}
+
+/** DigitalOcean counts an autoscaled pool at its largest. It is asked only by a run that wants more nodes. */
+export async function checkDropletLimit(
+  cloud: DigitalOceanApi,
+  { cluster }: Settings,
+  deployed: Deployed,
+): Promise<Finding[]> {
+  const nodes = mostNodes(cluster);
+  if (cluster.existing || cluster.importId || nodes <= deployedNodes(deployed)) return [];
+  const key = "cluster.nodePool";
+  try {
+    const limit = await ifFound(readDropletLimit(cloud));
+    if (limit === undefined || nodes <= limit) return [];
+    const fix = "Lower maxNodes or nodeCount, or ask DigitalOcean for a higher limit in your team's settings.";
+    return [
+      error(
+        "droplet-limit",
+        key,
+        `the pools may reach ${nodes} nodes, and the account may have ${limit} Droplets. ${fix}`,
+      ),
+    ];
+  } catch (failure) {
+    return [
+      warning(
+        "droplet-limit",
+        key,
+        `cannot tell whether the account may have ${nodes} Droplets. ${messageOf(failure)}`,
+      ),
+    ];
+  }
+}
+
+export function* checkRoomForPods(settings: Settings, deployed: Deployed): Iterable<Finding> {
+  const { replicas, resources } = settings.web;
+  const room = settings.cluster.existing ? undefined : roomBesideSystemPods(settings);
+  if (room === undefined || replicas <= room) return;
+
+  const { reserved, daemonSets, dns } = SYSTEM_MILLICORES;
+  const share = `DOKS takes about ${reserved + daemonSets}m of each node's CPU, and ${dns}m for DNS`;
+  const text = `${replicas} pods of ${resources.requests.cpu} CPU may stay Pending: ${share}, so the pools hold ${room}. Add nodes or a bigger pool, or lower web.resources.requests.cpu.`;
+  const runsAlready =
+    replicas <= (deployed.web?.settings.replicas ?? 0) &&
+    millicores(resources.requests.cpu) <= millicores(deployed.published?.cpuRequest ?? "") &&
+    mostNodes(settings.cluster) >= deployedNodes(deployed);
+  yield (runsAlready ? warning : error)("pods-cannot-run", "web.replicas", text);
+}

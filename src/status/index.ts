@@ -1,0 +1,152 @@
+// `status`: whether the site is well, and if not, why and what to do. It changes nothing, and runs no preview.
+import { lowerCase, uniq } from "lodash";
+import { presenceOf } from "../cluster/presence";
+import type { Code } from "../common/codes";
+import { error, format, type Finding } from "../common/findings";
+import { messageOf } from "../common/values";
+import { count } from "../common/wording";
+import { asDeployed, type Stack } from "../deployed/stack";
+import { readHealth, whyDown } from "../health/read";
+import { untaggedVolumes } from "../health/untagged-volumes";
+import { checkCertificate, checkLoadBalancer, urlOf, visitSite } from "./address";
+import { checkBackups, listKeptStorage, listOrphanedLoadBalancers } from "./backups";
+import { checkNodes, checkPods, checkResize } from "./pods";
+import type { Section } from "./section";
+
+/** Scripts match on these words. */
+type Verdict = "well" | "needs attention" | "down" | "unknown" | "not deployed";
+
+type Checks = Record<string, (() => Promise<Section<unknown>>) | undefined | false | "">;
+
+const MOST_PROBLEMS = 6;
+
+/** Runs the checks at once. One that fails stops no other, and is named as not seen. */
+async function run(checks: Checks): Promise<{ sections: Map<string, Section<unknown>>; unseen: Map<string, string> }> {
+  const wanted = Object.entries(checks).flatMap(([name, check]) => (check ? { name, check } : []));
+  const results = await Promise.all(
+    wanted.map(async ({ name, check }) => ({ name, result: await check().catch(messageOf) })),
+  );
+  return {
+    sections: new Map(results.flatMap(({ name, result }) => (typeof result === "string" ? [] : [[name, result]]))),
+    unseen: new Map(results.flatMap(({ name, result }) => (typeof result === "string" ? [[name, result]] : []))),
+  };
+}
+
+/** Tells whether the site is well. */
+export async function status(stack: Stack, { json = false }): Promise<boolean> {
+  const { deployed, terminal } = stack;
+  const url = urlOf(stack);
+  const site = stack.statefulSet && asDeployed(stack);
+  const health = site && readHealth(site.statefulSet);
+  const { cluster, servedCertificate } = deployed;
+
+  const { sections, unseen } = await run({
+    address: url && (() => visitSite(stack, url)),
+    loadBalancer: site && url && (() => checkLoadBalancer(site)),
+    certificate: servedCertificate && (() => checkCertificate(stack, servedCertificate)),
+    pods: site && health && (async () => checkPods(site, await health)),
+    nodes: site && (() => checkNodes(site)),
+    resize: site && cluster?.isManaged && (() => checkResize(site, cluster.id)),
+    backups: site && (() => checkBackups(site)),
+    volumeTags: site && (async () => ({ facts: null, lines: [], problems: await untaggedVolumes(site) })),
+    billedStorage: !site && (() => listKeptStorage(stack)),
+    billedLoadBalancers: !site && (() => listOrphanedLoadBalancers(stack)),
+  });
+  const problems = [...sections.values()].flatMap((section) => section.problems ?? []);
+  if (unseen.has("pods")) problems.unshift(...(await checkCluster(stack)));
+  const lines = [...sections.values()].flatMap((section) => section.lines);
+  if (!site && cluster?.isManaged) lines.unshift(["Still billed", `the cluster ${cluster.settings.name}`]);
+
+  // What is wrong behind the address says more than the address does.
+  const cause = (await health?.then(whyDown, () => undefined)) ?? causeIn(problems);
+  const verdict = verdictOf({ isDeployed: site !== undefined, cause, problems, sawPods: !unseen.has("pods") });
+  const summary = summaryOf(stack.name, verdict, cause, problems.length, unseen.size > 0);
+
+  if (json) {
+    const facts = Object.fromEntries([...sections].map(([name, { facts }]) => [name, facts ?? undefined]));
+    const listed = problems.map(({ code, key, text }) => ({ code, subject: key, text }));
+    terminal.log(
+      JSON.stringify(
+        { well: verdict === "well", verdict, summary, ...facts, problems: listed, unseen: Object.fromEntries(unseen) },
+        null,
+        2,
+      ),
+    );
+  } else {
+    terminal.log(
+      [[summary], asTable(lines), asList(problems), asUnseen(unseen)]
+        .filter((part) => part.length > 0)
+        .map((part) => part.join("\n"))
+        .join("\n\n"),
+    );
+  }
+  return verdict === "well";
+}
+
+/** Only DigitalOcean can tell a cluster that is gone from one that does not answer. */
+async function checkCluster({ cloud, deployed }: Stack): Promise<Finding[]> {
+  const id = deployed.web?.clusterId ?? "";
+  const presence = await presenceOf(cloud, id, deployed.lastCluster?.vpcUuid);
+  if (presence === "gone") {
+    return [error("cluster-gone", "cluster", `${id} is gone. Run \`pulumi preview\` for the steps.`)];
+  }
+  if (presence !== "gone with its VPC") return [];
+  return [
+    error(
+      "other-team",
+      "cluster",
+      `the token sees neither ${id} nor its VPC, so it may be another team's. Check DIGITALOCEAN_TOKEN.`,
+    ),
+  ];
+}
+
+/** Undefined unless the site is down. */
+function causeIn(problems: readonly Finding[]): string | undefined {
+  const find = (code: Code): Finding | undefined => problems.find((problem) => problem.code === code);
+  const down = find("cluster-gone") ?? find("site-down");
+  const { key, text } = (down?.key === "address" && find("load-balancer-gone")) || down || {};
+  return text && `${key}: ${text.split(/\.( |$)/)[0]}`;
+}
+
+function verdictOf(seen: { isDeployed: boolean; cause?: string; problems: Finding[]; sawPods: boolean }): Verdict {
+  if (!seen.isDeployed) return "not deployed";
+  if (seen.cause) return "down";
+  if (!seen.sawPods) return "unknown";
+  return seen.problems.length > 0 ? "needs attention" : "well";
+}
+
+function summaryOf(
+  name: string,
+  verdict: Verdict,
+  cause: string | undefined,
+  problems: number,
+  isPartial: boolean,
+): string {
+  const texts: Record<Verdict, string> = {
+    well: `is well${isPartial ? ", as far as it could be seen" : ""}`,
+    "needs attention": `is up, but has ${count(problems, "problem")}`,
+    down: `is down: ${cause?.replace(/\.$/, "")}`,
+    unknown: "may or may not be well: its pods could not be seen",
+    "not deployed": "is not deployed",
+  };
+  return `${name} ${texts[verdict]}.`;
+}
+
+function asTable(lines: Section<unknown>["lines"]): string[] {
+  const width = Math.max(...lines.map(([label]) => label.length));
+  return lines.map(([label, text]) => `${label.padEnd(width)}  ${text}`);
+}
+
+function asList(problems: readonly Finding[]): string[] {
+  const more =
+    problems.length > MOST_PROBLEMS ? [`- ${problems.length - MOST_PROBLEMS} more, which --json lists.`] : [];
+  return [...problems.slice(0, MOST_PROBLEMS).map((problem) => `- ${format(problem)}`), ...more];
+}
+
+/** One line for each cause, since a cluster that does not answer hides many things. */
+function asUnseen(unseen: ReadonlyMap<string, string>): string[] {
+  return uniq([...unseen.values()]).map((why) => {
+    const names = [...unseen].filter(([, itsWhy]) => itsWhy === why).map(([name]) => lowerCase(name));
+    return `Not seen: ${names.join(", ")}. ${why}`;
+  });
+}

@@ -1,0 +1,32 @@
+// Annotations that change whenever the pod template does. They tell before the first resource whether a run rolls the pods.
+import { createHash } from "node:crypto";
+import * as pulumi from "@pulumi/pulumi";
+import { cloneDeepWith, pick, pickBy } from "lodash";
+import { isSet } from "../common/values";
+import type { WebConfig } from "../config/schema";
+import type { Additions } from "./additions";
+import { settingsFiles } from "./config-maps";
+import { podTemplate, type ContentArgs } from "./pod";
+
+export const OWN_HASH = "doks-nginx/template";
+export const ADDITIONS_HASH = "doks-nginx/additions";
+
+/** An output may be a secret, or unknown as yet. */
+export const withoutOutputs = (value: unknown): unknown =>
+  cloneDeepWith(value, (inner) => (pulumi.Output.isInstance(inner) || inner instanceof Promise ? "output" : undefined));
+
+const hashOf = (value: unknown): string =>
+  createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 16);
+
+export function templateHashes(
+  web: WebConfig,
+  content: ContentArgs | undefined,
+  additions: Additions,
+): Record<string, string> {
+  const own = podTemplate(web, { labels: web.labels, volumes: [], content, additions: {}, hashes: {} });
+  const added = pickBy(pick(additions, "sidecars", "env", "volumes", "mounts", "annotations"), isSet);
+  return {
+    [OWN_HASH]: hashOf([own, settingsFiles(web.nginx)]),
+    ...(isSet(added) && { [ADDITIONS_HASH]: hashOf(withoutOutputs(added)) }),
+  };
+}

@@ -36,7 +36,8 @@ const claimSizes = async () =>
 
 async function drainNodeOfFirstPod() {
   const { nodeName } = (await pods())[0].spec;
-  await kubectl("drain", nodeName);
+  // As --ignore-daemonsets does on DOKS.
+  await kubectl("drain", nodeName, "--pod-selector=sandbox!=system");
   await rolledOut();
   expect((await pods()).map(({ spec }) => spec.nodeName)).not.toContain(nodeName);
   await kubectl("uncordon", nodeName);

@@ -18,7 +18,6 @@ type Job = ItemOf<typeof JOB>;
 /** The name is fixed, so that a second run follows the first one's job, and starts no other beside it. */
 const JOB_NAME = `${BACKUP}-now`;
 const NOT_STARTED = 400;
-const CLOCK_SKEW_MS = 60_000;
 
 const hasEnded = (job: Job): boolean => hasCondition(job, "Complete") || hasCondition(job, "Failed");
 
@@ -40,13 +39,14 @@ export async function takeBackup(anyStack: Stack): Promise<void> {
     health.pods.map(({ ordinal }) => ordinal),
     claims.map(({ ordinal }) => ordinal),
   );
-  const asked = new Date(stack.clock.now());
-  const { job, isOwn } = await runJob(stack, cronJob);
-  let missed = await withoutBackupSince(isOwn ? job.metadata.creationTimestamp : asked, ordinals, statefulSet);
+  // One that DigitalOcean has taken already does not hold the files as they are now.
+  const earlier = (await readBackupObjects(statefulSet)).objects.filter(({ id }) => id).map(({ name }) => name);
+  const isOwn = await runJob(stack, cronJob);
+  let missed = await withoutNewBackup(earlier, ordinals, statefulSet);
   if (missed.length > 0 && !isOwn) {
     terminal.log("That backup is from before this command. Taking another.");
-    const next = await runJob(stack, cronJob);
-    missed = await withoutBackupSince(next.job.metadata.creationTimestamp, ordinals, statefulSet);
+    await runJob(stack, cronJob);
+    missed = await withoutNewBackup(earlier, ordinals, statefulSet);
   }
   if (missed.length > 0) {
     throw new Error(`No backup was taken of ${missed.join(", ")}. To see why: ${commandLine("status", name)}`);
@@ -54,8 +54,8 @@ export async function takeBackup(anyStack: Stack): Promise<void> {
   terminal.log(`The backup is ready. To list all: ${commandLine("backups", name)}`);
 }
 
-/** Starts the job unless one runs already, and follows it to its end. */
-async function runJob(stack: DeployedStack, cronJob: ItemOf<typeof CRON_JOB>): Promise<{ job: Job; isOwn: boolean }> {
+/** Starts the job unless one runs already, and follows it to its end. Tells whether it has started it. */
+async function runJob(stack: DeployedStack, cronJob: ItemOf<typeof CRON_JOB>): Promise<boolean> {
   const jobs = stack.kubernetes.objects(JOB, stack.statefulSet.namespace);
   const remove = (job: Job): Promise<void> => ignoring([NOT_FOUND, CONFLICT], jobs.delete(JOB_NAME, job.metadata.uid));
   const earlier = await ifFound(jobs.read(JOB_NAME));
@@ -67,15 +67,17 @@ async function runJob(stack: DeployedStack, cronJob: ItemOf<typeof CRON_JOB>): P
   const job = await follow(stack);
   if (hasCondition(job, "Failed")) throw new Error("The backup has failed. Nothing is pruned after a failure.");
   await remove(job);
-  return { job, isOwn: job.metadata.uid !== earlier?.metadata.uid };
+  return job.metadata.uid !== earlier?.metadata.uid;
 }
 
 /** The job passes over a pod that has no bound claim. */
-async function withoutBackupSince(start: Date, ordinals: number[], statefulSet: StatefulSetClient): Promise<string[]> {
+async function withoutNewBackup(
+  earlier: string[],
+  ordinals: number[],
+  statefulSet: StatefulSetClient,
+): Promise<string[]> {
   const { objects } = await readBackupObjects(statefulSet);
-  // DigitalOcean's clock dates a snapshot, and another dates the start.
-  const since = start.getTime() - CLOCK_SKEW_MS;
-  const taken = objects.filter(({ isReady, createdAt }) => isReady && createdAt.getTime() >= since);
+  const taken = objects.filter(({ isReady, name }) => isReady && !earlier.includes(name));
   return ordinals
     .filter((ordinal) => !taken.some((one) => one.ordinal === ordinal))
     .map((ordinal) => podName(statefulSet, ordinal));

@@ -12,10 +12,11 @@ import { reloadAliases } from "./src/edge/reload-aliases";
 import { checkAdditions, createLock, planEdit, readCatalog, reconcileRejectedUpdate, reportDrift } from "./src/guards";
 import { checkSiteAfterRollout } from "./src/health/after-rollout";
 import type { ProgramOutputs } from "./src/outputs";
-import { releaseOf, uploadToRunningPod, uploadToStartingPods } from "./src/releases";
+import { forgetReleases, publishToRunningPods, publishToStartingPods, readRelease } from "./src/releases";
 import { createWeb } from "./src/web";
 import type * as extension from "./src/web/additions";
 import { connect } from "./src/web/connect";
+import { createDesired } from "./src/web/desired";
 import { growClaims } from "./src/web/grow-claims";
 import { createNamespace } from "./src/web/namespace";
 
@@ -23,7 +24,7 @@ import { createNamespace } from "./src/web/namespace";
 async function doksNginx({ extend }: doksNginx.Options = {}): Promise<ProgramOutputs> {
   // Whatever the stack file can be refused for is refused here, before the first resource.
   const config = readConfig({ isExtended: extend !== undefined });
-  const reading = Promise.all([readDeployed(config), readCatalog(config), releaseOf(config.folder)]);
+  const reading = Promise.all([readDeployed(config), readCatalog(config), readRelease(config.folder)]);
   const [deployed, catalog, release] = await reading;
   const plan = await planEdit(config, deployed, catalog, release);
 
@@ -33,36 +34,30 @@ async function doksNginx({ extend }: doksNginx.Options = {}): Promise<ProgramOut
   const handles = { cluster: cluster.resource, provider, namespace };
   const additions = extend ? await checkAdditions(config, plan, await extend(handles)) : {};
   const connection = connect(config.web, kubeconfig);
-  const beforeRollout = uploadToRunningPod(connection, config.web, release);
-  const web = createWeb(config, { cluster, provider, namespace, additions, beforeRollout, ...plan.web });
+  const desired = createDesired(config.web, handles, additions, release);
+  const beforeRollout = publishToRunningPods(connection, config.web, desired, plan.folder);
+  const web = createWeb(config, { cluster, provider, namespace, additions, desired, beforeRollout, ...plan.web });
   const edge = plan.edge && createEdge(plan.edge, web, provider);
   const alerts = edge ? createAlerts(config, edge) : [];
   const backups = createBackups(config.web, web, provider, connection);
 
-  const resources = [
-    ...cluster.resources,
-    provider,
-    ...web.resources,
-    ...(edge?.resources ?? []),
-    ...alerts,
-    ...backups,
-  ];
+  const resources = [cluster.resources, provider, web.resources, edge?.resources ?? [], alerts, backups].flat();
   createLock(config, plan, cluster, resources);
   reportDrift(config, plan, cluster, resources);
 
   // What `up` does outside Pulumi's resources: before the rollout, during it and after it. A preview does none of it.
+  const checkSite = (): Promise<void> => checkSiteAfterRollout(connection, config, plan.surviving, web);
   await awaitSteps([
     reconcileRejectedUpdate(config, plan, cluster),
-    beforeRollout,
-    uploadToStartingPods(connection, config.web, web, release),
-    growClaims(connection, config.web, web),
+    publishToStartingPods(beforeRollout, web.rollout, checkSite),
+    growClaims(connection, config.web, desired, web),
     reloadAliases(connection, config.web, web),
     tagVolumesAfterRollout(connection, config, web),
-    checkSiteAfterRollout(connection, config, plan.surviving, web),
+    forgetReleases(connection, plan.leavesFolder, web.rollout),
   ]);
 
   const monthlyCostUsd = estimateCost(config, plan.surviving, catalog.sizes);
-  const optional = { ...edge?.outputs, ...(monthlyCostUsd && { monthlyCostUsd }) };
+  const optional = { ...desired.outputs, ...edge?.outputs, ...(monthlyCostUsd && { monthlyCostUsd }) };
   return { ...cluster.outputs, kubeconfig: sharedKubeconfig, ...web.outputs, ...optional };
 }
 

@@ -2,10 +2,10 @@
 
 /** Each of these may import itself and those after it. */
 const LAYERS = [
-  ...["cli", "status", "resize", "report", "guards", "cost"],
+  ...["cli", "status", "releases/commands", "resize", "report", "guards", "cost"],
   // The backups' commands read the pods' health, and the rest of health/ reads the backups.
   ...["health/(?!read|diagnose)[^/]+", "backups", "health/(read|diagnose)"],
-  ...["deployed", "edge", "web", "cluster", "config", "releases", "nginx", "clients", "common"],
+  ...["deployed", "edge", "web", "cluster", "config", "releases/(?!commands)[^/]+", "nginx", "clients", "common"],
 ];
 
 const upwards = LAYERS.slice(1).map((layer, index) => ({

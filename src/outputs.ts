@@ -25,6 +25,8 @@ export const outputsSchema = z.object({
   loadBalancerId: z.string().optional(),
   /** Absent without `web.loadBalancer.hostname`. */
   hostname: z.string().optional(),
+  /** The id of the folder that `up` last published. Absent unless `web.content` is a folder. */
+  release: z.string().optional(),
   /** Absent when the token may not read prices. */
   monthlyCostUsd: z.object({ min: z.number(), max: z.number() }).optional(),
 });

@@ -9,9 +9,6 @@ import type { World } from "./memory/world";
 import { Account } from "./mocks/account";
 import { deploy, useClients } from "./mocks/deploy";
 
-// The site's files are no part of these days.
-jest.mock("../src/releases/delivery");
-
 const EDIT = { nginx: "expires 1h;" };
 
 async function withDown(replicas: number, ...names: string[]) {

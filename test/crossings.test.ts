@@ -1,12 +1,16 @@
-// The commands' crossings as a property: edits, backups, restores, resizes, losses, kills and API errors, in any order.
+// The commands' crossings as a property: edits, releases, rollbacks, backups, restores, resizes, losses, kills and API errors, in any order.
 import fc from "fast-check";
 import { range } from "lodash";
 import { restore } from "../src/backups/restore";
 import { takeBackup } from "../src/backups/take";
 import { ApiError } from "../src/clients/errors";
+import { DESIRED } from "../src/common/names";
 import type { Stack } from "../src/deployed/stack";
+import { rollback } from "../src/releases/commands/rollback";
 import { resize } from "../src/resize";
 import { breakPods, declared, previewing, worldWith } from "./memory/commands";
+import { checkLinks, idOf, publishing } from "./memory/folders";
+import { argumentsOf, siteOf } from "./memory/releases";
 import type { World } from "./memory/world";
 import { histories, type Trouble, type Turn } from "./mocks/crossings";
 
@@ -37,6 +41,7 @@ class Player {
     for (const name of this.files) {
       if (!disks.some((files) => files[name])) throw new Error(`The last copy of ${name} is deleted.`);
     }
+    checkLinks(this.world);
     const isServing = this.world.serving().length > 0;
     const hasSeveral = kubernetes.all("StatefulSet")[0].spec.replicas > 1;
     if (this.wasServing && !isServing && hasSeveral && !this.isLosing) throw new Error("The last pod is stopped.");
@@ -60,7 +65,7 @@ class Player {
 
   private async command(
     name: string,
-    procedure: (stack: Stack) => Promise<unknown>,
+    procedure: ((stack: Stack) => Promise<unknown>) | { folder: string },
     trouble: Trouble = {},
     option = 0,
   ) {
@@ -71,7 +76,10 @@ class Player {
     }
     this.world.advance(11);
     const onChoose = (options: readonly string[]) => option % options.length;
-    const outcome = await this.world.run(procedure, { killAfter: trouble.killAfter, onCall, onChoose });
+    const options = { killAfter: trouble.killAfter, onCall, onChoose };
+    const outcome = await ("folder" in procedure
+      ? publishing(this.world, procedure.folder, options)
+      : this.world.run(procedure, options));
     this.count(`${name} ${outcome.ending}`);
     return outcome.ending === "done" ? outcome : undefined;
   }
@@ -92,6 +100,18 @@ class Player {
       const { error } = await previewing(world, web);
       this.count(error ? "edit refused" : "edit done");
       if (!error) world.up(await declared((this.web = web)));
+    } else if (turn.does === "release" || turn.does === "rollback") {
+      const folder = `folder ${turn.number}`;
+      if (turn.number === 4) world.brokenReleases.add(await idOf(folder));
+      const procedure =
+        turn.does === "release" ? { folder } : (stack: Stack) => rollback(stack, { acrossSettings: true });
+      const done = await this.command(turn.does, procedure, turn.trouble);
+      const said = /(?:The release|rolled back from \w+ to) (\w+)/.exec(
+        done?.output.split("no pod.").at(-1) ?? "",
+      )?.[1];
+      const { settings } = kubernetes.find("ConfigMap", DESIRED).data;
+      const pods = world.serving().filter((pod) => argumentsOf(pod)[1] === settings);
+      for (const pod of done ? pods : []) expect(siteOf(world, pod).current).toBe(said ?? (await idOf(folder)));
     } else if (turn.does === "backup") {
       const started = world.now;
       if (await this.command("backup", takeBackup, turn.trouble)) {
@@ -131,7 +151,7 @@ class Player {
   }
 }
 
-test("no last copy is deleted, no last pod is stopped, and exit code 0 means that it is done", async () => {
+test("no last copy is deleted, no last pod is stopped, no link breaks, and exit code 0 means that it is done", async () => {
   const seen: Record<string, number> = {};
   async function live(history: Turn[]) {
     const player = new Player(await worldWith(SITE), seen);
@@ -143,7 +163,7 @@ test("no last copy is deleted, no last pod is stopped, and exit code 0 means tha
     numRuns: Number(CROSSINGS_RUNS),
   });
 
-  const endings = ["backup", "restore", "resize"].flatMap((name) =>
+  const endings = ["release", "rollback", "backup", "restore", "resize"].flatMap((name) =>
     ["done", "failed", "killed"].map((ending) => `${name} ${ending}`),
   );
   expect(Object.keys(seen).sort()).toEqual([...endings, "edit done", "edit refused"].sort());

@@ -45,6 +45,17 @@ export function describeContract(api: KubernetesApi, eventually: (check: () => P
       expect((await configMaps.read("taken")).data).toEqual({ a: "third" });
     });
 
+    test("answers 409 to a patch of an earlier resourceVersion, and holds a Lease", async () => {
+      const leases = api.objects(kinds.LEASE, NAMESPACE);
+      await leases.create("held", { spec: { holderIdentity: "first" } });
+      const { resourceVersion } = (await leases.read("held")).metadata;
+      const take = (holderIdentity: string) =>
+        leases.patch("held", { metadata: { resourceVersion }, spec: { holderIdentity } });
+      await take("second");
+      await expect(take("third")).rejects.toMatchObject(refusal(409));
+      expect((await leases.read("held")).spec.holderIdentity).toBe("second");
+    });
+
     test("merges a patch, in which null removes a field, and lists by label", async () => {
       await configMaps.create("merged", { metadata: { labels: { one: "1", two: "2" } }, data: { a: "a", b: "b" } });
       await configMaps.patch("merged", { data: { a: null, c: "c" } });

@@ -90,8 +90,9 @@ test("any config either parses, or gives errors that name its keys", () => {
     fc.property(fc.array(entry, { maxLength: 6 }), (entries) => {
       const raw = entries.reduce((config, [key, value]) => set(config, key, structuredClone(value)), {});
       const { settings, findings } = parseSettings(JSON.parse(JSON.stringify(raw)));
-      for (const { key, text } of findings)
+      for (const { key, text } of findings) {
         expect(`${key}: ${text}`).toMatch(/^(protect|cluster|web|slackWebhookUrl)[^]*: \S[^]{10}/);
+      }
       // What parses is clean: reading it again changes nothing.
       if (findings.length === 0) {
         const again = parseSettings(JSON.parse(JSON.stringify(settings)));

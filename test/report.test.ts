@@ -238,12 +238,7 @@ test("an unreachable cluster hides no alarm", () => {
   expect(verdict({ unreachable: "why", steps: [step("delete", "Namespace")] })).toBe("**destroys data**");
 });
 
-const newFolder = step(
-  "update",
-  "StatefulSet",
-  { new: { inputs: { spec: { template: { metadata: { annotations: { "doks-nginx/release": "new" } } } } } } },
-  "web",
-);
+const newFolder = step("update", "ConfigMap", { new: { inputs: { data: { release: "new" } } } }, "desired");
 
 test("users' text stays inside code, and secrets stay out", () => {
   const hostile = "`@everyone`\n```\r</details> | <img> hunter22 dop_v1_abc";
@@ -369,7 +364,7 @@ describe("in a workflow", () => {
     },
   );
 
-  test.each(["preview", "drift"])("%s.yml fetches the files that Git LFS holds", (name) => {
+  test.each(["preview", "drift", "deploy"])("%s.yml fetches the files that Git LFS holds", (name) => {
     const [checkout] = YAML.parse(fs.readFileSync(`.github/workflows/${name}.yml`, "utf8")).jobs[name].steps;
     expect(checkout.with.lfs).toBe(true);
   });
@@ -402,7 +397,7 @@ describe("in a workflow", () => {
   });
 
   test.each(fs.readdirSync(".github/workflows"))(
-    "%s pins its actions, and shows secrets only to the step that previews",
+    "%s pins its actions, and shows secrets only to the step that runs Pulumi",
     (file) => {
       const workflow = YAML.parse(fs.readFileSync(`.github/workflows/${file}`, "utf8"));
       expect(JSON.stringify(workflow.on)).not.toContain("pull_request_target");
@@ -412,7 +407,7 @@ describe("in a workflow", () => {
           if (uses) expect(uses).toMatch(/@[0-9a-f]{40}$/);
           if (JSON.stringify(env ?? {}).includes("secrets.")) {
             expect([run, job.environment]).toEqual([
-              expect.stringMatching(/^npm run --silent (preview|drift) /),
+              expect.stringMatching(/^(npm run --silent (preview|drift)|pulumi up) /m),
               expect.any(String),
             ]);
           }

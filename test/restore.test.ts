@@ -248,7 +248,7 @@ test("a plan that another restore overtakes before the answer is made anew", asy
   expect(onConfirm).toHaveBeenCalledTimes(2);
 });
 
-test("of two restores at once, the later takes over at any step, and the pod gets that one's backup", async () => {
+test("a restore that stalls at any step loses its Lease to another, and the pod gets that one's backup", async () => {
   const steps = await atEveryStep(async (overtakeAt) => {
     const world = await damaged(ONE);
     world.files(0).mine = "wanted";
@@ -337,6 +337,6 @@ test("the trial mounts no volume that a project has added, since another node ma
   await succeeds(backingUp(world));
   await restoring(world, {}, { killAfter: /create Pod/ });
   const { spec } = world.kubernetes.find("Pod", "doks-nginx-restore");
-  expect(spec.volumes.map(({ name }: Json) => name)).toEqual(["settings", "edge", "www"]);
+  expect(spec.volumes.map(({ name }: Json) => name)).toEqual(["settings", "edge", "doks-nginx-live", "www"]);
   expect(JSON.stringify(spec)).not.toContain("uploads");
 });

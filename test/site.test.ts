@@ -5,8 +5,8 @@ import { gzipSync } from "node:zlib";
 import execa from "execa";
 import { mapValues } from "lodash";
 import { getFileInfo } from "prettier";
+import { readRelease } from "../src/releases";
 import { readFolder } from "../src/releases/folder";
-import { releaseOf } from "../src/releases/release";
 import { checkRoom } from "../src/releases/room";
 import { deploy, meddled } from "./mocks/deploy";
 
@@ -131,9 +131,9 @@ describe("web.content as a folder", () => {
     ["id_ed25519", "-----BEGIN OPENSSH PRIVATE KEY-----\nb3Bl\n", "private key"],
   ])("refuses %s by its bytes, unless an empty line says that they are meant", async (name, text, cause) => {
     write(name, text);
-    await expect(releaseOf(siteOf())).rejects.toThrow(new RegExp(`"${name}" .*${cause}.*content-refused`));
+    await expect(readRelease(siteOf())).rejects.toThrow(new RegExp(`"${name}" .*${cause}.*content-refused`));
     write(name, `\n${text}`);
-    await releaseOf(siteOf());
+    await readRelease(siteOf());
   });
 
   test("names a rules file that it leaves out, and refuses a guard that misses a compressed copy", async () => {
@@ -153,10 +153,10 @@ describe("web.content as a folder", () => {
   test("refuses a .gz file that does not hold the file beside it", async () => {
     fs.writeFileSync(at("index.html.gz"), gzipSync("x"));
     write("alone.tar.gz");
-    await releaseOf(siteOf());
+    await readRelease(siteOf());
     for (const stale of [gzipSync("y"), "x"]) {
       fs.writeFileSync(at("index.html.gz"), stale);
-      await expect(releaseOf(siteOf())).rejects.toThrow('"index.html.gz" does not hold "index.html"');
+      await expect(readRelease(siteOf())).rejects.toThrow('"index.html.gz" does not hold "index.html"');
     }
   });
 
@@ -185,7 +185,7 @@ describe("web.content as a folder", () => {
   );
 
   test("has an id that follows its names and bytes, and nothing else", async () => {
-    const id = async () => (await releaseOf(siteOf()))!.id;
+    const id = async () => (await readRelease(siteOf()))!.id;
     write("a", "12");
     write("b", "3");
     const ids = [await id()];
@@ -215,6 +215,16 @@ describe("web.content as a folder", () => {
       /storage to (\w+)/.exec([...checkRoom(site, mebibytes, storageClass)][0]?.text ?? "")?.[1];
     expect(sizeAskedFor(1024)).toBe(size);
     expect(sizeAskedFor(parseInt(size ?? "1") * 1024)).toBeUndefined();
+  });
+
+  test("may be anywhere in the project's Git repository, but not round the project", async () => {
+    const infra = path.join(project, "infra");
+    fs.mkdirSync(infra);
+    const codesOf = (folder: string) =>
+      readFolder({ program: infra, project: infra }, folder).findings.map(({ code }) => code);
+    expect(codesOf("../site")).toEqual(["content-refused"]);
+    await execa("git", ["init"], { cwd: project });
+    expect(["../site", "..", "../.git", "../.."].map(codesOf)).toEqual([[], ...Array(3).fill(["content-refused"])]);
   });
 
   test("refuses a folder that is missing, empty, outside the project, or the project itself", () => {

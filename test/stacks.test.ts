@@ -59,7 +59,7 @@ describe.each(["dev", "prod"])("the %s stack", (stack) => {
 test("every Kubernetes resource has the cluster's provider, and the default provider is off", async () => {
   const { resources, one } = await deploy({ config: { web: { loadBalancer: true, content: "docs/consumer" } } });
   const providers = resources.filter(({ type }) => type.startsWith("kubernetes:")).map(({ provider }) => provider);
-  expect(providers).toEqual(Array(12).fill(expect.stringContaining("pulumi:providers:kubernetes::cluster")));
+  expect(providers).toEqual(Array(13).fill(expect.stringContaining("pulumi:providers:kubernetes::cluster")));
   expect(one("kubernetes").inputs.clusterIdentifier).toBe(CLUSTER_ID);
   expect(pulumi.runtime.isRpcSecret(one("kubernetes").inputs.kubeconfig)).toBe(true);
   expect(YAML.parse(fs.readFileSync("Pulumi.yaml", "utf8"))).toMatchObject({

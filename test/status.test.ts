@@ -124,7 +124,7 @@ test("it says what it could not see, and calls no site well whose pods it has no
   expect(await statusOf(world, false, refusing(/^(list|read) [A-Z]/))).toEqual({
     isWell: false,
     output: expect.stringMatching(
-      /^prod may or may not be well[^]*answers 200[^]*Not seen: load balancer, pods, nodes/,
+      /^prod may or may not be well[^]*answers 200[^]*Not seen: load balancer, release, pods, nodes/,
     ),
   });
 });

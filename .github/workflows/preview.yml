@@ -1,7 +1,9 @@
 name: Preview
 
 # Never pull_request_target: a preview runs the pull request's code.
-on: pull_request
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, labeled]
 
 permissions: {}
 
@@ -70,6 +72,8 @@ jobs:
         # Naming the shell turns on pipefail.
         shell: bash
         env:
+          # A label such as most-files-removed says that this release is meant.
+          DOKS_NGINX_ALLOW: ${{ join(github.event.pull_request.labels.*.name) }}
           DIGITALOCEAN_TOKEN: ${{ secrets.DIGITALOCEAN_TOKEN }}
           PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
           PULUMI_BACKEND_URL: ${{ secrets.PULUMI_BACKEND_URL }}

@@ -17,7 +17,7 @@ import {
   type Snapshot,
 } from "./snapshots";
 import { isSameOwner, ownerOf, readVolumeTags, type Owner, type OwnerTag, type VolumeTags } from "./volume-tags";
-import { backs, claimsOf, listVolumes, wasClaimedBySite, type Claim, type Volume } from "./volumes";
+import { backs, listVolumes, wasClaimedBySite, type Claim, type Volume } from "./volumes";
 
 export interface Source {
   /** DigitalOcean's id. For a backup that it has not taken yet, the name of the VolumeSnapshot. */
@@ -65,7 +65,7 @@ export interface AccountView {
 export async function viewCluster(statefulSet: StatefulSetClient): Promise<ClusterView> {
   const [cronJob, claims, backups, persistentVolumes] = await Promise.all([
     ifFound(statefulSet.kubernetes.objects(CRON_JOB, statefulSet.namespace).read(BACKUP)),
-    claimsOf(statefulSet),
+    statefulSet.claims(),
     readBackupObjects(statefulSet),
     statefulSet.kubernetes.objects(PERSISTENT_VOLUME).list(),
   ]);

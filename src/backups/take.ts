@@ -11,7 +11,7 @@ import { asDeployed, type DeployedStack, type Stack } from "../deployed/stack";
 import { readHealth, unfinishedRestore } from "../health/read";
 import { BACKUP, JOB_MINUTES } from "./names";
 import { readBackupObjects } from "./snapshots";
-import { claimsOf, tagVolumesOrWarn } from "./volumes";
+import { tagVolumesOrWarn } from "./volumes";
 
 type Job = ItemOf<typeof JOB>;
 
@@ -29,7 +29,7 @@ export async function takeBackup(anyStack: Stack): Promise<void> {
   const health = await readHealth(statefulSet);
   // Its pod may be between two volumes.
   for (const finding of unfinishedRestore(health, name)) throw new Error(`${format(finding)}\nNo backup was taken.`);
-  const claims = await claimsOf(statefulSet);
+  const claims = await statefulSet.claims();
   if (!claims.some(({ status }) => status.phase === "Bound")) {
     throw new Error(`The site of ${name} has no volume to back up.`);
   }

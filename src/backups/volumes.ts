@@ -40,19 +40,11 @@ export function fileSystemOf({ parameters }: ItemOf<typeof STORAGE_CLASS>): stri
 }
 
 /** Those that are kept from earlier replicas too. */
-export async function claimsOf({ kubernetes, namespace, name }: StatefulSetClient): Promise<Claim[]> {
-  const claims = await kubernetes.objects(VOLUME_CLAIM, namespace).list();
-  return claims.flatMap((claim) => {
-    const owner = ownerOfClaim(claim.metadata.name);
-    return owner?.name === name ? [{ ...claim, ordinal: owner.ordinal }] : [];
-  });
-}
-
 /** Records in tags which volume each of the site's claims has. */
 export async function tagVolumes(statefulSet: StatefulSetClient, cloud: DigitalOceanApi, owner: Owner): Promise<void> {
   const { kubernetes, namespace } = statefulSet;
   const [claims, persistentVolumes, classes, volumes, { objects, others }] = await Promise.all([
-    claimsOf(statefulSet),
+    statefulSet.claims(),
     kubernetes.objects(PERSISTENT_VOLUME).list(),
     kubernetes.objects(STORAGE_CLASS).list(),
     listVolumes(cloud),

@@ -7,6 +7,8 @@ import type { Request } from "../backups/restore/journal";
 import { takeBackup } from "../backups/take";
 import { messageOf } from "../common/values";
 import { openStack, type Stack } from "../deployed/stack";
+import { listReleases } from "../releases/commands/list";
+import { rollback, type RollbackRequest } from "../releases/commands/rollback";
 import { resize } from "../resize";
 import { status } from "../status";
 import { EXIT, Stop } from "./exit";
@@ -36,7 +38,7 @@ function podChoice(text: string): number | "all" {
 function refuseLostFlags(_program: Command, { options }: Command): void {
   // npx has a --yes of its own.
   const flags = options.map((option) => option.name()).filter((flag) => flag !== "yes");
-  const lost = flags.find((flag) => process.env[`npm_config_${flag}`] !== undefined);
+  const lost = flags.find((flag) => process.env[`npm_config_${flag.replace("-", "_")}`] !== undefined);
   if (lost) throw new Stop(EXIT.usage, `npm has kept --${lost} for itself. Put -- before the stack's name.`);
 }
 
@@ -50,7 +52,7 @@ const program = new Command("doks-nginx")
 const command = (name: string, description: string): Command =>
   program.command(name).description(description).argument("<stack>", "the stack's name, such as prod", stackName);
 
-interface Options extends Request {
+interface Options extends Request, RollbackRequest {
   readonly json?: boolean;
   readonly yes?: boolean;
 }
@@ -66,6 +68,14 @@ command("status", "Say whether the site is well, and if not, why and what to do.
   });
 command("preview", "Report what `pulumi up` would do to the site, and what it would cost.").action(preview);
 command("drift", "Fail if the cloud differs from the code, a pod is down or a backup is overdue.").action(drift);
+command("releases", "List the kept releases of the site's folder, with the newest first.")
+  .option("--json", "print a list of { id, createdAt, live } and more")
+  .action(async (name: string, options: Options) => listReleases(await open(name), options));
+command("rollback", "Make an earlier release live, with no restart and no upload.")
+  .option("--to <id>", "an id from `releases` (default: the one before the live one)")
+  .option("--across-settings", "serve it under today's settings, although it came with others")
+  .option(...YES)
+  .action(async (name: string, options: Options) => rollback(await open(name, options.yes), options));
 command("backup", "Take a backup of each volume now, and wait until it is ready.").action(async (name: string) =>
   takeBackup(await open(name)),
 );

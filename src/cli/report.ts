@@ -59,7 +59,7 @@ async function look(name: string, ...flags: string[]): Promise<Preview> {
   return {
     ...report,
     ...running,
-    content: hasNewFiles && !running.unreachable ? await compareContent(stack, before) : undefined,
+    content: hasNewFiles && !running.unreachable ? await compareContent(stack) : undefined,
   };
 }
 

@@ -24,8 +24,12 @@ export const selectorOf = ({ name }: Named): Record<string, string> => ({
   "app.kubernetes.io/instance": name,
 });
 
-/** In place of the id of the release whose assets may linger. publish.sh names these too. */
-export const LINGERING = { none: "none", asOnTheVolume: "kept" };
+/** In place of the id of the release whose assets may linger. */
+export const NO_LINGERING = "none";
+
+/** The ConfigMaps with the release that `pulumi up` wants, and with the one that the pods serve. */
+export const DESIRED = "doks-nginx-desired";
+export const LIVE = "doks-nginx-live";
 
 /** Of a restore's own objects, such as the ConfigMap with its journal. backups/job/loop.cjs names it too. */
 export const RESTORE = "doks-nginx-restore";

@@ -15,4 +15,6 @@ export function ageOf(time: Date, now: number): string {
 export const count = (amount: number, noun: string): string =>
   `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
 
+export const inMegabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(bytes < 1e5 ? 3 : 1)} MB`;
+
 export const inUtc = (time: Date): string => `${time.toISOString().slice(0, 16).replace("T", " ")} UTC`;

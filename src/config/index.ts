@@ -85,6 +85,9 @@ function readContent(read: Parsed["read"]): { folder?: Folder; findings: Finding
     const text = `the folder ${show(name)} has no ${fallback}. Name a page in it.`;
     findings.push(error("conflicting-keys", "web.fallback", text));
   }
+  if (!fallback && !paths.has("index.html")) {
+    findings.push(warning("no-index-page", "web.content", `${show(name)} has no index.html, so / may answer 403.`));
+  }
   const copy = exposedCompressedCopy(read(["web.nginx"])?.web.nginx ?? "", paths);
   if (copy) {
     const text = `it restricts ${show(copy.slice(0, -3))}, but not ${show(copy)}, which holds the same. Restrict that too, or delete it.`;

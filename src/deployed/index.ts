@@ -74,12 +74,16 @@ export interface PendingDelete extends ObjectRef {
   readonly key: "namespace" | "name" | "serviceName";
 }
 
-/** What the pod template has. */
+/** What the pod template has, and the ConfigMap `desired`. */
 export interface Published {
   /** Undefined for the starter page. */
   readonly release?: string;
-  /** The release whose assets may linger. */
-  readonly lingering: string;
+  /** For an image: the release whose assets may linger. */
+  readonly lingering?: string;
+  /** Undefined unless this version has published a folder. */
+  readonly folder?: { readonly files: number; readonly hasHomePage: boolean };
+  /** The size that a run may have grown the claims to, before its rollout. */
+  readonly storage?: string;
   readonly fallback?: string;
   readonly annotations: Readonly<Record<string, unknown>>;
   /** Of the nginx container. */

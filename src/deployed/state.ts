@@ -27,6 +27,7 @@ const PROVIDER = "pulumi:providers:kubernetes::cluster";
 const NAMESPACE = "kubernetes:core/v1:Namespace::web";
 const STATEFUL_SET = "kubernetes:apps/v1:StatefulSet::web";
 const BACKUPS = "kubernetes:batch/v1:CronJob::backup";
+const DESIRED = "kubernetes:core/v1:ConfigMap::desired";
 const EDGE = "kubernetes:core/v1:ConfigMap::edge";
 const CERTIFICATE = "digitalocean:index/certificate:Certificate::site";
 const UPTIME_CHECK = "digitalocean:index/uptimeCheck:UptimeCheck::site";
@@ -114,7 +115,7 @@ export function deployedIn({ resources, pending_operations }: State): Deployed {
     servedCertificate: textAt(find(LOAD_BALANCER)?.inputs, CERTIFICATE_NAME),
     aliases: find(LOAD_BALANCER) && aliasesIn(textAt(find(EDGE)?.inputs, ["data", "edge.conf"]) ?? ""),
     backups: backups && backupsIn(backups),
-    published: statefulSet && publishedBy(statefulSet, resources),
+    published: statefulSet && publishedBy(statefulSet, resources, find(DESIRED)),
     lastCluster: [find(LOCK), stack].map((one) => lastCluster.safeParse(one?.outputs).data).find(Boolean),
     recordIds: resources.filter((resource) => typeOf(resource) === TYPES.record).flatMap(({ id }) => id ?? []),
     pendingDeletes: pendingDeletesIn(resources),

@@ -1,9 +1,11 @@
 // The guards that must look at the cluster's own objects. Each asks only in the runs where the answer matters.
-import { isMatch } from "lodash";
+import { isMatch, maxBy } from "lodash";
 import { ifFound } from "../clients/errors";
 import { NAMESPACE, SERVICE, STATEFUL_SET, STORAGE_CLASS, VOLUME_CLAIM } from "../clients/kubernetes/kinds";
+import { StatefulSetClient } from "../clients/kubernetes/stateful-set";
 import { warnOrThrow } from "../clients/pulumi/diagnostics";
 import { error, warning, type Finding } from "../common/findings";
+import { mebibytes } from "../common/quantities";
 import { messageOf } from "../common/values";
 import type { WebConfig } from "../config/schema";
 import { mistypedClass } from "../config/storage-classes";
@@ -29,6 +31,22 @@ export async function withLiveReplicas(
     warnOrThrow([warning("cluster-unreachable", "web.replicas", text)]);
     return deployed;
   }
+}
+
+/** A release grows the claims before Pulumi does, so a run that failed may have left them larger than the state says. */
+export async function withLiveClaimSize(
+  { storage }: WebConfig,
+  deployed: Deployed,
+  target?: TargetCluster,
+): Promise<Deployed> {
+  const { web, published } = deployed;
+  const { namespace = "", name, storage: recorded } = web?.settings ?? {};
+  const isSettled = storage === recorded && storage === (published?.storage ?? storage);
+  if (isSettled || !web || !name || !recorded || web.clusterId !== target?.id) return deployed;
+  // If the cluster does not answer, it is left to refuse a claim that would shrink.
+  const claims = await new StatefulSetClient(target.kubernetes, namespace, name).claims().catch(() => []);
+  const largest = maxBy([recorded, ...claims.map(({ spec }) => spec.resources.requests.storage)], mebibytes);
+  return { ...deployed, web: { ...web, settings: { ...web.settings, storage: largest } } };
 }
 
 /** The provider would take a namespace over with all that is in it, and delete it with the stack. */

@@ -10,7 +10,6 @@ import {
   type Snapshot,
 } from "../backups/snapshots";
 import { podsOf } from "../backups/take";
-import { claimsOf } from "../backups/volumes";
 import { FORBIDDEN, ifFound, ignoring } from "../clients/errors";
 import { lastWarningEvent } from "../clients/kubernetes/events";
 import { CRON_JOB, hasCondition, JOB, type ItemOf } from "../clients/kubernetes/kinds";
@@ -29,7 +28,7 @@ export async function overdueBackups({
   const cronJob = await ifFound(statefulSet.kubernetes.objects(CRON_JOB, statefulSet.namespace).read(BACKUP));
   // The preview shows that it is missing.
   if (!cronJob) return [];
-  const [claims, { objects }] = await Promise.all([claimsOf(statefulSet), readBackupObjects(statefulSet)]);
+  const [claims, { objects }] = await Promise.all([statefulSet.claims(), readBackupObjects(statefulSet)]);
   // The cluster does not notice a snapshot that someone deletes at DigitalOcean. A token may lack the scope to ask there.
   const snapshots = await ignoring([FORBIDDEN], listSnapshots(cloud));
   const ids = snapshots?.map(({ id }) => id);

@@ -5,8 +5,10 @@ import { ifFound } from "../clients/errors";
 import { CONFIG_MAP, POD } from "../clients/kubernetes/kinds";
 import type { StatefulSetClient, WebPod } from "../clients/kubernetes/stateful-set";
 import { error, type Finding } from "../common/findings";
-import { podName, RESTORE, selectorOf } from "../common/names";
+import { DESIRED, podName, RESTORE, selectorOf } from "../common/names";
 import { commandLine, inUtc } from "../common/wording";
+import { isRolledBack, readLive, type Live } from "../releases/live";
+import { notesOn } from "../releases/notes";
 import { diagnose, type Diagnosis } from "./diagnose";
 
 export interface PodHealth {
@@ -25,6 +27,8 @@ export interface Health {
   readonly annotations?: Readonly<Record<string, string>>;
   /** One for each replica. */
   readonly pods: readonly PodHealth[];
+  /** Undefined unless the pod template is for a folder, and this version has deployed it. */
+  readonly release?: { readonly desired: Readonly<Record<string, string>>; readonly live?: Live };
   /** A restore that runs now, or was cut short. `flags` go on with it. */
   readonly restore?: { readonly startedAt: Date; readonly flags: readonly string[] };
 }
@@ -36,10 +40,12 @@ const journal = z.object({
 
 export async function readHealth(statefulSet: StatefulSetClient): Promise<Health> {
   const { kubernetes, namespace } = statefulSet;
-  const [live, all, restore] = await Promise.all([
+  const [live, all, restore, desired, record] = await Promise.all([
     statefulSet.read(),
     kubernetes.objects(POD, namespace).list(selectorOf(statefulSet)),
     ifFound(kubernetes.objects(CONFIG_MAP, namespace).read(RESTORE)),
+    ifFound(kubernetes.objects(CONFIG_MAP, namespace).read(DESIRED)),
+    readLive(statefulSet),
   ]);
   const isObserved = live?.status.observedGeneration === live?.metadata.generation;
 
@@ -54,6 +60,7 @@ export async function readHealth(statefulSet: StatefulSetClient): Promise<Health
   return {
     annotations: live?.spec.template.metadata.annotations,
     pods: await Promise.all(pods),
+    release: desired?.data.release ? { desired: desired.data, live: record } : undefined,
     restore: restore && restoreIn(restore.data.restore),
   };
 }
@@ -114,8 +121,28 @@ export function* unfinishedRollout({ pods }: Health): Iterable<Finding> {
   yield error("rollout-unfinished", "rollout", `it has still to replace ${outdated.join(", ")}. ${fix}`);
 }
 
+export function* releaseProblems({ release }: Health, stack: string): Iterable<Finding> {
+  if (!release) return;
+  const { desired, live } = release;
+  const unfinished = (text: string, command = "`pulumi up`"): Finding =>
+    error("release-unfinished", "release", `${text}. Unless it still runs, finish it: ${command}`);
+  if (live && live.step !== "done") {
+    const served = {
+      add: `visitors get ${live.from}`,
+      swap: `visitors may still get ${live.from}`,
+      drop: "visitors get it",
+    };
+    const command = isRolledBack(live) ? commandLine("rollback", stack, "--to", live.to) : undefined;
+    yield unfinished(`${live.to} is at the step ${live.step}, and ${served[live.step]}`, command);
+  } else if (live?.published !== desired.release || live.settings !== desired.settings) {
+    yield unfinished(`${desired.release} is not published${live ? `, and visitors get ${live.to}` : ""}`);
+  }
+  if (live) yield* notesOn(live, stack);
+}
+
 export const problemsIn = (health: Health, stack: string): Finding[] => [
   ...podProblems(health),
+  ...releaseProblems(health, stack),
   ...unfinishedRestore(health, stack),
   ...unfinishedRollout(health),
 ];

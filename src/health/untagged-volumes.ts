@@ -1,5 +1,5 @@
 import { readVolumeTags } from "../backups/volume-tags";
-import { backs, claimsOf, listVolumes } from "../backups/volumes";
+import { backs, listVolumes } from "../backups/volumes";
 import { PERSISTENT_VOLUME } from "../clients/kubernetes/kinds";
 import { error, type Finding } from "../common/findings";
 import { podName } from "../common/names";
@@ -9,7 +9,7 @@ import type { DeployedStack } from "../deployed/stack";
 export async function untaggedVolumes({ statefulSet, cloud, deployed }: DeployedStack): Promise<Finding[]> {
   if (!deployed.backups && !deployed.web?.settings.storageClass?.endsWith("-retain")) return [];
   const [claims, persistentVolumes, volumes, { owners }] = await Promise.all([
-    claimsOf(statefulSet),
+    statefulSet.claims(),
     statefulSet.kubernetes.objects(PERSISTENT_VOLUME).list(),
     listVolumes(cloud),
     readVolumeTags(cloud),

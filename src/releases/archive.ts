@@ -1,45 +1,38 @@
-// A release as a gzipped tar stream. It is made as it is sent, so no size of site needs more memory or a temporary file.
+// Files of a release as a gzipped tar stream. It is made as it is sent, so no site needs more memory or a temporary file.
+import { createHash } from "node:crypto";
 import { pipeline, Readable } from "node:stream";
 import { createGzip } from "node:zlib";
 import type * as tarModule from "tar" with { "resolution-mode": "import" };
-import { chunksOf, dateOf, type FolderFile } from "./folder";
-import { batchesOfNames, startHash, type Release } from "./release";
+import { chunksOf, folderHasChanged, type Folder } from "./folder";
+import { mtimeOf, type HashedFile } from "./release";
 
 type Tar = Pick<typeof tarModule, "Header" | "Pax">;
 
 const BLOCK = 512;
 const BATCH_BYTES = 256 * 1024;
 
-/** `onProgress` hears how many of the site's bytes have been read. */
-export async function archiveOf(release: Release, onProgress: (bytes: number) => void): Promise<AsyncIterable<Buffer>> {
+export async function archiveOf(folder: Folder, files: Iterable<HashedFile>): Promise<AsyncIterable<Buffer>> {
   // Loaded only here, since most runs send nothing.
   const tar = await import("tar");
-  const entries = Readable.from(inBatches(entriesOf(tar, release, onProgress), BATCH_BYTES), { highWaterMark: 2 });
+  const entries = Readable.from(inBatches(entriesOf(tar, folder, files), BATCH_BYTES), { highWaterMark: 2 });
   // The fastest level still shrinks text to about a third. A failure reaches whoever reads the result.
   return pipeline(entries, createGzip({ level: 1, chunkSize: BATCH_BYTES }), () => undefined);
 }
 
-function* entriesOf(tar: Tar, { id, folder }: Release, onProgress: (bytes: number) => void): Iterable<Buffer> {
-  for (const [number, batch] of batchesOfNames(folder).entries()) {
-    const names = Buffer.from(batch);
-    yield* entry(tar, `names/${String(number).padStart(4, "0")}`, names.length, new Date(0), [names]);
-  }
-
-  const hash = startHash(folder);
+function* entriesOf(tar: Tar, folder: Folder, files: Iterable<HashedFile>): Iterable<Buffer> {
   const buffer = Buffer.allocUnsafe(BATCH_BYTES);
-  let bytes = 0;
-  function* contentsOf(file: FolderFile): Iterable<Buffer> {
+  function* contentsOf(file: HashedFile): Iterable<Buffer> {
+    const hash = createHash("sha256");
     for (const chunk of chunksOf(folder, file, buffer)) {
       hash.update(chunk);
-      onProgress((bytes += chunk.length));
       yield chunk;
     }
+    if (hash.digest("hex") !== file.hash) throw folderHasChanged(file.path);
   }
 
-  for (const file of folder.files) {
-    yield* entry(tar, `site/${file.path}`, file.size, dateOf(folder, file, buffer), contentsOf(file));
+  for (const file of files) {
+    yield* entry(tar, `./${file.path}`, file.size, new Date(mtimeOf(file) * 1000), contentsOf(file));
   }
-  if (hash.digest("hex") !== id) throw new Error("the folder has changed since this run began");
   yield Buffer.alloc(2 * BLOCK);
 }
 

@@ -1,10 +1,11 @@
 // Lists the folder form of `web.content`. Only names and bytes count, so every checkout gives the same result.
-import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import * as path from "node:path";
+import { xorBy } from "lodash";
 import { error, show, warning, type Finding } from "../common/findings";
 import { isMap, messageOf } from "../common/values";
 import { isRulesFile, refuseForeignAccessRule } from "./foreign-rules";
+import { repositoryOf } from "./git";
 
 export interface Folder {
   readonly root: string;
@@ -57,9 +58,6 @@ export function readFolder(bases: BaseFolders, name: string): { folder?: Folder;
     if (folder.files.length === 0) {
       throw new Error("it holds no file, so the site would be wiped. Build the site first, or remove the key.");
     }
-    if (!folder.files.some((file) => file.path === "index.html")) {
-      findings.push(warning("no-index-page", KEY, `${show(name)} has no index.html, so / may answer 403.`));
-    }
     for (const file of fs.readdirSync(root).filter(isRulesFile)) {
       findings.push(
         warning("rules-not-applied", KEY, `${file} is neither published nor applied. Write its rules in web.nginx.`),
@@ -84,9 +82,13 @@ function findFolders({ program, project }: BaseFolders, folder: string): string[
 /** A folder that holds the program or the stack files would publish them. */
 function checkPlace({ program, project }: BaseFolders, root: string): void {
   const bases = [program, project].map((base) => fs.realpathSync(base));
-  if (!bases.some((base) => contains(base, root)) || bases.some((base) => contains(root, base))) {
-    throw new Error("it must be a folder inside the project. Move the site to one, such as site/.");
+  const isInside = (base: string | undefined): boolean => base !== undefined && contains(base, root);
+  if (!(bases.some(isInside) || isInside(repositoryOf(project))) || bases.some((base) => contains(root, base))) {
+    throw new Error(
+      "it must be a folder inside the project or its Git repository. Move the site to one, such as site/.",
+    );
   }
+  if (root.split(path.sep).includes(".git")) throw new Error("it is Git's own folder. Name the site's.");
 }
 
 function listFiles(root: string): Folder {
@@ -153,7 +155,7 @@ export function* chunksOf({ root }: Folder, { path: name, size }: FolderFile, ch
   try {
     for (let left = size; left > 0;) {
       const count = fs.readSync(descriptor, chunk, 0, Math.min(left, chunk.length), null);
-      if (count === 0) throw new Error(`${show(name)} has changed since this run began.`);
+      if (count === 0) throw folderHasChanged(name);
       left -= count;
       yield chunk.subarray(0, count);
     }
@@ -162,11 +164,14 @@ export function* chunksOf({ root }: Folder, { path: name, size }: FolderFile, ch
   }
 }
 
-/** The mtime is 30 bits of the file's hash, so nginx's ETag follows the bytes. link.sh takes a later one for an edit. */
-export function dateOf(folder: Folder, file: FolderFile, buffer: Buffer): Date {
-  const hash = createHash("sha256");
-  for (const chunk of chunksOf(folder, file, buffer)) hash.update(chunk);
-  return new Date(Math.floor(hash.digest().readUInt32BE() / 4) * 1000);
+export class FolderHasChanged extends Error {}
+export const folderHasChanged = (name: string): Error =>
+  new FolderHasChanged(`The folder has changed since this run began, at ${show(name)}. Let the build finish first.`);
+
+/** A build that still runs may have added to the folder, or to a file, since it was read. */
+export function checkUnchanged({ root, files }: Folder): void {
+  const [other] = xorBy(files, listFiles(root).files, ({ path, size }) => `${size} ${path}`);
+  if (other) throw folderHasChanged(other.path);
 }
 
 /** Turns the file system's error into one that names the file and the cause. */

@@ -1,6 +1,7 @@
 import { readShippedFiles } from "../common/shipped-file";
 
-const SHIPPED = ["start.sh", "copy.sh", "publish.sh", "stage-image.sh", "stage-archive.sh", "link.sh", "starter.html"];
+const SCRIPTS = ["common", "start", "copy", "publish", "follow", "stage", "stage-image", "link"];
 
 /** The pod's end of a release, by file name. */
-export const podScripts = (): Record<string, string> => readShippedFiles(`${__dirname}/scripts`, SHIPPED);
+export const podScripts = (): Record<string, string> =>
+  readShippedFiles(`${__dirname}/scripts`, [...SCRIPTS.map((name) => `${name}.sh`), "starter.html"]);

@@ -1,56 +1,51 @@
-// A release is a folder under the hash of its names and bytes. Every checkout gives the same id, with no archive made.
-import { createHash, type Hash } from "node:crypto";
+// A release is a folder under the hash of its manifest. Only names and bytes count, so every checkout gives the same id.
+import { createHash } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
-import { chunk } from "lodash";
-import { refusal } from "../clients/pulumi/diagnostics";
-import { error } from "../common/findings";
-import { messageOf } from "../common/values";
 import { checkCompressed, checkStart } from "./check-files";
-import { chunksOf, SEPARATOR, type Folder } from "./folder";
+import { chunksOf, SEPARATOR, type Folder, type FolderFile } from "./folder";
 
 export interface Release {
   readonly id: string;
   readonly folder: Folder;
+  readonly files: readonly HashedFile[];
+}
+
+export interface HashedFile extends FolderFile {
+  readonly hash: string;
 }
 
 /** So that the program's look-ups go on meanwhile. */
 const BYTES_BETWEEN_PAUSES = 4_000_000;
 
-/** As many as fit on any command line. */
-const NAMES_PER_BATCH = 250;
+/** A path as the pod's lists have it. */
+export const listedPath = ({ path }: FolderFile): string => `./${path.replaceAll("\n", SEPARATOR)}`;
 
-/** The files' names, in batches for the pod's shell to split. It has no xargs to rely on: busybox 1.35's garbles long lists. */
-export function batchesOfNames({ files }: Folder): string[] {
-  return chunk(files, NAMES_PER_BATCH).map((batch) => batch.map(({ path }) => `./${path}${SEPARATOR}`).join(""));
+/** In the form that stage.sh reads. */
+export function manifestOf(files: readonly HashedFile[]): Buffer {
+  const lines = files.map((file) => Buffer.from(`${file.hash} ${file.size} ${listedPath(file)}`).toString("latin1"));
+  return Buffer.from(`${lines.sort().join("\n")}\n`, "latin1");
 }
 
-/** The id is the SHA-256 of the names, the sizes, and then the contents. stage-archive.sh computes the same in the pod. */
-export function startHash(folder: Folder): Hash {
-  const hash = createHash("sha256");
-  for (const batch of batchesOfNames(folder)) hash.update(batch);
-  for (const { size } of folder.files) hash.update(`${size}\n`);
-  return hash;
-}
+/** A published file's mtime, in seconds. common.sh says why it comes from the hash. */
+export const mtimeOf = ({ hash }: HashedFile): number => Math.floor(parseInt(hash.slice(0, 8), 16) / 4);
 
 export async function releaseOf(folder: Folder | undefined): Promise<Release | undefined> {
   if (!folder) return undefined;
-  const hash = startHash(folder);
+  const files: HashedFile[] = [];
   const buffer = Buffer.allocUnsafe(1024 * 1024);
   let sincePause = 0;
-  try {
-    for (const file of folder.files) {
-      for (const bytes of chunksOf(folder, file, buffer)) {
-        checkStart(file, bytes);
-        hash.update(bytes);
-      }
-      sincePause += file.size;
-      if (sincePause < BYTES_BETWEEN_PAUSES) continue;
-      sincePause = 0;
-      await setImmediate();
+  for (const file of folder.files) {
+    const hash = createHash("sha256");
+    for (const bytes of chunksOf(folder, file, buffer)) {
+      checkStart(file, bytes);
+      hash.update(bytes);
     }
-    await checkCompressed(folder);
-  } catch (failure) {
-    throw refusal(error("content-refused", "web.content", messageOf(failure)));
+    files.push({ ...file, hash: hash.digest("hex") });
+    sincePause += file.size;
+    if (sincePause < BYTES_BETWEEN_PAUSES) continue;
+    sincePause = 0;
+    await setImmediate();
   }
-  return { id: hash.digest("hex"), folder };
+  await checkCompressed(folder);
+  return { id: createHash("sha256").update(manifestOf(files)).digest("hex").slice(0, 12), folder, files };
 }

@@ -1,6 +1,7 @@
 // Reads the event stream of `pulumi preview --json`. The engine has already masked the secrets in it.
 import { z } from "zod";
 import type { Health } from "../health/read";
+import type { FileChanges } from "../releases/compare";
 
 const properties = z.record(z.string(), z.unknown()).nullish();
 const state = z.object({ protect: z.boolean().optional(), inputs: properties, outputs: properties }).nullish();
@@ -33,7 +34,7 @@ export const nameOf = ({ urn }: Step): string => urn.split("::").slice(3).join("
 export const labelOf = (step: Step): string => `${kindOf(step)} ${nameOf(step)}`;
 
 export interface ContentChange {
-  readonly files?: Readonly<Record<"added" | "changed" | "removed", readonly string[]>>;
+  readonly files?: FileChanges;
   readonly whyUnknown?: string;
 }
 

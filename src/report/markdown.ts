@@ -30,7 +30,8 @@ export function renderReport(stack: string, preview: Preview, env: NodeJS.Proces
   }
   if (errors.length > 0) parts.push("The preview stopped with:", quote.block(errors));
   if (summary.length > 0) parts.push(summary.map((sentence) => `- ${sentence}`).join("\n"));
-  const lines = failed ? [] : changedLines(siteIn(preview));
+  const site = siteIn(preview);
+  const lines = failed ? [] : changedLines(site);
   if (lines.length > 0) parts.push("These lines of `web.nginx` change:", quote.block(lines, SHORT));
   parts.push(`Monthly cost in US dollars: ${dollars(cost.before)} before, ${dollars(cost.after)} after.`);
   if (preview.lacksAccess) {
@@ -44,7 +45,7 @@ export function renderReport(stack: string, preview: Preview, env: NodeJS.Proces
     );
   }
   if (overdue.length > 0) parts.push("**Backups are overdue:**", quote.block(overdue, SHORT));
-  if (changes.length > 0) parts.push(tableOf(changes, quote));
+  if (changes.length > 0) parts.push(tableOf(changes, quote, site.after.release !== site.before.release));
   if (warnings.length > 0) parts.push("Warnings:", quote.block(warnings));
   return parts.join("\n\n");
 }

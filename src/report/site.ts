@@ -1,7 +1,6 @@
 // The site before and after a plan, in the few facts that decide what its visitors see.
 import { get } from "lodash";
 import { z } from "zod";
-import { RELEASE } from "../clients/kubernetes/stateful-set";
 import { withoutOwnLines } from "../nginx/custom-conf";
 import { aliasesIn } from "../nginx/edge-conf";
 import { labelOf, type Preview } from "./events";
@@ -26,6 +25,8 @@ export interface BeforeAndAfter {
   readonly after: SiteFacts;
 }
 
+const RELEASE_OF_EARLIER_VERSIONS = ["template", "metadata", "annotations", "doks-nginx/release"];
+
 const text = (value: unknown): string | undefined => z.string().safeParse(value).data;
 
 export const siteIn = (preview: Preview): BeforeAndAfter => ({
@@ -48,7 +49,7 @@ function factsOf({ steps, url, failed }: Preview, side: "old" | "new"): SiteFact
   return {
     replicas: z.number().safeParse(get(spec, "replicas")).data,
     keepsVolumes: get(spec, "persistentVolumeClaimRetentionPolicy.whenScaled") !== "Delete",
-    release: text(get(spec, ["template", "metadata", "annotations", RELEASE])),
+    release: text(get(inputsOf("ConfigMap desired"), "data.release") ?? get(spec, RELEASE_OF_EARLIER_VERSIONS)),
     hasLoadBalancer: inputsOf("Service public") !== undefined,
     hostname: fromRecord ?? fromUrl,
     aliases: aliasesIn(edge),

@@ -164,6 +164,9 @@ function* aboutContent(
   }
 
   if (!after.release || after.release === before.release) return;
+  if (before.release && !rollsPods(find("StatefulSet web")?.fields ?? ["none"])) {
+    yield "A new release goes live, and no pod restarts for it.";
+  }
   if (!content?.files) {
     yield `The site's files change. Which ones is not known${content?.whyUnknown ? `: ${quote.code(content.whyUnknown)}` : "."}`;
     return;

@@ -21,6 +21,7 @@ const TITLES: Readonly<Record<string, string | undefined>> = {
   "UptimeAlert down": "The alert when the site is down",
   "UptimeAlert certificate": "The alert on the certificate's expiry",
   "ConfigMap settings": "nginx's settings",
+  "ConfigMap desired": "The site's files",
   "ConfigMap edge": "nginx's trusted addresses and redirects",
   "NetworkPolicy web": "The site's network rules",
   "PodDisruptionBudget web": "The site's disruption budget",
@@ -30,8 +31,8 @@ const TITLES: Readonly<Record<string, string | undefined>> = {
 
 export const emphasized = (verdict: Verdict): string => (isAlarming(verdict) ? `**${verdict}**` : verdict);
 
-export function tableOf(all: readonly Change[], quote: Quoter): string {
-  const changes = all.filter((change) => !isImplied(change, all));
+export function tableOf(all: readonly Change[], quote: Quoter, isNewFolder: boolean): string {
+  const changes = all.filter((change) => !isImplied(change, all, isNewFolder));
   let text = "| What | Change | Values | Effect |\n| --- | --- | --- | --- |";
   for (const [shown, change] of changes.entries()) {
     const cells = [
@@ -50,11 +51,12 @@ export function tableOf(all: readonly Change[], quote: Quoter): string {
 }
 
 /** The backups' class, script and RBAC come and go with their CronJob, the size on a claim with its pod, and all with the namespace. */
-function isImplied({ kind, name, action, risk }: Change, all: readonly Change[]): boolean {
+function isImplied({ kind, name, action, risk }: Change, all: readonly Change[], isNewFolder: boolean): boolean {
   const isWithNamespace =
     action === "replace" && all.some((other) => other.kind === "Namespace" && other.action === "replace");
   if (risk !== "safe") return isWithNamespace && kind === "ConfigMap";
   if (isWithNamespace) return true;
+  if (`${kind} ${name}` === "ConfigMap desired") return !isNewFolder && all.length > 1;
   if (kind === "PersistentVolumeClaimPatch") {
     return action !== "update" && all.some((other) => other.kind === "StatefulSet");
   }

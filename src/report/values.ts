@@ -25,9 +25,10 @@ const MAY_BE_SECRET = {
 /** Hashes, generated names and what only repeats another field. The report says in words what these stand for. */
 const PLUMBING: Readonly<Record<string, RegExp | undefined>> = {
   "StatefulSet web":
-    /doks-nginx\/|^initContainers\.(?!copy$|copy\.image)|^containers\.nginx\.(command|env\.PEERS)|^volumes\.(settings|edge)|^metadata\.labels/,
+    /doks-nginx\/|^initContainers\.(?!copy$|copy\.image)|^containers\.nginx\.(command|env\.PEERS)|^volumes\.(settings|edge|doks-nginx)|volumeMounts\.doks-nginx|^metadata\.labels/,
   "ConfigMap settings": /^data|^metadata\.name$/,
   "ConfigMap edge": /^data/,
+  "ConfigMap desired": /^data/,
   "Service public": /^certificate-(name|id)$/,
   "UptimeAlert down": /^checkId$/,
   "UptimeAlert certificate": /^checkId$/,
@@ -96,5 +97,6 @@ function shortName(field: string): string {
   return field
     .replace(`metadata.annotations.${ANNOTATION_PREFIX}`, "")
     .replace(/^spec\.(jobTemplate\.spec\.)?(template\.(spec|metadata)\.)?/, "")
+    .replace(/^data\.(?=files$)/, "")
     .replace("containers.backup.env.KEEP.value", "keep");
 }

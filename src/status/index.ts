@@ -11,6 +11,7 @@ import { untaggedVolumes } from "../health/untagged-volumes";
 import { checkCertificate, checkLoadBalancer, urlOf, visitSite } from "./address";
 import { checkBackups, listKeptStorage, listOrphanedLoadBalancers } from "./backups";
 import { checkNodes, checkPods, checkResize } from "./pods";
+import { describeRelease } from "./release";
 import type { Section } from "./section";
 
 /** Scripts match on these words. */
@@ -44,6 +45,7 @@ export async function status(stack: Stack, { json = false }): Promise<boolean> {
     address: url && (() => visitSite(stack, url)),
     loadBalancer: site && url && (() => checkLoadBalancer(site)),
     certificate: servedCertificate && (() => checkCertificate(stack, servedCertificate)),
+    release: health && (async () => describeRelease(await health, stack.clock.now())),
     pods: site && health && (async () => checkPods(site, await health)),
     nodes: site && (() => checkNodes(site)),
     resize: site && cluster?.isManaged && (() => checkResize(site, cluster.id)),
@@ -59,8 +61,11 @@ export async function status(stack: Stack, { json = false }): Promise<boolean> {
 
   // What is wrong behind the address says more than the address does.
   const cause = (await health?.then(whyDown, () => undefined)) ?? causeIn(problems);
-  const verdict = verdictOf({ isDeployed: site !== undefined, cause, problems, sawPods: !unseen.has("pods") });
-  const summary = summaryOf(stack.name, verdict, cause, problems.length, unseen.size > 0);
+  // A rollback is someone's decision, and no fault.
+  const faults = problems.filter(({ code }) => code !== "rolled-back");
+  const verdict = verdictOf({ isDeployed: site !== undefined, cause, problems: faults, sawPods: !unseen.has("pods") });
+  const ifRolledBack = faults.length < problems.length ? " It is rolled back." : "";
+  const summary = summaryOf(stack.name, verdict, cause, faults.length, unseen.size > 0) + ifRolledBack;
 
   if (json) {
     const facts = Object.fromEntries([...sections].map(([name, { facts }]) => [name, facts ?? undefined]));

@@ -7,12 +7,13 @@ import { SITE_ROOT } from "../common/names";
 import { commandLine, count } from "../common/wording";
 import type { DeployedStack } from "../deployed/stack";
 import { problemsIn, servingIn, type Health, type PodHealth } from "../health/read";
+import { Volume } from "../releases/volume";
 import type { Section } from "./section";
 
 interface PodFacts {
   readonly name: string;
   readonly ready: boolean;
-  /** The id of the folder, or of the image and the path in it. Null for the starter page. */
+  /** The id of the folder, or of the image and the path in it. Null for the starter page, and if it cannot be asked. */
   readonly release: string | null;
   /** Of its bytes or its inodes, whichever is more. Null if no container runs to be asked. */
   readonly volumePercent: number | null;
@@ -24,12 +25,16 @@ const MOST_LINES = 6;
 const USAGE = `df -Pk ${SITE_ROOT}; df -Pi ${SITE_ROOT} 2>/dev/null || true`;
 
 async function factsOf({ kubernetes }: DeployedStack, { name, pod, down }: PodHealth): Promise<PodFacts> {
-  const usage = pod?.container && (await kubernetes.exec(pod.container, ["sh", "-c", USAGE]).catch(() => undefined));
+  const container = pod?.container;
+  const [usage, state] = await Promise.all([
+    container && kubernetes.exec(container, ["sh", "-c", USAGE]).catch(() => undefined),
+    container && new Volume(kubernetes, container).state().catch(() => undefined),
+  ]);
   const percents = [...(usage ?? "").matchAll(/ (\d+)% /g)].map(([, percent]) => Number(percent));
   return {
     name,
     ready: !down,
-    release: pod?.release ?? null,
+    release: state?.current ?? null,
     volumePercent: percents.length > 0 ? Math.max(...percents) : null,
   };
 }
@@ -47,6 +52,13 @@ export async function checkPods(stack: DeployedStack, health: Health): Promise<S
       ? [error("site-down", "web.replicas", "it is 0. Raise it, and run `pulumi up`.")]
       : [];
 
+  const live = health.release?.live;
+  const isBehind = ({ ready, release }: PodFacts, index: number): boolean =>
+    ready && release !== null && release !== live?.to && health.pods[index].pod?.settings === live?.settings;
+  const behind = (live?.step === "done" ? facts.filter(isBehind) : []).map(({ name, release }) =>
+    error("release-unfinished", name, `it serves ${release}, and not ${live?.to}. Run \`pulumi up\`.`),
+  );
+
   const shown = sortBy(facts, (pod) => pod.ready && !isFull(pod)).slice(0, MOST_LINES);
   const lines = facts
     .filter((pod) => shown.includes(pod))
@@ -61,7 +73,7 @@ export async function checkPods(stack: DeployedStack, health: Health): Promise<S
   return {
     facts,
     lines: [["Pods", `${servingIn(health).length} of ${facts.length} ready${more}`], ...lines],
-    problems: [...none, ...problemsIn(health, stack.name), ...full],
+    problems: [...none, ...problemsIn(health, stack.name), ...behind, ...full],
   };
 }
 

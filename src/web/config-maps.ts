@@ -2,6 +2,7 @@
 import { ConfigMap } from "@pulumi/kubernetes/core/v1";
 import type { Provider } from "@pulumi/kubernetes/provider";
 import type { core } from "@pulumi/kubernetes/types/input";
+import { LIVE } from "../common/names";
 import type { WebConfig } from "../config/schema";
 import { edgeConf } from "../nginx/edge-conf";
 import { nginxFiles } from "../nginx/files";
@@ -15,15 +16,14 @@ export interface ConfigMaps {
 }
 
 /** By their names in /etc/doks-nginx. */
-export const settingsFiles = (nginx: string): Record<string, string> => ({ ...nginxFiles(nginx), ...podScripts() });
+export const settingsFiles = ({ nginx }: Pick<WebConfig, "nginx">): Record<string, string> => ({
+  ...nginxFiles(nginx),
+  ...podScripts(),
+});
 
 export function createConfigMaps(web: WebConfig, metadata: Metadata, provider: Provider): ConfigMaps {
   // Pulumi names this one anew when its data changes, which rolls the pods.
-  const settings = new ConfigMap(
-    "settings",
-    { metadata, immutable: true, data: settingsFiles(web.nginx) },
-    { provider },
-  );
+  const settings = new ConfigMap("settings", { metadata, immutable: true, data: settingsFiles(web) }, { provider });
 
   // This one is updated in place, so the pods stay.
   const edge = new ConfigMap("edge", { metadata, data: { "edge.conf": edgeConf(web.loadBalancer) } }, { provider });
@@ -31,6 +31,8 @@ export function createConfigMaps(web: WebConfig, metadata: Metadata, provider: P
   const volumes = [
     { name: "settings", configMap: { name: settings.metadata.name } },
     { name: "edge", configMap: { name: edge.metadata.name } },
+    // A release writes this one, and not Pulumi.
+    { name: LIVE, configMap: { name: LIVE, optional: true } },
   ];
   return { settings, edge, volumes };
 }

@@ -9,6 +9,7 @@ import type { Config } from "../config";
 import type { StackOutputs } from "../outputs";
 import type { Additions } from "./additions";
 import { createConfigMaps } from "./config-maps";
+import type { Desired } from "./desired";
 import { metadataOf, PEER_PORT, type Metadata } from "./metadata";
 import { podTemplate, type ContentArgs } from "./pod";
 import { createPolicies } from "./policies";
@@ -20,7 +21,8 @@ export interface WebArgs {
   readonly provider: Provider;
   readonly namespace: Namespace;
   /** The StatefulSet is not updated before this is done. */
-  readonly beforeRollout: Promise<void>;
+  readonly beforeRollout: Promise<unknown>;
+  readonly desired: Desired;
   readonly additions: Additions;
   readonly claims: ClaimArgs;
   /** Undefined for the starter page. */
@@ -34,15 +36,13 @@ export interface Web {
   readonly selector: Record<string, string>;
   readonly templateHashes: Record<string, string>;
   readonly edgeConfigMap: pulumi.CustomResource;
-  /** Resolves when the StatefulSet's dependencies are declared, and Pulumi may update it. */
-  readonly rolloutStart: Promise<unknown>;
   /** Resolves when the rollout ends: true if it succeeded. */
   readonly rollout: Promise<boolean>;
   readonly resources: pulumi.CustomResource[];
 }
 
 export function createWeb({ web, protect }: Config, args: WebArgs): Web {
-  const { cluster, provider, namespace, beforeRollout, additions, content } = args;
+  const { cluster, provider, namespace, beforeRollout, desired, additions, content } = args;
   const metadata = metadataOf(web, namespace.metadata.name);
   const selector = selectorOf(web);
 
@@ -56,11 +56,16 @@ export function createWeb({ web, protect }: Config, args: WebArgs): Web {
   );
   const peers = web.content && createPeersService(metadata, selector, provider);
   const { settings, edge, volumes } = createConfigMaps(web, metadata, provider);
-  const prerequisites = [service, ...(peers ? [peers] : []), ...createPolicies(web, additions, metadata, provider)];
+  const prerequisites = [
+    service,
+    ...(peers ? [peers] : []),
+    ...desired.resources,
+    ...createPolicies(web, additions, metadata, provider),
+  ];
 
   const hashes = templateHashes(web, content, additions);
   const pod = { labels: metadata.labels, volumes, content, peers: peers && dnsNameOf(peers), additions, hashes };
-  const template = podTemplate(web, pod);
+  const template = podTemplate(web, { ...pod, settings: desired.settings });
   const dependsOn = Promise.all([withoutUntargeted(cluster.pools), beforeRollout]).then(([pools]) => [
     ...pools,
     ...prerequisites,
@@ -86,7 +91,6 @@ export function createWeb({ web, protect }: Config, args: WebArgs): Web {
     selector,
     templateHashes: hashes,
     edgeConfigMap: edge,
-    rolloutStart: dependsOn,
     rollout: dependsOn.then(() => awaitOutput(statefulSet.id)).then(Boolean, () => false),
     resources: [namespace, ...prerequisites, settings, edge, statefulSet, ...claims],
   };

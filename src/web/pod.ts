@@ -1,6 +1,5 @@
 import type { core } from "@pulumi/kubernetes/types/input";
 import * as pulumi from "@pulumi/pulumi";
-import { RELEASE } from "../clients/kubernetes/stateful-set";
 import { selectorOf } from "../common/names";
 import { unlessEmpty } from "../common/values";
 import type { WebConfig } from "../config/schema";
@@ -11,7 +10,7 @@ import { HEALTH_PORT, MOUNTS, SETTINGS_FOLDER } from "./reserved";
 export interface ContentArgs {
   /** The id of the folder, or of the image and the path in it. */
   readonly release: string;
-  /** The release whose assets may linger, or one of LINGERING. */
+  /** For an image: the release whose assets may linger. */
   readonly lingering: string;
 }
 
@@ -19,6 +18,8 @@ export interface PodArgs {
   readonly labels: Record<string, string>;
   readonly volumes: core.v1.Volume[];
   readonly content?: ContentArgs;
+  /** The hash of the settings, by which a pod knows whether a folder's release is for it. */
+  readonly settings: string;
   /** The name under which the pods find each other, if there is content to share. */
   readonly peers?: pulumi.Input<string>;
   readonly additions: Additions;
@@ -49,10 +50,10 @@ function container(web: WebConfig, name: string, script: string, args: string[])
 
 function containersOf(
   web: WebConfig,
-  { content, peers, additions }: PodArgs,
+  { content, settings, peers, additions }: PodArgs,
 ): Pick<core.v1.PodSpec, "initContainers" | "containers"> {
   const { image, path } = web.content ?? {};
-  const source = content ? [image ? "image" : "folder", content.release, content.lingering] : ["starter"];
+  const source = !content ? ["starter"] : image ? ["image", content.release, content.lingering] : ["folder", settings];
   const env = [
     { name: "PEERS", value: peers },
     { name: "FALLBACK", value: web.fallback },
@@ -88,9 +89,8 @@ function asSidecar(own: core.v1.Container): core.v1.Container {
 }
 
 export function podTemplate(web: WebConfig, args: PodArgs): core.v1.PodTemplateSpec {
-  const { labels, content, additions } = args;
-  const release = web.content?.folder && content?.release;
-  const annotations = { ...additions.annotations, ...args.hashes, ...(release && { [RELEASE]: release }) };
+  const { labels, additions, hashes } = args;
+  const annotations = { ...additions.annotations, ...hashes };
   return { metadata: { labels, annotations }, spec: podSpec(web, args) };
 }
 

@@ -1,5 +1,5 @@
 // The names, folders and ports that the site's pod uses itself.
-import { CLAIM, SITE_ROOT } from "../common/names";
+import { CLAIM, LIVE, SITE_ROOT } from "../common/names";
 import { PEER_PORT } from "./metadata";
 
 // nginx.conf and the scripts name these too.
@@ -9,6 +9,7 @@ export const MOUNTS = [
   { name: CLAIM, mountPath: SITE_ROOT },
   { name: "settings", mountPath: SETTINGS_FOLDER, readOnly: true },
   { name: "edge", mountPath: "/etc/doks-nginx-edge", readOnly: true },
+  { name: LIVE, mountPath: "/etc/doks-nginx-live", readOnly: true },
 ];
 
 /** What the pod has of its own, and no addition may take. */

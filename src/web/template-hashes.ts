@@ -18,15 +18,27 @@ export const withoutOutputs = (value: unknown): unknown =>
 const hashOf = (value: unknown): string =>
   createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 16);
 
+const addedToPod = (additions: Additions): object =>
+  pickBy(pick(additions, "sidecars", "env", "volumes", "mounts", "annotations"), isSet);
+
+/** Of all that decides which files a visitor may get. A folder's release is served only under the settings that it came with. */
+export const settingsHash = (web: WebConfig, additions: Additions): string =>
+  hashOf([
+    settingsFiles(web),
+    web.fallback,
+    withoutOutputs(pickBy(pick(additions, "env", "volumes", "mounts"), isSet)),
+  ]);
+
 export function templateHashes(
   web: WebConfig,
   content: ContentArgs | undefined,
   additions: Additions,
 ): Record<string, string> {
-  const own = podTemplate(web, { labels: web.labels, volumes: [], content, additions: {}, hashes: {} });
-  const added = pickBy(pick(additions, "sidecars", "env", "volumes", "mounts", "annotations"), isSet);
+  const settings = settingsHash(web, {});
+  const own = podTemplate(web, { labels: web.labels, volumes: [], content, settings, additions: {}, hashes: {} });
+  const added = addedToPod(additions);
   return {
-    [OWN_HASH]: hashOf([own, settingsFiles(web.nginx)]),
+    [OWN_HASH]: hashOf([own, settings]),
     ...(isSet(added) && { [ADDITIONS_HASH]: hashOf(withoutOutputs(added)) }),
   };
 }

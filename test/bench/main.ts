@@ -1,17 +1,23 @@
-// `npm run bench [previews] [serving] [publishing]`: ratios within one run. docs/performance.md has the method.
+// `npm run bench [previews] [serving] [visits] [releases]`: ratios within one run. docs/performance.md has the method.
 import os from "node:os";
 import { onPath } from "../sandbox/prerequisites";
 import { VERSIONS } from "../versions";
 import { interleave, ratio, run } from "./measure";
-import { comparePreviews, deploy, deployBeside, deployLarge, deployMinimalProgram, deployVersion } from "./previews";
+import {
+  comparePreviews,
+  deployBeside,
+  deployLarge,
+  deployMinimalProgram,
+  deployVersion,
+  type Subject,
+} from "./previews";
 import { compareRequests } from "./requests";
-import { comparePublishing, countLostVisits } from "./sites";
+import { compareReleases, countLostVisits, serveApp } from "./sites";
 
 const EVERYTHING = { content: "docs/consumer", loadBalancer: { hostname: "www.example.com" }, backups: true };
 
-async function previews(): Promise<void> {
-  // It makes the sandbox's one cluster.
-  const subjects = [await deployMinimalProgram(), await deployBeside("dev", process.cwd(), {})];
+async function previews(first: Subject[]): Promise<void> {
+  const subjects = [...first];
   subjects.push(await deployBeside("everything", process.cwd(), { web: EVERYTHING }));
   for (const version of VERSIONS) subjects.push(await deployVersion(version));
   const [minimal, ours, everything, ...released] = await comparePreviews(subjects);
@@ -47,16 +53,22 @@ async function previews(): Promise<void> {
   const [small, large] = await comparePreviews([subjects[1], await deployLarge()]);
   ratio("Preview time, 30 replicas and 10 pools to dev", large.seconds, small.seconds, "s", { most: 1.5 });
   // Thirty idle pods would slow all that follows.
-  await run("kubectl", "delete", "namespace/large", "namespace/everything");
+  await run(
+    "kubectl",
+    "delete",
+    "namespace/large",
+    "namespace/everything",
+    ...VERSIONS.map((one) => `namespace/version-${one}`),
+  );
 }
 
 async function serving(): Promise<void> {
-  await countLostVisits();
+  await serveApp();
   const [served, stock] = await compareRequests();
   ratio("Requests a second, ours to stock", served, stock, "/s", { least: 0.95 });
 }
 
-const PARTS = { previews, serving, publishing: comparePublishing };
+const PARTS = { previews, serving, visits: countLostVisits, releases: compareReleases };
 
 async function main(wanted: string[]): Promise<void> {
   if (!onPath("wrk")) throw new Error("wrk is not on PATH: apt-get install wrk");
@@ -65,8 +77,9 @@ async function main(wanted: string[]): Promise<void> {
     `${os.availableParallelism()} cores of ${os.cpus()[0].model}, Node ${process.version}, Pulumi ${await run("pulumi", "version")}`,
   );
   const parts = Object.entries(PARTS).filter(([name]) => wanted.length === 0 || wanted.includes(name));
-  if (parts[0][0] !== "previews") await deploy("dev");
-  for (const [, measure] of parts) await measure();
+  // The first makes the sandbox's one cluster.
+  const first = [await deployMinimalProgram(), await deployBeside("dev", process.cwd(), {})];
+  for (const [, measure] of parts) await measure(first);
 }
 
 main(process.argv.slice(2)).catch((error: Error) => {

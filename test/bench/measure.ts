@@ -48,5 +48,5 @@ export function ratio(
   const verdict = goal ? `; goal ${goal.most ?? goal.least}: ${isMet ? "met" : "MISSED"}` : "";
   const spread = (values: number[]) =>
     `${median(values).toFixed(1)} ${unit} [${Math.min(...values).toFixed(1)} to ${Math.max(...values).toFixed(1)}]`;
-  console.log(`${title}: ${value.toFixed(2)} (${spread(ours)} against ${spread(theirs)})${verdict}`);
+  console.log(`${title}: ${value.toFixed(value < 0.1 ? 3 : 2)} (${spread(ours)} against ${spread(theirs)})${verdict}`);
 }

@@ -1,17 +1,23 @@
 // What publishing a folder costs: in lost visits, in time and in memory.
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
 import execa from "execa";
 import YAML from "yaml";
+import { countingProxy } from "../scenarios/proxy";
 import { visit, writeApp } from "../scenarios/visits";
 import { during, HTML, writeFiles } from "../scenarios/world";
-import { interleave, ratio, run, timePulumi, type Cost } from "./measure";
+import { unpackVersion } from "../versions";
+import { ratio, run, timePulumi, type Cost } from "./measure";
+import { deployBeside } from "./previews";
 
 const BASE = { files: 10_000, megabytes: 200 };
-/** Each of these runs takes a minute or more. */
-const ROUNDS = 2;
+const PODS = ["web-0", "web-1", "web-2"];
+/** The last version whose every release rolled the pods. */
+const ROLLING = "26b5c21";
 
-function configure(web: object): void {
+export function configure(web: object): void {
   const file = YAML.parse(fs.readFileSync("Pulumi.dev.yaml", "utf8"));
   Object.assign(file.config["doks-nginx:web"], web);
   fs.writeFileSync("Pulumi.dev.yaml", YAML.stringify(file));
@@ -29,83 +35,142 @@ function writeSite({ files, megabytes }: typeof BASE): void {
       number % 2 ? { [`${name}.png`]: randomBytes(size) } : { [`${name}.html`]: Buffer.alloc(size, text) },
     );
   }
-  writeFiles("site", { "index.html": "" });
+  writeFiles("site", { "index.html": "home" });
 }
 
-/** Up to the end of the rollout, which the provider that the sandbox builds may not wait for. */
-async function up(): Promise<Cost> {
+const up = (): Promise<Cost> => timePulumi(process.cwd(), "up", "--yes", "--skip-preview", "--stack=dev");
+const rollback = () => run("npm", "run", "rollback", "--", "dev", "--yes");
+const changePage = (folder = "site") => writeFiles(folder, { "index.html": randomBytes(8).toString("hex") });
+
+async function timed(work: () => Promise<unknown>): Promise<number> {
   const started = performance.now();
-  const { megabytes } = await timePulumi(process.cwd(), "up", "--yes", "--skip-preview", "--stack=dev");
-  await run("kubectl", "rollout", "status", "statefulset/web", "--namespace=web");
-  return { seconds: (performance.now() - started) / 1000, megabytes };
+  await work();
+  return (performance.now() - started) / 1000;
 }
 
-function release(): Promise<Cost> {
-  writeFiles("site", { "index.html": randomBytes(8).toString("hex") });
-  return up();
+async function repeat<Sample>(rounds: number, measure: () => Promise<Sample>): Promise<Sample[]> {
+  const samples = [];
+  for (let round = 0; round < rounds; round++) samples.push(await measure());
+  return samples;
 }
 
-/** What one would do by hand: the folder to each pod in turn, and then an `up` that only rolls them. */
-async function copyAndRoll(): Promise<Cost> {
-  const started = performance.now();
-  for (const pod of ["web-0", "web-1", "web-2"]) {
-    const unpack = `mkdir -p ${HTML}/.by-hand && tar -xf - -C ${HTML}/.by-hand; exit $?`;
-    await execa("bash", ["-ec", `tar -cf - -C site . | kubectl exec -i -n web ${pod} -c nginx -- sh -c '${unpack}'`]);
-  }
-  const copying = (performance.now() - started) / 1000;
-  configure({ labels: { roll: `r${randomBytes(4).toString("hex")}` } });
-  const { seconds, megabytes } = await up();
-  return { seconds: copying + seconds, megabytes };
+export async function serveApp(web: object = {}): Promise<string> {
+  writeApp("site", "A");
+  configure({ content: "site", loadBalancer: true, fallback: "/index.html", ...web });
+  await up();
+  return run("pulumi", "stack", "output", "url", "--stack=dev");
 }
 
 export async function countLostVisits(): Promise<void> {
-  writeApp("site", "A");
-  configure({ content: "site", loadBalancer: true, fallback: "/index.html" });
-  await up();
-  const url = await run("pulumi", "stack", "output", "url", "--stack=dev");
-  const visits = [];
-  for (const version of ["B", "A"]) {
-    writeApp("site", version);
-    visits.push(...(await during(up, () => visit(url))));
+  for (const replicas of [1, 3]) {
+    const url = await serveApp({ replicas, fallback: undefined });
+    async function releaseAndRollBack() {
+      for (let round = 0; round < 10; round++) {
+        const version = `${replicas}x${round}`;
+        writeApp("site", version);
+        // A new page with no file extension, for which no peer would be asked.
+        writeFiles("site", { [`page-${version}.html`]: version });
+        fs.appendFileSync("site/index.html", `<a href="/page-${version}">`);
+        await up();
+        await rollback();
+      }
+    }
+    const visits = await during(releaseAndRollBack, () => visit(url));
+    const lost = visits.filter((version) => !/^\w+$/.test(version));
+    const verdict = lost.length === 0 ? "met" : `MISSED, as in "${lost[0]}"`;
+    console.log(
+      `Visits that fail over 20 releases and rollbacks, with ${replicas} of replicas: ${lost.length} of ${visits.length}; goal 0: ${verdict}`,
+    );
   }
-  const lost = visits.filter((version) => version !== "A" && version !== "B").length;
-  console.log(
-    `Visits that lose a file, over a release and a rollback: ${lost} of ${visits.length}; goal 0: ${lost === 0 ? "met" : "MISSED"}`,
-  );
 }
 
-export async function comparePublishing(): Promise<void> {
+/** What one would do by hand: the folder to each pod in turn, and then an `up` that only rolls them. */
+async function copyAndRoll(): Promise<number> {
+  const seconds = await timed(async () => {
+    for (const pod of PODS) {
+      const unpack = `mkdir -p ${HTML}/.by-hand && tar -xf - -C ${HTML}/.by-hand; exit $?`;
+      await execa("bash", ["-ec", `tar -cf - -C site . | kubectl exec -i -n web ${pod} -c nginx -- sh -c '${unpack}'`]);
+    }
+    configure({ labels: { roll: `r${randomBytes(4).toString("hex")}` } });
+    await up();
+  });
+  for (const pod of PODS) {
+    await run("kubectl", "exec", "-n", "web", pod, "-c", "nginx", "--", "rm", "-r", `${HTML}/.by-hand`);
+  }
+  return seconds;
+}
+
+/** From the starter page, so the pods have none of the files, and roll. */
+async function firstUp(): Promise<Cost> {
+  configure({ content: undefined });
+  await up();
+  configure({ content: "site" });
+  return up();
+}
+
+async function onePageWithRollout(): Promise<number[]> {
+  const folder = unpackVersion(ROLLING, path.join(os.tmpdir(), "rolling"));
+  fs.cpSync("site", path.join(folder, "site"), { recursive: true });
+  await deployBeside("rolling", folder, { web: { content: "site", namespace: "rolling", labels: undefined } });
+  // The provider that the sandbox builds may not wait for the rollout.
+  const rolledOut = () => run("kubectl", "rollout", "status", "statefulset/web", "--namespace=rolling");
+  await rolledOut();
+  const seconds = await repeat(2, () => {
+    changePage(path.join(folder, "site"));
+    return timed(() => timePulumi(folder, "up", "--yes", "--skip-preview", "--stack=rolling").then(rolledOut));
+  });
+  await run("kubectl", "delete", "namespace/rolling");
+  return seconds;
+}
+
+/** All that the run writes to the cluster's API server, less what a run with no change does. */
+async function bytesOfOnePage(): Promise<number> {
+  let bytes = 0;
+  const proxy = await countingProxy((count) => (bytes += count));
+  const measure = async () => {
+    bytes = 0;
+    await execa("pulumi", ["up", "--yes", "--skip-preview", "--stack=dev"], { env: proxy.env, timeout: 300_000 });
+    return bytes;
+  };
+  const idle = await measure();
+  changePage();
+  return (await measure().finally(proxy.close)) - idle;
+}
+
+export async function compareReleases(): Promise<void> {
   const seconds = (costs: Cost[]) => costs.map((cost) => cost.seconds);
   const megabytes = (costs: Cost[]) => costs.map((cost) => cost.megabytes);
   const preview = () => timePulumi(process.cwd(), "preview", "--stack=dev");
-
-  configure({ content: undefined, loadBalancer: undefined, fallback: undefined, storage: "10Gi" });
-  writeSite(BASE);
-  await up();
-  const [withoutContent] = await interleave([preview], (measure) => measure());
+  const onePage = () => (changePage(), up());
 
   // The plain rollout is one of the same pods, with one page that they have already.
-  writeFiles("page", { "index.html": "" });
-  configure({ content: "page" });
+  writeFiles("page", { "index.html": "page" });
+  process.env.DOKS_NGINX_ALLOW = "most-files-removed";
+  configure({ content: "page", replicas: 3, loadBalancer: undefined, fallback: undefined, storage: "10Gi" });
+  writeSite(BASE);
   await up();
-  const byHand = await repeat(copyAndRoll);
+  const withOnePage = await repeat(5, preview);
+  const byHand = [await copyAndRoll()];
+  const first = [await firstUp()];
+  ratio("First up of 200 MB in 10,000 files, to tar through kubectl", seconds(first), byHand, "s", { most: 1 });
+  ratio("Preview time, with that site to one page", seconds(await repeat(5, preview)), seconds(withOnePage), "s", {
+    most: 1.3,
+  });
 
-  configure({ content: "site" });
-  const ours = await repeat(release);
-  const [withContent] = await interleave([preview], (measure) => measure());
-  ratio("Up of 200 MB in 10,000 files, to tar through kubectl", seconds(ours), seconds(byHand), "s", { most: 1 });
-  ratio("Preview time, with that site to without", seconds(withContent), seconds(withoutContent), "s", { most: 1.3 });
+  const rounds = await repeat(5, async () => [await up(), await onePage()]);
+  const [unchanged, changed] = [0, 1].map((column) => rounds.map((round) => round[column].seconds));
+  const rollbacks = await repeat(3, () => timed(rollback));
+  ratio("Up of one changed page, to one with no change", changed, unchanged, "s", { most: 1.5 });
+  ratio("Bytes sent for it, to the site's size", [(await bytesOfOnePage()) / 1e6], [BASE.megabytes], "MB", {
+    most: 0.01,
+  });
+  const rolling = await onePageWithRollout();
+  ratio(`Up of one changed page, to that of ${ROLLING}`, changed, rolling, "s", { most: 0.2 });
+  ratio(`Its rollback, to that up of ${ROLLING}`, rollbacks, rolling, "s", { most: 0.1 });
 
-  for (const what of ["megabytes", "files"] as const) {
-    writeSite({ ...BASE, [what]: BASE[what] * 10 });
-    const tenfold = [await release()];
-    ratio(`Up at ten times the ${what}, time`, seconds(tenfold), seconds(ours), "s", { most: 10 });
-    ratio(`Up at ten times the ${what}, peak memory`, megabytes(tenfold), megabytes(ours), "MB", { most: 1.3 });
-  }
-}
-
-async function repeat(measure: () => Promise<Cost>): Promise<Cost[]> {
-  const costs = [];
-  for (let round = 0; round < ROUNDS; round++) costs.push(await measure());
-  return costs;
+  writeSite({ ...BASE, files: BASE.files * 10 });
+  const tenfold = [await firstUp()];
+  ratio("First up at ten times the files, time", seconds(tenfold), seconds(first), "s", { most: 10 });
+  ratio("First up at ten times the files, peak memory", megabytes(tenfold), megabytes(first), "MB", { most: 1.3 });
+  ratio("Up of one changed page at ten times the files", seconds(await repeat(2, onePage)), changed, "s", { most: 5 });
 }

@@ -50,6 +50,9 @@ export class MemoryKubernetes implements KubernetesApi {
   onExec: (container: Container, command: string[]) => string = (_, command) =>
     command.includes("test-in-pod.sh") ? "accepted" : "";
 
+  /** What remote.sh prints, given its arguments. */
+  onRemoteScript?: (container: Container, args: string[]) => string;
+
   constructor(private readonly now: () => number = Date.now) {}
 
   all = (kind: string): Json[] => this.stored.filter((object) => object.kind === kind);
@@ -62,7 +65,12 @@ export class MemoryKubernetes implements KubernetesApi {
 
   /** As a controller or a test does, so with its status. */
   add(object: Json): Json {
-    const metadata = { uid: randomUUID(), creationTimestamp: new Date(this.now()).toISOString(), ...object.metadata };
+    const metadata = {
+      uid: randomUUID(),
+      resourceVersion: "1",
+      creationTimestamp: new Date(this.now()).toISOString(),
+      ...object.metadata,
+    };
     if (object.kind === "PersistentVolumeClaim") {
       metadata.finalizers = [CLAIM_PROTECTION, ...(metadata.finalizers ?? [])];
     }
@@ -107,6 +115,13 @@ export class MemoryKubernetes implements KubernetesApi {
         answer(() => {
           const object = this.existing(kind, name, scope);
           const patched = mergePatch(object, copy(omit(body, "status")));
+          if (patched.metadata.resourceVersion !== object.metadata.resourceVersion) {
+            throw new ApiError(409, "the object has been modified");
+          }
+          patched.metadata = {
+            ...patched.metadata,
+            resourceVersion: String(Number(object.metadata.resourceVersion) + 1),
+          };
           if (kind === "PersistentVolumeClaim") checkClaimUpdate(object, patched);
           Object.assign(object, patched);
           if (object.metadata.deletionTimestamp) this.remove(object);
@@ -147,7 +162,10 @@ export class MemoryKubernetes implements KubernetesApi {
 
   async exec(container: Container, command: string[]): Promise<string> {
     const { status } = await answer(() => this.existing("Pod", container.pod, container.namespace));
-    if (status.phase !== "Running") throw new Error("container not found");
+    if (status.phase !== "Running" && !status.initContainerStatuses?.[0]?.state.running) {
+      throw new Error("container not found");
+    }
+    if (this.onRemoteScript && command[3] === "remote.sh") return this.onRemoteScript(container, command.slice(4));
     return this.onExec(container, command);
   }
 

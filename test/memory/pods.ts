@@ -1,9 +1,9 @@
 // The nodes, the StatefulSet controller, the scheduler and the kubelets. Each call is one round of theirs.
 import { createHash } from "node:crypto";
 import { isMatch, minBy, range } from "lodash";
-import { RELEASE } from "../../src/clients/kubernetes/stateful-set";
 import type { Json } from "../mocks/account";
 import { isReady } from "./kubernetes";
+import { argumentsOf, follow } from "./releases";
 import { claimsOfPod, volumeOfClaim } from "./storage";
 import type { World } from "./world";
 
@@ -99,13 +99,10 @@ function start(world: World, pod: Json): void {
     const disk = volumeOfClaim(world, claimName)?.disk;
     const { volumeName } = kubernetes.find("PersistentVolumeClaim", claimName).spec;
     if (disk?.fsType !== kubernetes.find("PersistentVolume", volumeName).spec.csi.fsType) return;
-    const publish = [...(pod.spec.initContainers ?? []), ...pod.spec.containers].find(({ name }) => name === "publish");
-    const release = publish?.command[2] === "folder" ? publish.command[3] : disk.release;
-    const hasPeer = kubernetes
-      .all("Pod")
-      .some((one) => isReady(one) && one.metadata.annotations?.[RELEASE] === release);
-    if (disk.release !== release && !hasPeer && !world.isUpRunning) return;
-    disk.release = release;
+    if (argumentsOf(pod)[0] === "folder" && !follow(world, pod)) {
+      pod.status.initContainerStatuses = [{ name: "publish", state: { running: {} } }];
+      return;
+    }
   }
   const containerStatuses = pod.spec.containers.map(({ name }: Json) => ({
     name,

@@ -5,21 +5,26 @@ import { createRequire } from "node:module";
 import os from "node:os";
 import path from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { cloneDeep, mapKeys, mapValues, range } from "lodash";
+import { cloneDeep, mapKeys, mapValues, range, union } from "lodash";
 import YAML from "yaml";
 import type { Clock } from "../../src/clients/clock";
 import { ApiError } from "../../src/clients/errors";
 import type { KubernetesApi } from "../../src/clients/kubernetes/api";
 import { StatefulSetClient } from "../../src/clients/kubernetes/stateful-set";
 import { retryingDigitalOcean, retryingKubernetes } from "../../src/clients/retry";
+import { DESIRED, LIVE } from "../../src/common/names";
 import { messageOf } from "../../src/common/values";
 import type { Stack } from "../../src/deployed/stack";
 import { deployedIn } from "../../src/deployed/state";
+import { targetOf, type Live } from "../../src/releases/live";
+import { nextStep } from "../../src/releases/next-step";
+import type { Listing } from "../../src/releases/volume";
 import { CLUSTER_ID, type Json } from "../mocks/account";
 import type { Run } from "../mocks/deploy";
 import { DEFAULT_POOL, MemoryDigitalOcean } from "./digitalocean";
 import { isReady, MemoryKubernetes } from "./kubernetes";
 import { syncNodes, syncPods, syncStatefulSet } from "./pods";
+import { follow, runRemoteScript, siteOf } from "./releases";
 import { syncSnapshots, syncVolumes, volumeOfClaim } from "./storage";
 
 const { takeBackups } = createRequire(__filename)("../../src/backups/job/loop.cjs");
@@ -57,8 +62,12 @@ export class World {
   snapshotTrouble?: "fail" | "slow";
   /** The names of pods that do not start. */
   readonly broken = new Set<string>();
-  /** Only `pulumi up` can send a release that no pod has. */
-  isUpRunning = false;
+  /** The ids of releases with which / fails. */
+  readonly brokenReleases = new Set<string>();
+  /** The files of each release that a test has published, by its id. */
+  readonly listings = new Map<string, Listing>();
+  canReachPeers = true;
+  isFull: (pod: Json) => boolean = () => false;
   /** Called after each round of the controllers, to check what must always hold. */
   watch?: () => void;
   readonly stackFile = path.join(fs.mkdtempSync(path.join(PROJECTS, "project-")), "Pulumi.prod.yaml");
@@ -87,7 +96,7 @@ export class World {
       if (old) old.spec = { ...inputs.spec, volumeClaimTemplates: old.spec?.volumeClaimTemplates };
       else kubernetes.add(inputs);
     }
-    this.isUpRunning = true;
+    const sendRelease = this.recordRelease(run);
     const { replicas, persistentVolumeClaimRetentionPolicy } = run.one("StatefulSet").inputs.spec;
     for (const pod of this.sitePods()) {
       const isSurplus = Number(pod.metadata.name.slice(4)) >= replicas;
@@ -96,7 +105,10 @@ export class World {
         kubernetes.remove(kubernetes.find("PersistentVolumeClaim", `www-${pod.metadata.name}`));
       }
     }
-    for (let pod = 0; pod < replicas; pod++) this.settle();
+    for (let round = 0; round < 10 * replicas; round++) {
+      sendRelease();
+      this.tick();
+    }
     for (const { inputs } of run.resources.filter(({ kind }) => kind === "PersistentVolumeClaimPatch")) {
       const claim = kubernetes.find("PersistentVolumeClaim", inputs.metadata.name);
       if (!claim) continue;
@@ -104,7 +116,45 @@ export class World {
       claim.metadata.annotations = { ...claim.metadata.annotations, ...inputs.metadata.annotations };
     }
     this.settle();
-    this.isUpRunning = false;
+  }
+
+  /** Publishes the run's folder at one stroke. Gives a function that sends it to the pods. `publishing` takes the real steps. */
+  private recordRelease(run: Run): () => void {
+    const { kubernetes } = this;
+    const desired = run.one("ConfigMap", "desired")?.inputs;
+    if (!desired?.data.release) return () => undefined;
+    const { release: id, settings } = desired.data;
+    const stored = (name: string) =>
+      kubernetes.find("ConfigMap", name) ??
+      kubernetes.add({ ...desired, metadata: { name, namespace: "web" }, data: {} });
+    stored(DESIRED).data = { ...desired.data };
+
+    const release = { id, settings, createdAt: new Date(this.now), files: 1, bytes: 1 };
+    const goal = {
+      release,
+      isFolder: true,
+      mayLinger: true,
+      checksHome: false,
+      replicas: 0,
+      epoch: randomUUID().slice(0, 8),
+    };
+    let live: Live | undefined = JSON.parse(stored(LIVE).data.record ?? "null") ?? undefined;
+    for (
+      let step = nextStep(goal, { live, pods: [] });
+      step?.verb === "write";
+      step = nextStep(goal, { live, pods: [] })
+    ) {
+      live = step.live;
+    }
+    const target = targetOf(live!);
+    stored(LIVE).data = { record: JSON.stringify(live), target };
+    return () => {
+      for (const pod of this.sitePods().filter(({ spec }) => spec.nodeName)) {
+        if (!volumeOfClaim(this, `www-${pod.metadata.name}`)) continue;
+        siteOf(this, pod).kept = union(siteOf(this, pod).kept, [live!.to]);
+        follow(this, pod, target);
+      }
+    };
   }
 
   /** Its volumes and snapshots stay in the account. Until the next `up`, the stack has a cluster with nothing on it. */
@@ -127,6 +177,8 @@ export class World {
   sitePods = (): Json[] => this.kubernetes.all("Pod").filter(({ metadata }) => /^web-\d+$/.test(metadata.name));
   serving = (): Json[] => this.sitePods().filter((pod) => isReady(pod) && !pod.metadata.deletionTimestamp);
   volumeOf = (ordinal: number): Json => volumeOfClaim(this, `www-web-${ordinal}`);
+  /** The release that each ready pod serves. */
+  releases = (): (string | undefined)[] => this.serving().map((pod) => siteOf(this, pod).current);
   /** What is on the pod's volume, to read or to write. */
   files = (ordinal: number): Record<string, string> => this.volumeOf(ordinal).disk.files;
 
@@ -236,10 +288,12 @@ export class World {
       const through =
         (name: string, call: (...args: Json[]) => Promise<Json>) =>
         async (...args: Json[]) => {
-          const step = [name, ...(name === "list" ? args.slice(0, 1) : args).map(asText)].join(" ").trim();
+          const shown =
+            name === "list" ? args.slice(0, 1) : name === "exec" ? [args[0].pod, ...args[1].slice(4)] : args;
+          const step = [name, ...shown.map(asText)].join(" ").trim();
           if (!hasEnded) await onCall?.(step);
           const result = await (hasEnded ? never : call(...args));
-          if (/^(read|list|log|exec|GET) /.test(step)) return result;
+          if (/^(read|list|log|GET|exec(?! \S+ (receive|fetch|follow))) /.test(step)) return result;
           changes.push(step);
           if (killAfter instanceof RegExp ? killAfter.test(step) : killAfter === changes.length) end("killed");
           return hasEnded ? never : result;
@@ -287,6 +341,7 @@ export class World {
       node_pools: [],
     });
     this.cloud.addPool(this.cluster, { ...pool, auto_scale: autoScale, min_nodes: minNodes, max_nodes: maxNodes });
+    this.kubernetes.onRemoteScript = (container, args) => runRemoteScript(this, container, args);
     this.kubernetes.add({ kind: "Namespace", metadata: { name: "default" } });
     for (const index of range(4)) {
       const [isXfs, isRetained] = [index % 2 === 1, index > 1];

@@ -10,7 +10,17 @@ export interface Trouble {
 }
 
 export interface Turn {
-  does: "edit" | "backup" | "night" | "restore" | "resize" | "break a pod" | "mend the pods" | "lose a claim";
+  does:
+    | "edit"
+    | "release"
+    | "rollback"
+    | "backup"
+    | "night"
+    | "restore"
+    | "resize"
+    | "break a pod"
+    | "mend the pods"
+    | "lose a claim";
   /** Picks the pod, the size or the answer. */
   number: number;
   edit: object;
@@ -25,6 +35,10 @@ const turn: fc.Arbitrary<Turn> = fc.record({
       "edit",
       "edit",
       "edit",
+      "release",
+      "release",
+      "rollback",
+      "rollback",
       "backup",
       "backup",
       "night",

@@ -1,16 +1,19 @@
 // `npm start -- [STACK] [--keep]`: a stack's whole life, inside the sandbox.
 import fs from "node:fs";
+import path from "node:path";
 import { parseArgs } from "node:util";
 import execa from "execa";
 import { z } from "zod";
 import { openTerminal } from "../../src/cli/terminal";
 import { digitalOceanClient } from "../../src/clients/digitalocean/client";
 import { exportStack } from "../../src/clients/pulumi/state";
-import { openStack } from "../../src/deployed/stack";
+import { parseSettings } from "../../src/config/parse";
+import { openStack, type Stack } from "../../src/deployed/stack";
 import { deployedIn } from "../../src/deployed/state";
 import { outputsSchema } from "../../src/outputs";
 import { answerDoor } from "./door";
 import { imitateAccount } from "./own-account";
+import { Mirror } from "./watch";
 
 /** Enough to publish the largest site. */
 const LIMIT_MINUTES = 20;
@@ -30,7 +33,9 @@ async function main(): Promise<void> {
     throw new Error(`There is no Pulumi.${stack}.yaml. Try: npm start -- prod`);
   }
   await show("pulumi", "stack", "init", stack);
-  await imitateAccount(await openStack(stack, openTerminal()));
+  const opened = await openStack(stack, openTerminal());
+  await imitateAccount(opened);
+  const mirror = await mirrorFolder(opened);
   await change("up");
 
   const { podDnsNames, serviceDns, url } = outputsSchema.parse(await json("pulumi", "stack", "output", "--json"));
@@ -49,10 +54,30 @@ async function main(): Promise<void> {
     console.log(
       `\nThe site is at ${process.env.SANDBOX_DOOR}\nPress Ctrl-C to end the rehearsal. It leaves nothing behind.`,
     );
+    while (mirror) {
+      await mirror.changed();
+      await mirror.update();
+      await change("up").catch(() => console.log("That folder is not published. The site stays as it was."));
+    }
     return;
   }
   await show("pulumi", "stack", "output");
   await tearDown(stack);
+}
+
+/** Undefined unless web.content is a folder. One from outside the checkout gets a place in the copy. */
+async function mirrorFolder({ raw }: Stack): Promise<Mirror | undefined> {
+  const folder = parseSettings(raw).read(["web.content"])?.web.content?.folder;
+  if (!folder) return undefined;
+  const checkout = process.env.SANDBOX_CHECKOUT ?? "";
+  const source = path.resolve(checkout, folder);
+  // The program refuses a folder that holds the project.
+  if (`${checkout}/`.startsWith(path.join(source, "/"))) return undefined;
+  const inCopy = source.startsWith(`${checkout}/`) ? path.relative(checkout, source) : "site-from-outside";
+  const mirror = new Mirror(source, inCopy);
+  await mirror.update();
+  await execa("pulumi", ["config", "set", "--path", "doks-nginx:web.content", inCopy]);
+  return mirror;
 }
 
 async function tearDown(stack: string): Promise<void> {

@@ -53,7 +53,7 @@ export async function collectTools(interrupted: AbortSignal): Promise<Tools> {
       "etcd",
       "coredns",
     ]),
-    cached("runtime-2", "unpacking containerd and nginx", stop, (run) => {
+    cached("runtime-3", "unpacking containerd and nginx", stop, (run) => {
       requirePrograms("apt-get");
       return run(path.join(__dirname, "shell/collect-runtime.sh"), []);
     }),

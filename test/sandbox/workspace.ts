@@ -36,6 +36,7 @@ export async function prepareWorkspace(home: string, tools: Tools): Promise<Node
     PS1: "sandbox$ ",
     TMPDIR: path.join(home, "tmp"),
     SANDBOX: home,
+    SANDBOX_CHECKOUT: CHECKOUT,
     SANDBOX_RUNTIME: tools.runtime,
     SANDBOX_SNAPSHOT_CRDS: tools.snapshotCrds,
     KUBECONFIG: NO_KUBECONFIG,

@@ -1,14 +1,14 @@
 // The file system of one of our pods, in a folder. Its scripts and its nginx run there with no cluster, and so quickly.
 import fs from "node:fs";
 import path from "node:path";
-import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import execa from "execa";
-import { archiveOf } from "../../src/releases/archive";
 import { readFolder } from "../../src/releases/folder";
+import { targetOf, type Live } from "../../src/releases/live";
 import { releaseOf, type Release } from "../../src/releases/release";
-import { inParts } from "../../src/releases/upload";
+import { Volume } from "../../src/releases/volume";
 import { settingsFiles } from "../../src/web/config-maps";
+import { MemoryKubernetes } from "../memory/kubernetes";
 import { HTML, writeFiles } from "./world";
 
 export async function releaseWith(files: Record<string, string | Buffer>): Promise<Release> {
@@ -17,13 +17,20 @@ export async function releaseWith(files: Record<string, string | Buffer>): Promi
   return (await releaseOf(readFolder({ program: project, project }, "site").folder))!;
 }
 
-/** What `pulumi up` writes to receive.sh. */
-export const uploadOf = async (release: Release) =>
-  buffer(Readable.from(inParts(await archiveOf(release, () => undefined))));
+export const SETTINGS = "settings";
+const LIVE = { epoch: "epoch", settings: SETTINGS, releases: [] };
 
 export class PodRoot {
   readonly folder = fs.mkdtempSync(path.join(process.env.TMPDIR!, "pod-"));
   readonly html = this.folder + HTML;
+  /** Changes what is written to remote.sh. */
+  spoil = (input: Buffer) => input;
+  readonly volume = new Volume(Object.assign(new MemoryKubernetes(), { exec: this.exec.bind(this) }), {
+    namespace: "web",
+    pod: "web-0",
+    name: "nginx",
+  });
+  private sequence = 0;
 
   constructor() {
     execa.sync("tar", ["-C", this.folder, "-xf", `${process.env.SANDBOX_RUNTIME}/nginx-layer.tar`]);
@@ -34,7 +41,6 @@ export class PodRoot {
       "dev/shm/pod.conf":
         'resolver 127.0.0.1; map "" $doks_peers { default ""; } map "" $doks_fallback { default ""; }',
       "etc/doks-nginx-edge/edge.conf": "",
-      "etc/doks-nginx/receive.sh": fs.readFileSync("src/releases/receive.sh"),
     });
     for (const folder of [this.html, `${this.folder}/proc`]) fs.mkdirSync(folder);
     execa.sync("mount", ["--bind", "/dev/null", `${this.folder}/dev/null`]);
@@ -46,15 +52,21 @@ export class PodRoot {
 
   /** `edit` changes each script on its way in. */
   configure(nginx: string, edit = (script: string) => script) {
-    const files = Object.entries(settingsFiles(nginx)).map(([name, text]) => [
+    const files = Object.entries(settingsFiles({ nginx })).map(([name, text]) => [
       name,
       name.endsWith(".sh") ? edit(text) : text,
     ]);
     writeFiles(`${this.folder}/etc/doks-nginx`, Object.fromEntries(files));
   }
 
-  run(script: string, input?: Buffer) {
-    const command = ["--userspec=10001:10001", this.folder, "/bin/sh", "-ec", `cd ${HTML}; ${script}`];
+  private async exec(_: unknown, [, , script, ...args]: string[], input?: AsyncIterable<Buffer>) {
+    const { failed, all = "" } = await this.run(script, input && this.spoil(await buffer(input)), args);
+    if (failed) throw new Error(all);
+    return all.trim();
+  }
+
+  run(script: string, input?: Buffer, args: string[] = []) {
+    const command = ["--userspec=10001:10001", this.folder, "/bin/sh", "-ec", `cd ${HTML}; ${script}`, ...args];
     return execa("chroot", command, {
       input,
       all: true,
@@ -72,14 +84,31 @@ export class PodRoot {
     return all!;
   }
 
-  async receive(release: Release) {
-    await this.sh(`sh /etc/doks-nginx/receive.sh receive ${release.id} 1`, await uploadOf(release));
+  /** Gives what `up` would print. */
+  async send(release: Release) {
+    let printed = "";
+    await this.volume.send(release, (line) => (printed += line));
+    return printed;
   }
 
-  /** `lingering` is the release before it, as the program would name it. */
+  /** The line for the pods, with the next sequence number. */
+  targetFor(to: string, more: Partial<Live> = {}) {
+    return targetOf({ ...LIVE, sequence: ++this.sequence, step: "drop", to, published: to, ...more });
+  }
+
+  /** Mounts the record as a new pod finds it. */
+  mount(to: string, more: Partial<Live> = {}) {
+    fs.rmSync(`${this.folder}/dev/shm/target`, { force: true });
+    writeFiles(this.folder, { "etc/doks-nginx-live/target": this.targetFor(to, more) });
+  }
+
+  start = () => this.sh(`sh /etc/doks-nginx/publish.sh folder ${SETTINGS}`);
+
+  /** As a pod does that starts. `lingering` is the release before it, as the program would name it. */
   async publish(release: Release, lingering?: Release) {
-    await this.receive(release);
-    await this.sh(`sh /etc/doks-nginx/publish.sh folder ${release.id} ${lingering?.id ?? "none"}`);
+    await this.send(release);
+    this.mount(release.id, { lingering: lingering?.id });
+    await this.start();
   }
 
   /** What nginx would serve, by path. An empty folder has a slash at its end. */

@@ -2,23 +2,24 @@
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import http from "node:http";
-import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
-import { mapValues, range } from "lodash";
+import execa from "execa";
+import { range } from "lodash";
 import { kubernetesClient } from "../../src/clients/kubernetes/client";
-import { archiveOf } from "../../src/releases/archive";
+import { listingOf } from "../../src/releases/compare";
+import type { KeptRelease } from "../../src/releases/live";
 import type { Release } from "../../src/releases/release";
 import { describeContract } from "../kubernetes-contract";
 import { FATAL, FINE, RUINOUS } from "../nginx-samples";
-import { PodRoot, releaseWith, uploadOf } from "./pod-root";
+import { PodRoot, releaseWith, SETTINGS } from "./pod-root";
 import { eventually, writeFiles } from "./world";
 import "./stack";
 
 const PUBLISH = "sh /etc/doks-nginx/publish.sh";
-const RECEIVE = "sh /etc/doks-nginx/receive.sh receive";
 const A = { "index.html": "A", "assets/app-A.js": "a", "old/page.html": "old", swap: "a file" };
 const B = { "index.html": "B", "assets/app-B.js": "b", "swap/index.html": "a folder", "taken.txt": "published" };
+const ODD = [" ", "\t", "\n", "\r", "'", '"', "\\", "*", "é", "😀", "-", "_"];
 const A_THEN_B = { ...B, "assets/app-A.js": "a", "mine.txt": "mine\n" };
 
 test("nginx -t passes our settings, and fails on just the texts that the preview calls fatal", async () => {
@@ -60,7 +61,7 @@ test("scripts, styles, fonts and fingerprinted files linger for one release, and
   const [first, second] = [await releaseWith(named([...lingering, ...going])), await releaseWith(named(["kept.js"]))];
   await pod.publish(first);
   await pod.publish(second, first);
-  await pod.sh(`${PUBLISH} folder ${second.id} ${first.id}`);
+  await pod.start();
   expect(pod.served()).toEqual(named([...lingering, "kept.js"]));
   await pod.publish(await releaseWith(named(["index.html"])), second);
   expect(pod.served()).toEqual(named(["index.html", "kept.js"]));
@@ -70,19 +71,95 @@ test("a removed file lingers only while the program names its release, and never
   const [old, last, today] = await Promise.all(
     ["old", "last", "today"].map((name) => releaseWith({ [`${name}.js`]: name })),
   );
-  async function servedAfter(lingering: string, ...before: [Release, Release?][]) {
+  async function servedAfter(lingering: Release | undefined, ...before: [Release, Release?][]) {
     const pod = new PodRoot();
     for (const releases of before) await pod.publish(...releases);
-    await pod.receive(today);
-    await pod.sh(`${PUBLISH} folder ${today.id} ${lingering}`);
+    await pod.publish(today, lingering);
     return Object.values(pod.served()).sort();
   }
   // A volume that was away or comes from a backup, and then one whose rules have changed.
-  for (const lingering of [last.id, "kept"]) expect(await servedAfter(lingering, [old])).toEqual(["today"]);
-  expect(await servedAfter(last.id, [old], [today, old])).toEqual(["today"]);
-  expect(await servedAfter("none", [last])).toEqual(["today"]);
-  expect(await servedAfter("none", [last], [today, last])).toEqual(["today"]);
-  expect(await servedAfter("kept", [last], [today, last])).toEqual(["last", "today"]);
+  expect(await servedAfter(last, [old])).toEqual(["today"]);
+  expect(await servedAfter(last, [old], [today, old])).toEqual(["today"]);
+  expect(await servedAfter(undefined, [last])).toEqual(["today"]);
+  expect(await servedAfter(undefined, [last], [today, last])).toEqual(["today"]);
+  expect(await servedAfter(last, [last], [today, last])).toEqual(["last", "today"]);
+});
+
+test("a running pod adds the new names, then swaps the changed files, and only then drops the old ones", async () => {
+  const pod = new PodRoot();
+  const [first, second] = [
+    await releaseWith({ ...A, "folder/a.txt": "a", "same.txt": "same" }),
+    await releaseWith({ ...B, folder: "a file", "same.txt": "same" }),
+  ];
+  await pod.publish(first);
+  await pod.sh(
+    "echo mine > mine.txt; echo mine > old/mine.txt; echo mine > folder/mine.txt; echo precious > taken.txt",
+  );
+  expect(await pod.send(second)).toMatch(/^Sending 5 files/);
+  async function after(step: "add" | "swap" | "drop") {
+    await pod.volume.follow(SETTINGS, pod.targetFor(second.id, { step, from: first.id, lingering: first.id }));
+    return pod.served();
+  }
+  expect(await after("add")).toMatchObject({ "index.html": "A", "assets/app-B.js": "b", "old/page.html": "old" });
+  expect(await after("swap")).toMatchObject({ ...B, "old/page.html": "old" });
+  expect(await after("drop")).toEqual({ ...A_THEN_B, folder: "a file", "same.txt": "same", "old/mine.txt": "mine\n" });
+  expect(await pod.sh("cat $(find .doks-nginx/displaced -type f) | sort")).toBe("mine\nprecious");
+});
+
+test("a pod takes no lower sequence of the same epoch, nor a release that comes with other settings", async () => {
+  const [pod, first, second] = [new PodRoot(), await releaseWith(A), await releaseWith(B)];
+  const page = () => pod.served()["index.html"];
+  await pod.publish(second);
+  await pod.publish(first);
+  await pod.send(second);
+  await pod.volume.follow(SETTINGS, pod.targetFor(second.id, { sequence: 1 }));
+  await pod.volume.follow(SETTINGS, pod.targetFor(second.id, { settings: "newer" }));
+  pod.mount(second.id, { settings: "newer", outgoing: { settings: SETTINGS, id: first.id } });
+  await pod.start();
+  expect(page()).toBe("A");
+  // An absent record removes no file.
+  await pod.sh("rm /dev/shm/target");
+  fs.rmSync(`${pod.folder}/etc/doks-nginx-live`, { recursive: true });
+  await pod.start();
+  expect(pod.served()).toEqual(A);
+  await pod.volume.follow(SETTINGS, pod.targetFor(second.id, { epoch: "other", sequence: 1 }));
+  expect(page()).toBe("B");
+});
+
+test("kept releases share their files, are checked before they go live again, and give way when room is short", async () => {
+  const [pod, shared] = [new PodRoot(), randomBytes(1_000_000)];
+  const releases: KeptRelease[] = [];
+  async function publish(own: number) {
+    const release = await releaseWith({ "shared.bin": shared, "own.bin": randomBytes(own) });
+    releases.unshift({ id: release.id, createdAt: new Date(), files: 2, bytes: 0, settings: SETTINGS });
+    await pod.send(release);
+    return (await pod.volume.follow(SETTINGS, pod.targetFor(release.id, { releases }))).kept;
+  }
+  for (let count = 0; count < 4; count++) await publish(800_000);
+  expect(await publish(10)).toHaveLength(5);
+
+  const [, { id: before }, { id: damaged }] = releases;
+  await pod.sh(
+    `cd .doks-nginx/kept/${damaged}/files; touch -r own.bin /dev/shm/date; echo rot >> own.bin; touch -r /dev/shm/date own.bin`,
+  );
+  expect([(await pod.volume.fetch(before)).isStaged, (await pod.volume.fetch(damaged)).isStaged]).toEqual([
+    true,
+    false,
+  ]);
+  const kept = await publish(2_400_000);
+  expect([kept.includes(releases[1].id), kept.includes(releases[5].id)]).toEqual([true, false]);
+});
+
+test("a pod that waits for its release goes at once on the image's stop signal", async () => {
+  const pod = new PodRoot();
+  const start = execa(
+    "chroot",
+    [pod.folder, "unshare", "-pf", "sh", "/etc/doks-nginx/publish.sh", "folder", SETTINGS],
+    { reject: false, timeout: 20_000 },
+  );
+  await eventually(() => Promise.resolve(expect(fs.existsSync(`${pod.folder}/dev/shm/waiting`)).toBe(true)));
+  process.kill(Number(fs.readFileSync(`/proc/${start.pid}/task/${start.pid}/children`, "utf8")), "SIGQUIT");
+  expect(await start).toMatchObject({ exitCode: 1, timedOut: false });
 });
 
 test("a removed file that someone has edited or replaced moves out of sight", async () => {
@@ -91,7 +168,7 @@ test("a removed file that someone has edited or replaced moves out of sight", as
   await pod.publish(first);
   await pod.sh("echo a >> a.html; echo b >> b/b.js; rm c.txt; echo c > c.txt; echo mine > mine.txt");
   await pod.publish(second, first);
-  await pod.sh(`${PUBLISH} folder ${second.id} ${first.id}`);
+  await pod.start();
   expect(pod.served()).toEqual({ "index.html": "B", "mine.txt": "mine\n" });
   expect(await pod.sh("cat $(find .doks-nginx/displaced -type f) | sort")).toBe("a\nb\nc");
 });
@@ -127,7 +204,7 @@ test("an image's files are checked as a folder's are", async () => {
   }
 });
 
-describe.each(["folder", "image"])("publishing from a %s, killed at every thirteenth of its steps", (form) => {
+describe.each(["folder", "image"])("publishing from a %s, killed at every forty-first of its steps", (form) => {
   test("finishes by itself, or goes back to the release before", async () => {
     const [first, second] = [await releaseWith(A), await releaseWith(B)];
     const pod = new PodRoot();
@@ -138,12 +215,14 @@ describe.each(["folder", "image"])("publishing from a %s, killed at every thirte
         ),
       ),
     });
-    const arrive = (tag: "A" | "B") =>
-      form === "folder"
-        ? pod.receive(tag === "A" ? first : second)
-        : pod.sh(`sh /etc/doks-nginx/copy.sh /images/${tag}`);
+    async function arrive(tag: "A" | "B") {
+      const [release, before] = tag === "A" ? [first, second] : [second, first];
+      if (form === "image") return void (await pod.sh(`sh /etc/doks-nginx/copy.sh /images/${tag}`));
+      await pod.send(release);
+      pod.mount(release.id, { lingering: before.id });
+    }
     const publish = (tag: "A" | "B") =>
-      `${PUBLISH} ${form} ${tag === "A" ? `${first.id} ${second.id}` : `${second.id} ${first.id}`}`;
+      `${PUBLISH} ${form} ${form === "folder" ? SETTINGS : tag === "A" ? `${first.id} ${second.id}` : `${second.id} ${first.id}`}`;
 
     await arrive("A");
     await pod.sh(`${publish("A")}; echo mine > mine.txt; echo precious > taken.txt`);
@@ -154,7 +233,8 @@ describe.each(["folder", "image"])("publishing from a %s, killed at every thirte
     const countdown = `PS4='$(set +x; echo >>/dev/shm/steps; [ $(wc -l </dev/shm/steps) -lt $KILL_AT ] || kill -9 0)'; set -x`;
     let step = 1;
     // Each try replays the steps before it, so trying every one would take many minutes.
-    for (; ; step += 13) {
+    for (; ; step += 41) {
+      if (form === "folder") pod.mount(second.id, { lingering: first.id });
       pod.configure("", (script) => script.replace(/^set -eu$/m, `set -eu; ${countdown}`));
       const restore = "rm -rf ./* .doks-nginx /dev/shm/steps; tar -xf /dev/shm/volume.tar";
       const { signal } = await pod.run(`${restore}; KILL_AT=${step} ${publish("B")}`);
@@ -177,9 +257,8 @@ describe.each(["folder", "image"])("publishing from a %s, killed at every thirte
 });
 
 test("thousands of files with odd names are published, and withdrawn again", async () => {
-  const odd = [" ", "\t", "\n", "\r", "'", '"', "\\", "*", "é", "😀", "-", "_"];
   const files = Object.fromEntries(
-    range(6000).map((n) => [`folder ${n % 50}/${odd[n % 12]}${n}${odd[n % 7]}.txt`, ""]),
+    range(6000).map((n) => [`folder ${n % 50}/${ODD[n % 12]}${n}${ODD[n % 7]}.txt`, ""]),
   );
   const pod = new PodRoot();
   await pod.publish(await releaseWith(files));
@@ -188,69 +267,89 @@ test("thousands of files with odd names are published, and withdrawn again", asy
   expect(pod.served()).toEqual(A);
 });
 
-test("an upload that is cut, spoilt or too big for the volume leaves nothing behind, and says why", async () => {
+test("an upload that is cut, spoilt or too big for the volume leaves the site as it was, and says why", async () => {
   const pod = new PodRoot();
   await pod.publish(await releaseWith(A));
-  const release = await releaseWith({ "big.bin": randomBytes(3_000_000) });
-  const whole = await uploadOf(release);
-  const spoilt = Buffer.from(whole).fill(0, 1000, 1010);
-  const tooBig = await uploadOf(await releaseWith({ "big.bin": randomBytes(9_000_000) }));
-  const attempts: [Buffer, number, RegExp][] = [
-    [whole.subarray(0, 2_500_000), 1, /^$/],
-    [spoilt, 1, /intact/],
-    [whole, 7000, /web\.storage/],
-    [tooBig, 1, /web\.storage/],
+  const attempts: [number, (input: Buffer) => Buffer, RegExp][] = [
+    [3_000_000, (input) => input.subarray(0, 2_500_000), /^$/],
+    [3_000_000, (input) => (input.length > 2000 ? input.fill(0, 1000, 1010) : input), /intact/],
+    [5_000_000, (input) => input, /web\.storage/],
   ];
-  for (const [input, kilobytes, cause] of attempts) {
-    expect(await pod.run(`${RECEIVE} ${release.id} ${kilobytes}`, input)).toMatchObject({
-      failed: true,
-      all: expect.stringMatching(cause),
+  for (const [bytes, spoil, cause] of attempts) {
+    pod.spoil = spoil;
+    await expect(pod.send(await releaseWith({ "big.bin": randomBytes(bytes) }))).rejects.toThrow(cause);
+    expect([pod.served(), Number(await pod.sh("du -sk . | cut -f 1")) < 200]).toEqual([A, true]);
+  }
+});
+
+describe("from a peer", () => {
+  /** Serves another pod's volume as its nginx would. The first address of the two has no pod behind it. */
+  async function withPeer(
+    pod: PodRoot,
+    peer: PodRoot,
+    send = (bytes: Buffer, response: http.ServerResponse): unknown => response.end(bytes),
+  ) {
+    const asked: string[] = [];
+    const server = http.createServer(({ url = "" }, response) => {
+      const file = `${peer.html}/.doks-nginx${decodeURIComponent(url)}`;
+      asked.push(url);
+      if (!fs.existsSync(file)) return void response.writeHead(404).end();
+      const bytes = fs.readFileSync(file);
+      send(bytes, response.writeHead(200, { "content-length": bytes.length }));
     });
-    expect([pod.served(), await pod.sh("ls -A .doks-nginx/archives | wc -l")]).toEqual([A, "1"]);
+    server.listen(8082, "127.0.0.2");
+    const getent = '#!/bin/sh\necho 127.0.0.1 peers; [ "$1" = hosts ] || echo 127.0.0.2 peers';
+    fs.writeFileSync(`${pod.folder}/bin/getent`, getent);
+    const printed = await pod.start().finally(() => server.close().closeAllConnections());
+    return { asked, printed };
   }
-});
 
-test("an archive with other contents than its name says is thrown away", async () => {
-  const pod = new PodRoot();
-  const [real, other] = [await releaseWith(A), await releaseWith(mapValues(A, (text) => text.toUpperCase()))];
-  await pod.sh(`${RECEIVE} ${real.id} 1`, await uploadOf(other));
-  const { all } = await pod.run(
-    `${PUBLISH} folder ${real.id} & until [ -f /dev/shm/waiting ]; do sleep 0.1; done; kill -9 0`,
-  );
-  expect([all, pod.served(), await pod.sh("ls .doks-nginx/archives")]).toEqual([
-    expect.stringContaining("hash"),
-    {},
-    "",
-  ]);
-});
+  test.each([
+    ["the archive that it was sent", 0],
+    ["each file, where it has none", 120],
+  ])("a new pod takes %s", async (_, downloads) => {
+    const files = Object.fromEntries(range(120).map((n) => [`a ${n % 3}/${ODD[n % 12]}${n}%41?#.txt`, String(n)]));
+    const [pod, peer, release] = [new PodRoot(), new PodRoot(), await releaseWith(files)];
+    await peer.publish(release);
+    if (downloads > 0) await peer.sh("rm .doks-nginx/kept/*/archive.tar.gz");
+    pod.mount(release.id);
+    const { asked } = await withPeer(pod, peer);
+    expect([pod.served(), asked.filter((url) => url.includes("/files/")).length]).toEqual([files, downloads]);
+    expect((await pod.volume.list()).files).toEqual(listingOf(release));
+  });
 
-test("a restart puts back a published file that someone edited, and keeps the edit aside", async () => {
-  const [pod, release] = [new PodRoot(), await releaseWith(A)];
-  await pod.publish(release);
-  await pod.sh(`echo edited > index.html; ${PUBLISH} folder ${release.id}`);
-  expect([pod.served(), await pod.sh("cat .doks-nginx/displaced/*/index.html")]).toEqual([A, "edited"]);
-});
+  test("a restart puts back a published file that someone edited, and keeps the edit aside", async () => {
+    const [pod, peer, release] = [new PodRoot(), new PodRoot(), await releaseWith(A)];
+    for (const one of [pod, peer]) await one.publish(release);
+    await pod.sh("echo edited > index.html");
+    await pod.start();
+    expect(pod.served()["index.html"]).toBe("edited\n");
+    await withPeer(pod, peer);
+    expect([pod.served(), await pod.sh("cat .doks-nginx/displaced/*/index.html")]).toEqual([A, "edited"]);
+  });
 
-test("a fetch from a peer that stops sending is given up, and one that is only slow is not", async () => {
-  const [pod, release] = [new PodRoot(), await releaseWith({ "big.bin": randomBytes(200_000).toString("hex") })];
-  const archive = await buffer(await archiveOf(release, () => undefined));
-  // The pod asks twice for each fetch: whether the peer has the archive, and for the archive.
-  let requests = 0;
-  async function answer(_: unknown, response: http.ServerResponse) {
-    const stalls = ++requests === 2;
-    response.writeHead(200, { "content-length": archive.length });
-    for (const piece of range(stalls ? 1 : 7)) {
-      response.write(archive.subarray((archive.length * piece) / 7, (archive.length * (piece + 1)) / 7));
-      await sleep(1000);
-    }
-    if (!stalls) response.end();
-  }
-  const peer = http.createServer((...args) => void answer(...args)).listen(8082, "127.0.0.1");
-  fs.writeFileSync(`${pod.folder}/bin/getent`, "#!/bin/sh\necho 127.0.0.1 peers", { mode: 0o755 });
-
-  const printed = await pod.sh(`${PUBLISH} folder ${release.id}`).finally(() => peer.close().closeAllConnections());
-  expect([printed, requests]).toEqual([expect.stringContaining("has stopped sending"), 4]);
-  expect(Object.keys(pod.served())).toEqual(["big.bin"]);
+  test("a file that stops coming or has other bytes is given up, and one that is only slow is not", async () => {
+    const big = randomBytes(100_000).toString("hex");
+    const [pod, peer, release] = [new PodRoot(), new PodRoot(), await releaseWith({ "big.bin": big })];
+    await peer.publish(release);
+    pod.mount(release.id);
+    let tries = 0;
+    const { printed } = await withPeer(pod, peer, async (bytes, response) => {
+      if (bytes.length < big.length) return response.end(bytes);
+      if (++tries === 1) return response.write(bytes.subarray(0, 1000));
+      if (tries === 2) return response.end(bytes.reverse());
+      for (const piece of range(7)) {
+        response.write(bytes.subarray((bytes.length * piece) / 7, (bytes.length * (piece + 1)) / 7));
+        await sleep(1000);
+      }
+      return response.end();
+    });
+    expect([printed, tries, pod.served()]).toEqual([
+      expect.stringMatching(/has stopped sending[^]*hash/),
+      3,
+      { "big.bin": big },
+    ]);
+  });
 });
 
 describe("on the real cluster,", () => {

@@ -22,7 +22,7 @@ test("it takes the default stack from its first day to its last", async () => {
   expect([exitCode, all]).toEqual([0, expect.stringMatching(/GET http:..web-0\S+: 200[^]*\$ cloud bill/)]);
 }, 300_000);
 
-test("with --keep it serves the user's own site under their own stack file on loopback, until Ctrl-C", async () => {
+test("with --keep it serves the user's own site under their own stack file on loopback, and each new build, until Ctrl-C", async () => {
   const project = fs.mkdtempSync(path.join(os.tmpdir(), "rehearsal-"));
   copyCheckout(project);
   fs.symlinkSync(path.join(CHECKOUT, "node_modules"), path.join(project, "node_modules"));
@@ -46,6 +46,9 @@ test("with --keep it serves the user's own site under their own stack file on lo
       "about us",
     ]);
     expect((await get(`${address()}/old`)).headers.location).toBe("/about");
+    fs.rmSync(path.join(project, "dist"), { recursive: true });
+    writeFiles(project, { "dist/index.html": "built anew" });
+    await eventually(async () => expect((await get(`${address()}/`)).text).toBe("built anew"));
     expect(start.exitCode).toBeNull();
   } finally {
     if (start.exitCode === null) process.kill(-start.pid!, "SIGINT");

@@ -58,7 +58,7 @@ test("a page and a number are reported in words and values, and the README's sam
   const { verdict, text } = await report({ "cluster.nodePool.maxNodes": 6 });
   writeFiles("site", { "index.html": "one" });
   fs.rmSync("site/pricing.html");
-  expect(verdict).toBe("restarts pods");
+  expect(verdict).toBe("safe");
   const words = (markdown: string) => markdown.replace(/^> ?/gm, "").replace(/-{3,}/g, "-").replace(/\s+/g, " ");
   expect(words(fs.readFileSync("README.md", "utf8"))).toContain(words(text.split("\n\nWarnings:")[0]));
 });

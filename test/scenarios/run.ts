@@ -8,7 +8,18 @@ import { installConsumers } from "./install-consumers";
 
 const SANDBOX = ["--import", "tsx", path.join(__dirname, "../sandbox/main.ts")];
 /** These start first, so that neither sandbox is left alone with one at the end. */
-const LONGEST = ["data", "backups", "cluster-edits", "bad-days", "versions", "incidents", "tutorial", "packaging"];
+const LONGEST = [
+  "data",
+  "backups",
+  "cluster-edits",
+  "releases",
+  "reports",
+  "bad-days",
+  "versions",
+  "incidents",
+  "tutorial",
+  "packaging",
+];
 /** And these last, to even the two out. */
 const SHORTEST = ["edge", "pod", "rehearsal"];
 /** Two sandboxes compete for the processor, so their Go programs trade memory for it, and keep no idle threads. */

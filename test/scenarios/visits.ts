@@ -14,7 +14,11 @@ export function writeApp(folder: string, version: string) {
 
 /** The version that the visitor got, or what was lost of it. */
 export async function visit(url: string) {
-  const version = /app-(\w+)\.js/.exec((await get(url)).text)?.[1];
+  const { text } = await get(url);
+  const [version, link] = [/app-(\w+)\.js/, /<a href="(.*?)"/].map((pattern) => pattern.exec(text)?.[1]);
+  // A page that a release removes is gone for good, but a new one must be there before any link to it.
+  const isLinkBroken = link && (await get(url + link)).status !== 200 && (await get(url)).text === text;
+  if (isLinkBroken) return `${link} is not there`;
   return version ? loadAssets(url, version) : "no page";
 }
 

@@ -4,7 +4,7 @@ import { runSteps } from "../../clients/steps";
 import { podName } from "../../common/names";
 import { ageOf } from "../../common/wording";
 import { readBackupObjects } from "../snapshots";
-import { claimsOf, listVolumes } from "../volumes";
+import { listVolumes } from "../volumes";
 import type { RestoreContext } from "./context";
 import { swapIn, type Request, type Restore, type SwapInProgress } from "./journal";
 import { advance, observe, type Observed } from "./observe";
@@ -35,10 +35,12 @@ export async function confirmRestore(context: RestoreContext, request: Request):
     if (!hasWork) return void context.terminal.log(plan.join("\n"));
 
     await context.terminal.confirm(plan, hasSwapped ? "Nothing else has changed." : undefined);
+    await context.lease.acquire(context.seconds, context.terminal);
     if (isEqual(await basisOfPlan(context), before)) {
       if (!isResumed) await closeEarlier(context, earlier);
       return restore;
     }
+    await context.lease.release();
     context.terminal.log("The site or its backups have changed meanwhile, so here is a new plan.");
     context.statefulSetSpec = (await context.statefulSet.read())?.spec ?? context.statefulSetSpec;
   }
@@ -52,7 +54,7 @@ async function basisOfPlan({
   const [earlier, live, claims, { objects }] = await Promise.all([
     journal.read(),
     statefulSet.read(),
-    claimsOf(statefulSet),
+    statefulSet.claims(),
     readBackupObjects(statefulSet),
   ]);
   return {
@@ -109,7 +111,9 @@ async function finishInterruptedSwap(context: RestoreContext, request: Request):
     `Another restore is unfinished, and has gone too far with ${pod} to turn back.`,
     `${pod} restarts on that one's volume, if it has not yet. Then you see the plan of this restore.`,
   ]);
-  await journal.open(earlier);
+  await context.lease.acquire(context.seconds, terminal);
+  // That restore may have been running still, and have ended meanwhile.
+  if (!isEqual(await journal.read(), earlier)) return context.lease.release().then(() => false);
   await advance(context, (seen) => swap(context, move, seen));
   await runSteps(context, context.seconds, async () => {
     const old = (await listVolumes(context.cloud)).find(({ id }) => id === move.oldVolumeId);
@@ -118,6 +122,7 @@ async function finishInterruptedSwap(context: RestoreContext, request: Request):
   await recordSwap(context, move);
   move.isDone = true;
   await journal.save(earlier);
+  await context.lease.release();
   const kept = move.oldVolumeId ? ` Its earlier files stay on a retained volume (${move.oldVolumeId}).` : "";
   terminal.log(`${pod} has the other restore's volume now.${kept}\n`);
   return true;
@@ -125,7 +130,6 @@ async function finishInterruptedSwap(context: RestoreContext, request: Request):
 
 async function closeEarlier(context: RestoreContext, earlier: Restore | undefined): Promise<void> {
   if (earlier) {
-    await context.journal.open(earlier);
     const now = await observe(context);
     const move = resumableSwap(context, earlier, now);
     if (move) {

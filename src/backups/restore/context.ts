@@ -1,6 +1,7 @@
 // What a restore works with.
 import { ifFound } from "../../clients/errors";
 import { STORAGE_CLASS, type ItemOf, type STATEFUL_SET } from "../../clients/kubernetes/kinds";
+import { Lease } from "../../clients/kubernetes/lease";
 import { seconds } from "../../common/quantities";
 import { asDeployed, settingsFor, type DeployedStack, type Stack } from "../../deployed/stack";
 import { fileSystemOf } from "../volumes";
@@ -8,6 +9,7 @@ import { Journal } from "./journal";
 
 export interface RestoreContext extends DeployedStack {
   readonly journal: Journal;
+  readonly lease: Lease;
   /** As it was when the user agreed. */
   statefulSetSpec: ItemOf<typeof STATEFUL_SET>["spec"];
   /** What Pulumi has set on each claim, and will look for there. */
@@ -32,6 +34,7 @@ export async function openContext(anyStack: Stack): Promise<RestoreContext> {
   return {
     ...stack,
     journal: new Journal(stack.statefulSet),
+    lease: new Lease(stack.statefulSet, stack.clock, "a restore"),
     statefulSetSpec,
     storage,
     serviceName,

@@ -1,4 +1,5 @@
 // `restore`: one pod at a time, it makes the new volume, tries it out, and only then swaps it for the old one.
+import { LeaseLost } from "../../clients/kubernetes/lease";
 import { podName, RESTORE } from "../../common/names";
 import { messageOf } from "../../common/values";
 import { commandLine } from "../../common/wording";
@@ -6,29 +7,35 @@ import type { Stack } from "../../deployed/stack";
 import { listVolumes, tagVolumesOrWarn } from "../volumes";
 import { confirmRestore } from "./confirm";
 import { openContext, type RestoreContext } from "./context";
-import { swapIn, TAKEN_OVER, type Move, type Request, type Restore } from "./journal";
+import { swapIn, type Move, type Request, type Restore } from "./journal";
 import { advance, named, observe } from "./observe";
 import { recordSwap, tagAsOurs } from "./record";
 import { discardStaged, stage } from "./staging";
-import { canResume, swap, untilReady, untilSafeToSwap } from "./swap";
+import { abortSwap, canResume, isOutOfDate, swap, untilReady, untilSafeToSwap } from "./swap";
 import { isReleaseAvailable } from "./trial";
 
 export async function restore(stack: Stack, request: Request): Promise<void> {
   const context = await openContext(stack);
-  const { journal, terminal } = context;
-  const current = await confirmRestore(context, request);
-  if (!current) return;
+  try {
+    const current = await confirmRestore(context, request);
+    if (current) await carryOut(context, current);
+  } finally {
+    await context.lease.release();
+  }
+}
 
+async function carryOut(context: RestoreContext, current: Restore): Promise<void> {
+  const { journal, lease, terminal } = context;
   // So that the volumes which are about to be replaced can be found again.
   await tagVolumesOrWarn(context);
-  await journal.open(current);
+  await journal.save(current);
   try {
     for (const move of current.moves.filter(({ isDone }) => !isDone)) {
-      await restorePod(context, move, () => journal.save(current));
+      await restorePod(context, move, () => lease.check().then(() => journal.save(current)));
     }
   } catch (failure) {
     // If another run has taken over, what is staged is that one's. If the cluster is out of reach, the next run cleans up.
-    if (await journal.isTakenOver().catch(() => false)) throw new Error(TAKEN_OVER);
+    if (failure instanceof LeaseLost) throw failure;
     await cleanUp(context, current).catch(() => undefined);
     const isUntouched = current.moves.every(({ replacement }) => !replacement);
     const outcome = isUntouched
@@ -48,12 +55,19 @@ async function restorePod(context: RestoreContext, move: Move, save: () => Promi
     move.replacement = undefined;
     await advance(context, (seen) => discardStaged(context, seen));
   }
+  if (move.replacement && isOutOfDate(context, move, await observe(context))) {
+    say("a release has gone out since its new volume was made, so it starts over.");
+    const outOfDate = { ...move, replacement: move.replacement };
+    await advance(context, (seen) => abortSwap(context, outOfDate, seen));
+    move.replacement = undefined;
+  }
   say("preparing the new volume.");
   const replacement = move.replacement ?? (await prepareVolume(context, move));
   const before = await advance(context, (seen) => untilSafeToSwap(context, move, seen));
   const canStart = ordinal < context.statefulSetSpec.replicas && isReleaseAvailable(context, before);
   await tagAsOurs(context, move);
   move.replacement = replacement;
+  move.triedAt = before.releaseMark;
   await save();
 
   say("swapping the volumes.");

@@ -1,8 +1,7 @@
 // How far a restore has got. It is kept in the cluster, so that a restore which was cut short can go on from any machine,
 // with the backups that it began with. The backup job reads it too, and spares those.
-import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { CONFLICT, ifFound, ignoring } from "../../clients/errors";
+import { ApiError, CONFLICT, ifFound, ignoring, NOT_FOUND } from "../../clients/errors";
 import type { Objects } from "../../clients/kubernetes/api";
 import { CONFIG_MAP, type ItemOf } from "../../clients/kubernetes/kinds";
 import type { StatefulSetClient } from "../../clients/kubernetes/stateful-set";
@@ -33,6 +32,8 @@ const move = z.object({
   inherited: z.array(z.string()).default([]),
   /** The PersistentVolume that is to take its place. Once that is set, the swap may have begun. */
   replacement: z.string().optional(),
+  /** The step of the live release at which the new volume was tried out. */
+  triedAt: z.string().optional(),
   isDone: z.boolean().optional(),
 });
 const restore = z.object({ request, startedAt: z.coerce.date(), moves: z.array(move) });
@@ -46,12 +47,7 @@ export type SwapInProgress = Move & { readonly replacement: string };
 export const swapIn = ({ moves }: Restore): SwapInProgress | undefined =>
   moves.find((one): one is SwapInProgress => one.replacement !== undefined && !one.isDone);
 
-export const TAKEN_OVER = "Another restore has taken over from this one.";
-
 export class Journal {
-  /** Tells this run from another that goes on at the same time. The one that began last wins. */
-  private readonly run = randomUUID();
-  private isOpen = false;
   private readonly configMaps: Objects<ItemOf<typeof CONFIG_MAP>>;
 
   constructor({ kubernetes, namespace }: StatefulSetClient) {
@@ -63,25 +59,12 @@ export class Journal {
     return found && restore.parse(JSON.parse(found.data.restore));
   }
 
-  /** Takes it over from any other run. */
-  async open(current: Restore): Promise<void> {
-    const data = { ...dataOf(current), run: this.run };
-    await ignoring([CONFLICT], this.configMaps.create(RESTORE, { data }));
-    await this.configMaps.patch(RESTORE, { data });
-    this.isOpen = true;
-  }
-
   async save(current: Restore): Promise<void> {
-    await this.stopIfTakenOver();
-    await this.configMaps.patch(RESTORE, { data: dataOf(current) });
-  }
-
-  async isTakenOver(): Promise<boolean> {
-    return this.isOpen && (await ifFound(this.configMaps.read(RESTORE)))?.data.run !== this.run;
-  }
-
-  async stopIfTakenOver(): Promise<void> {
-    if (await this.isTakenOver()) throw new Error(TAKEN_OVER);
+    const data = dataOf(current);
+    await this.configMaps.patch(RESTORE, { data }).catch((failure: unknown) => {
+      if (!(failure instanceof ApiError) || failure.status !== NOT_FOUND) throw failure;
+      return ignoring([CONFLICT], this.configMaps.create(RESTORE, { data }));
+    });
   }
 
   close(): Promise<void> {

@@ -3,6 +3,7 @@ import { ifFound } from "../../clients/errors";
 import * as kinds from "../../clients/kubernetes/kinds";
 import type { ItemOf, Named } from "../../clients/kubernetes/kinds";
 import { runSteps, type Step } from "../../clients/steps";
+import { markOf, readLive } from "../../releases/live";
 import type { RestoreContext } from "./context";
 
 export interface Observed {
@@ -12,13 +13,17 @@ export interface Observed {
   readonly snapshots: readonly ItemOf<typeof kinds.SNAPSHOT>[];
   readonly contents: readonly ItemOf<typeof kinds.SNAPSHOT_CONTENT>[];
   readonly networkPolicies: readonly Named[];
+  /** Changes with each step of a release or a rollback. */
+  readonly releaseMark: string;
 }
 
 export const named = <Item extends Named>(items: readonly Item[], name: string | undefined): Item | undefined =>
   items.find(({ metadata }) => metadata.name === name);
 
-export async function observe({ kubernetes, statefulSet: { namespace } }: RestoreContext): Promise<Observed> {
-  const [pods, persistentVolumes, networkPolicies, snapshots = [], contents = []] = await Promise.all([
+export async function observe({ kubernetes, statefulSet }: RestoreContext): Promise<Observed> {
+  const { namespace } = statefulSet;
+  const [live, pods, persistentVolumes, networkPolicies, snapshots = [], contents = []] = await Promise.all([
+    readLive(statefulSet),
     kubernetes.objects(kinds.POD, namespace).list(),
     kubernetes.objects(kinds.PERSISTENT_VOLUME).list(),
     kubernetes.objects(kinds.NETWORK_POLICY, namespace).list(),
@@ -27,10 +32,18 @@ export async function observe({ kubernetes, statefulSet: { namespace } }: Restor
   ]);
   // Last, so that a claim which a pod or a volume names is in the list unless it is gone.
   const claims = await kubernetes.objects(kinds.VOLUME_CLAIM, namespace).list();
-  return { pods, claims, persistentVolumes, snapshots, contents, networkPolicies };
+  return {
+    pods,
+    claims,
+    persistentVolumes,
+    snapshots,
+    contents,
+    networkPolicies,
+    releaseMark: live ? markOf(live) : "",
+  };
 }
 
-/** Takes steps until there is none, or another restore takes over. Gives what it observed last. */
+/** Takes steps until there is none, or another run takes the Lease. Gives what it observed last. */
 export async function advance(
   context: RestoreContext,
   nextStep: (seen: Observed) => Step | undefined,
@@ -38,7 +51,7 @@ export async function advance(
   let seen!: Observed;
   await runSteps(context, context.seconds, async () => {
     seen = await observe(context);
-    await context.journal.stopIfTakenOver();
+    await context.lease.check();
     return nextStep(seen);
   });
   return seen;

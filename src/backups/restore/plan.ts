@@ -7,7 +7,7 @@ import { ageOf, commandLine, inUtc } from "../../common/wording";
 import { readHealth, servingIn, whyDown } from "../../health/read";
 import { isListed, sourcesIn, viewAccount, viewCluster, type ClusterView, type Source } from "../inventory";
 import { lineageOf } from "../volume-tags";
-import { backs, claimsOf, type Claim, type Volume } from "../volumes";
+import { backs, type Claim, type Volume } from "../volumes";
 import { choiceFor, chooseSources } from "./choose";
 import type { RestoreContext } from "./context";
 import type { Move, Request } from "./journal";
@@ -21,7 +21,7 @@ export async function planMoves(
   const { statefulSet } = context;
   const [cluster, claims, pods] = await Promise.all([
     viewCluster(statefulSet),
-    claimsOf(statefulSet),
+    statefulSet.claims(),
     statefulSet.pods(),
   ]);
   const account = await viewAccount(context);

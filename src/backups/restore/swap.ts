@@ -103,6 +103,12 @@ export function canResume({ statefulSet }: RestoreContext, move: SwapInProgress,
   return !uid || name === RESTORE || uid === named(seen.claims, claimName(statefulSet, move.ordinal))?.metadata.uid;
 }
 
+/** Whether the new volume lacks the live release, while the pod's old one may be the only one that has it. */
+export function isOutOfDate({ statefulSet }: RestoreContext, move: Move, seen: Observed): boolean {
+  const volumeName = named(seen.claims, claimName(statefulSet, move.ordinal))?.spec.volumeName;
+  return (move.triedAt ?? "") !== seen.releaseMark && volumeName !== undefined && volumeName !== move.replacement;
+}
+
 /** True for as long as the pod has the claim that it had. */
 export function canAbort({ statefulSet }: RestoreContext, move: SwapInProgress, seen: Observed): boolean {
   const claim = named(seen.claims, claimName(statefulSet, move.ordinal));

@@ -2,7 +2,7 @@
 // while the old pod can still hand that over. With one replica, there would be no pod to fetch it from afterwards.
 import { pick } from "lodash";
 import { NETWORK_POLICY, POD } from "../../clients/kubernetes/kinds";
-import { RELEASE } from "../../clients/kubernetes/stateful-set";
+import { sourceOf } from "../../clients/kubernetes/stateful-set";
 import { create, remove, type Step } from "../../clients/steps";
 import { CLAIM, RESTORE, selectorOf, SITE_ROOT } from "../../common/names";
 import { PEER_PORT } from "../../web/metadata";
@@ -12,17 +12,20 @@ import { named, type Observed } from "./observe";
 
 /** With the site's own labels, it would get visitors. */
 const LABELS = { "app.kubernetes.io/name": RESTORE };
+const TRIED_AT = "doks-nginx/tried-at";
 
 /** A folder comes from another pod, so it takes one that serves it. Any other content needs none. */
 export function isReleaseAvailable({ statefulSetSpec, statefulSet }: RestoreContext, { pods }: Observed): boolean {
-  const release = statefulSetSpec.template.metadata.annotations[RELEASE];
-  return !release || statefulSet.ownPodsIn(pods).some((pod) => pod.isServing && pod.annotations[RELEASE] === release);
+  const { isFolder, settings } = sourceOf(statefulSetSpec.template.spec);
+  return !isFolder || statefulSet.ownPodsIn(pods).some((pod) => pod.isServing && pod.settings === settings);
 }
 
 export function startTrial(context: RestoreContext, seen: Observed): Step | undefined {
   const { statefulSet } = context;
-  const metadata = { labels: LABELS };
-  if (named(seen.pods, RESTORE)) return undefined;
+  const metadata = { labels: LABELS, annotations: { [TRIED_AT]: seen.releaseMark } };
+  const pod = named(seen.pods, RESTORE);
+  // A restore that was cut short may have left one from before the last release.
+  if (pod) return (pod.metadata.annotations[TRIED_AT] ?? "") === seen.releaseMark ? undefined : remove(POD, pod);
   if (named(seen.networkPolicies, RESTORE)) {
     return create(POD, RESTORE, { metadata, spec: trialSpec(context, seen) }, statefulSet.namespace);
   }

@@ -1,6 +1,7 @@
 // Runs a command in a container, as `kubectl exec` does.
 import { PassThrough } from "node:stream";
 import { promisify } from "node:util";
+import { getProxyForUrl } from "proxy-from-env";
 import { z } from "zod";
 import { messageOf } from "../../common/values";
 import type { Container } from "./api";
@@ -31,12 +32,20 @@ export async function exec(
 ): Promise<string> {
   const { Exec, KubeConfig } = await loadClient();
   const config = new KubeConfig();
-  config.loadFromClusterAndUser({ name: "cluster", server, caData, skipTLSVerify: false }, { name: "user", token });
+  const proxyUrl = getProxyForUrl(server) || undefined;
+  config.loadFromClusterAndUser(
+    { name: "cluster", server, caData, proxyUrl, skipTLSVerify: false },
+    { name: "user", token },
+  );
 
   let output = "";
-  const stdout = new PassThrough({ encoding: "utf8" }).on("data", (text: string) => (output += text));
+  const stdout = new PassThrough({ encoding: "utf8" }).on("data", (text: string) => {
+    output += text;
+    silence.refresh();
+  });
   let end: (failure?: string) => void = () => undefined;
   const ended = new Promise<string | undefined>((resolve) => (end = resolve));
+  let inputFailure: unknown;
   function onStatus(answer: unknown): void {
     const { status, message } = outcome.parse(answer);
     end(status === "Success" ? undefined : (message ?? status));
@@ -60,10 +69,11 @@ export async function exec(
       }
     }
   }
-  talk().catch((failure: unknown) => end(messageOf(failure)));
+  talk().catch((failure: unknown) => end(messageOf((inputFailure = failure))));
 
   const failure = await ended;
   clearTimeout(silence);
+  if (inputFailure instanceof Error && !output.trim()) throw inputFailure;
   if (failure !== undefined) throw new Error(output.trim() || failure);
   return output.trim();
 }

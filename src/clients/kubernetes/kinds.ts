@@ -22,6 +22,7 @@ const metadata = z.object({
   name: z.string(),
   namespace: z.string().optional(),
   uid: z.string(),
+  resourceVersion: z.string().optional(),
   labels: texts,
   annotations: texts,
   creationTimestamp: z.coerce.date(),
@@ -170,6 +171,7 @@ export const CRON_JOB = kind("batch/v1", "CronJob", {
 
 export const JOB = kind("batch/v1", "Job", { status: z.object({ conditions }) });
 export const CONFIG_MAP = kind("v1", "ConfigMap", { data: texts });
+export const LEASE = kind("coordination.k8s.io/v1", "Lease", { spec: z.object({ holderIdentity: z.string() }) });
 export const NETWORK_POLICY = kind("networking.k8s.io/v1", "NetworkPolicy", {});
 export const NODE = kind("v1", "Node", {
   spec: z.object({ unschedulable: z.boolean().default(false) }),

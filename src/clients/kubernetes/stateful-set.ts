@@ -1,29 +1,36 @@
 // The StatefulSet, its pods and its claims as they are at this moment, for the steps that Pulumi has no resource for.
 import { get, isMatch } from "lodash";
 import { z } from "zod";
-import { claimName, selectorOf } from "../../common/names";
+import { claimName, ownerOfClaim, selectorOf } from "../../common/names";
 import { mebibytes } from "../../common/quantities";
 import { ifFound } from "../errors";
 import type { Container, KubernetesApi } from "./api";
 import { hasCondition, POD, STATEFUL_SET, VOLUME_CLAIM, type ItemOf } from "./kinds";
 
-/** On the pod template: the id of the folder that the pod serves. */
-export const RELEASE = "doks-nginx/release";
+/** What a pod publishes, by the arguments of its publish.sh. */
+export interface Source {
+  readonly isFolder: boolean;
+  readonly isImage: boolean;
+  /** For a folder: the hash of the settings that its release must come with. Earlier versions have the folder's id there. */
+  readonly settings?: string;
+}
 
-export interface WebPod {
+export interface WebPod extends Source {
   readonly name: string;
+  readonly uid: string;
   readonly ordinal: number;
   readonly annotations: Readonly<Record<string, string | undefined>>;
-  /** The id that publish.sh is given. Undefined for the starter page. */
-  readonly release?: string;
-  /** Whether publish.sh has finished once. */
-  readonly isInitialized: boolean;
   /** Whether its nginx answers, if only to peers. */
   readonly isServing: boolean;
   /** Whether it gets visitors. */
   readonly isReady: boolean;
   /** A running container that mounts the volume, for exec. */
   readonly container?: Container;
+}
+
+export function sourceOf({ containers }: ItemOf<typeof POD>["spec"]): Source {
+  const [, , kind, settings] = z.array(z.string()).catch([]).parse(get(containers[0], "command"));
+  return { isFolder: kind === "folder", isImage: kind === "image", settings: kind === "folder" ? settings : undefined };
 }
 
 /** Undefined in a preview, and in a run that has no cluster to talk to. */
@@ -54,31 +61,40 @@ export class StatefulSetClient {
     return ifFound(this.kubernetes.objects(STATEFUL_SET, this.namespace).read(this.name));
   }
 
-  /** The release that the StatefulSet's pods are to serve. Undefined if it is to have none. */
-  async wantedRelease(): Promise<string | undefined> {
-    const spec = (await this.read())?.spec;
-    return spec && spec.replicas > 0 ? spec.template.metadata.annotations[RELEASE] : undefined;
+  /** That of the pod template. Undefined if there is no StatefulSet. */
+  async readSource(): Promise<Source | undefined> {
+    const live = await this.read();
+    return live && sourceOf(live.spec.template.spec);
   }
 
   async annotate({ name }: WebPod, annotations: Record<string, string>): Promise<void> {
     await ifFound(this.kubernetes.objects(POD, this.namespace).patch(name, { metadata: { annotations } }));
   }
 
-  /** Asks for `storage` if the pod's claim has less than `least`. Tells whether its volume has that much by now. */
-  async growClaim({ ordinal }: WebPod, least: string, storage: string): Promise<boolean> {
+  /** The pods' own, which may be more than there are replicas. */
+  async claims(): Promise<(ItemOf<typeof VOLUME_CLAIM> & { readonly ordinal: number })[]> {
+    return (await this.kubernetes.objects(VOLUME_CLAIM, this.namespace).list()).flatMap((claim) => {
+      const owner = ownerOfClaim(claim.metadata.name);
+      return owner?.name === this.name ? { ...claim, ordinal: owner.ordinal } : [];
+    });
+  }
+
+  /** A claim that is not bound yet cannot grow, and is not among them. */
+  async ordinalsWithLessThan(storage: string): Promise<number[]> {
+    return (await this.claims())
+      .filter(({ status }) => status.capacity && mebibytes(status.capacity.storage) < mebibytes(storage))
+      .map(({ ordinal }) => ordinal);
+  }
+
+  async growClaim({ ordinal }: WebPod, storage: string): Promise<void> {
     const claims = this.kubernetes.objects(VOLUME_CLAIM, this.namespace);
     const claim = await ifFound(claims.read(claimName(this, ordinal)));
-    // One that is not bound yet cannot grow.
-    if (!claim?.status.capacity) return false;
-    if (mebibytes(claim.spec.resources.requests.storage) < mebibytes(least)) {
-      await ifFound(claims.patch(claim.metadata.name, { spec: { resources: { requests: { storage } } } }));
-    }
-    const isTooSmall = mebibytes(claim.status.capacity.storage) < mebibytes(least);
-    return !isTooSmall;
+    if (!claim?.status.capacity || mebibytes(claim.spec.resources.requests.storage) >= mebibytes(storage)) return;
+    await ifFound(claims.patch(claim.metadata.name, { spec: { resources: { requests: { storage } } } }));
   }
 
   private describe(pod: ItemOf<typeof POD>): WebPod {
-    const { name, annotations } = pod.metadata;
+    const { name, uid, annotations } = pod.metadata;
     const nginx = pod.status.containerStatuses.find((container) => container.name === "nginx");
     const publish = pod.status.initContainerStatuses.find((container) => container.name === "publish");
     const running = [nginx, publish].find((container) => container?.state.running);
@@ -86,8 +102,8 @@ export class StatefulSetClient {
       name,
       ordinal: Number(name.slice(this.name.length + 1)),
       annotations,
-      release: z.string().safeParse(get(pod.spec.containers[0], "command[3]")).data,
-      isInitialized: hasCondition(pod, "Initialized"),
+      uid,
+      ...sourceOf(pod.spec),
       isServing: nginx?.started ?? false,
       isReady: hasCondition(pod, "Ready"),
       container: running && { namespace: this.namespace, pod: name, name: running.name },

@@ -6,13 +6,14 @@ import type { Config } from "../../config";
 import type { Deployed } from "../../deployed";
 import { findTargetCluster, type TargetCluster } from "../../deployed/target-cluster";
 import type { EdgeArgs } from "../../edge";
+import type { FolderPlan } from "../../releases";
 import type { Release } from "../../releases/release";
 import type { WebArgs } from "../../web";
 import { checkBackups } from "../backups";
 import { checkDropletLimit, checkRoomForPods } from "../capacity";
 import type { Catalog } from "../catalog";
 import { checkEdits } from "../check-edits";
-import { checkNamespace, checkStorageClass, withLiveReplicas } from "../cluster-objects";
+import { checkNamespace, checkStorageClass, withLiveClaimSize, withLiveReplicas } from "../cluster-objects";
 import { checkDropletSizes } from "../droplet-sizes";
 import { checkLeftOut, checkRemovedAccessRules } from "../left-out";
 import { withLivePoolSize } from "../live-pool-size";
@@ -22,11 +23,16 @@ import { checkRollout } from "../rollout";
 import { planCluster } from "./cluster";
 import { planContent } from "./content";
 import { checkReplacedCertificates, planEdge } from "./edge";
+import { planFolder } from "./folder";
 
 export interface Plan {
   readonly cluster: ClusterArgs;
   readonly edge?: EdgeArgs;
   readonly web: Pick<WebArgs, "claims" | "content">;
+  /** Undefined unless web.content is a folder. */
+  readonly folder?: FolderPlan;
+  /** Whether the content was a folder, and is none any more. */
+  readonly leavesFolder: boolean;
   /** Whether the stack is protected before or after this run. */
   readonly isProtected: boolean;
   /** What is deployed, less what this run makes anew. */
@@ -40,7 +46,8 @@ export async function planEdit(config: Config, recorded: Deployed, catalog: Cata
   const isProtected = config.protect || recorded.isProtected;
   const target = await findTargetCluster(config, recorded);
   const resized = await withLivePoolSize(config, recorded);
-  const deployed = isProtected ? await withLiveReplicas(config.web, resized, target) : resized;
+  const grown = await withLiveClaimSize(config.web, resized, target);
+  const deployed = isProtected ? await withLiveReplicas(config.web, grown, target) : grown;
 
   const { surviving, findings } = checkEdits(config, deployed, target?.id, isProtected);
   if (isProtected) findings.push(...checkLeftOut(config, deployed), ...checkRemovedAccessRules(config, deployed));
@@ -62,9 +69,10 @@ export async function planEdit(config: Config, recorded: Deployed, catalog: Cata
   const mayDeleteCluster = target?.isOwn && (isRebuilt || (recorded.isProtected && !config.protect));
 
   const cloud = await cloudOf(config);
-  const [cluster, edge, ...more] = await Promise.all([
+  const [cluster, edge, folder, ...more] = await Promise.all([
     planCluster(config, surviving, catalog, running),
     planEdge(cloud, config.web, surviving),
+    release && planFolder(config.web, release, surviving, running),
     checkDropletLimit(cloud, config, surviving),
     checkNamespace(config.web, surviving, running),
     checkStorageClass(config.web, surviving, running),
@@ -73,7 +81,9 @@ export async function planEdit(config: Config, recorded: Deployed, catalog: Cata
       ? checkOtherWorkloads(target, isRebuilt ? "cluster" : "protect", deployed.web?.settings.namespace)
       : [],
   ]);
-  more.push(await checkReplacedCertificates(cloud, surviving, edge.args));
+  more.push(folder?.findings ?? [], await checkReplacedCertificates(cloud, surviving, edge.args));
   warnOrThrow([...cluster.findings, ...edge.findings, ...more.flat(), ...checkBackups(config, deployed, isRebuilt)]);
-  return { cluster: cluster.args, edge: edge.args, web, isProtected, surviving, target: running };
+  const leavesFolder = !release && surviving.published?.folder !== undefined;
+  const args = { cluster: cluster.args, edge: edge.args, folder: folder?.args, web };
+  return { ...args, leavesFolder, isProtected, surviving, target: running };
 }

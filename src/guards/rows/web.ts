@@ -79,7 +79,10 @@ export const WEB_ROWS: Rows<WebConfig> = {
   "tolerations[].effect": ROLLS,
   "tolerations[].tolerationSeconds": ROLLS,
 
-  "content.folder": { ...ROLLS, note: "Files that are no longer in it go, though assets linger for one release." },
+  "content.folder": {
+    ...IN_PLACE,
+    note: "New files go live with no restart. Setting or removing the key rolls the pods.",
+  },
   "content.image": { ...ROLLS, note: "Files that are no longer in it go, though assets linger for one release." },
   "content.path": { ...ROLLS, note: "It may not be left out while `image` is set." },
   fallback: ROLLS,

@@ -1,8 +1,8 @@
 #!/bin/sh
 # Turns what copy.sh has left in .doks-nginx/next into .doks-nginx/staged.
 set -eu
-export LC_ALL=C
-state=/usr/share/nginx/html/.doks-nginx
+# shellcheck source=common.sh
+. /etc/doks-nginx/common.sh
 
 refuse() { echo "web.content: $1" >&2; exit 1; }
 
@@ -51,11 +51,7 @@ case ${1:-} in
     ;;
   date-files)
     shift
-    # nginx makes the ETag of date and size, so a date from the file's bytes gives every pod the same one.
-    for file; do
-      hash=$(sha256sum <"$file")
-      touch -d "@$((0x${hash%"${hash#????????}"} / 4))" "$file"
-    done
+    for file; do date_by_hash "$(sha256sum <"$file")" "$file"; done
     exit
     ;;
 esac
@@ -66,6 +62,7 @@ find . -type f \( -iname _headers -o -iname _redirects -o -iname netlify.toml -o
 find . -mindepth 1 \( -name '.*' ! -name .well-known -o -path ./lost+found -o -iname _headers -o -iname _redirects \
   -o -iname '_headers.[gb][zr]' -o -iname '_redirects.[gb][zr]' \) -prune -exec rm -rf {} +
 find . -type l -exec sh "$0" check-links {} +
+[ -z "$(find . -name "*$(printf '\037')*")" ] || refuse "a name has a control character"
 [ -n "$(find . -type f | head -n 1)" ] || refuse "there is no file to publish"
 # Only a file of a few kilobytes that has one of these texts is worth a closer look.
 suspects='^version https://git-lfs|^-----BEGIN .*PRIVATE KEY'

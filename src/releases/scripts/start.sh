@@ -4,7 +4,13 @@ set -eu
 edge=/etc/doks-nginx-edge/edge.conf
 
 # Kubernetes restarts only this container when the site has gone from the volume, so the repair happens here.
-[ -e /dev/shm/sentinel ] || sh /etc/doks-nginx/publish.sh "$@"
+trap 'exit 1' TERM QUIT
+if [ ! -e /dev/shm/sentinel ]; then
+  sh /etc/doks-nginx/publish.sh "$@" &
+  wait $!
+fi
+# A lock from a container before this one names a process that may exist here too.
+rm -f /dev/shm/lock
 
 # What nginx cannot read from the pod by itself.
 nameserver=$(awk '$1 == "nameserver" { print $2; exit }' /etc/resolv.conf)
@@ -22,5 +28,18 @@ while sleep 2; do
   [ "$current" = "$loaded" ] || kill -HUP $$
   loaded=$current
 done &
+
+# `pulumi up` tells each pod of a release. This is for one that it could not reach.
+if [ "$1" = folder ]; then
+  followed=$(cat /dev/shm/target 2>/dev/null) || true
+  mounted=$(cat /etc/doks-nginx-live/target 2>/dev/null) || true
+  # One of another epoch is older than what `pulumi up` has told this pod.
+  [ "${mounted%%.*}" = "${followed%%.*}" ] || followed=$mounted
+  while sleep 2; do
+    mounted=$(cat /etc/doks-nginx-live/target 2>/dev/null) || continue
+    [ "$mounted" != "$followed" ] || continue
+    if sh /etc/doks-nginx/follow.sh "$2" "$mounted"; then followed=$mounted; else sleep 10; fi
+  done &
+fi
 
 exec nginx -e stderr -c /etc/doks-nginx/nginx.conf

@@ -22,6 +22,19 @@ ldd image/usr/sbin/nginx | grep -o '/[^ ]*' | xargs -I{} install -D {} image{}
 busybox=$(find image -type f -name busybox -path '*/bin/*')
 mkdir -p image/{bin,run,tmp,var/log/nginx}
 for applet in $("$busybox" --list); do [ -e "image/bin/$applet" ] || ln -s "${busybox#image}" "image/bin/$applet"; done
+# As Alpine's, this prints only the first address for `hosts`, and each address twice for `ahostsv4`.
+cat > image/bin/getent <<'END'
+#!/bin/sh
+addresses=$(nslookup -type=a "$2." 2>/dev/null | sed -n '/^Name/,$p' | grep -oE '[0-9]+(\.[0-9]+){3}') || exit 2
+for address in $addresses; do
+  case $1 in
+    hosts) echo "$address  $2" && break ;;
+    ahostsv4) printf '%s  %s %s\n' "$address" STREAM "$2" "$address" DGRAM "$2" ;;
+    *) exit 1 ;;
+  esac
+done
+END
+chmod +x image/bin/getent
 echo 'root:x:0:0::/:/bin/sh' > image/etc/passwd
 echo 'root:x:0:' > image/etc/group
 tar -C image -cf nginx-layer.tar .

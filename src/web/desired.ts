@@ -1,0 +1,47 @@
+// The ConfigMap `desired` stands for the content in Pulumi's state, and so gives a preview its diff. No pod reads it.
+import { ConfigMap, type Namespace } from "@pulumi/kubernetes/core/v1";
+import type { Provider } from "@pulumi/kubernetes/provider";
+import type * as pulumi from "@pulumi/pulumi";
+import { isEqual } from "lodash";
+import { awaitOutput } from "../clients/pulumi/sdk-internals";
+import { DESIRED } from "../common/names";
+import type { WebConfig } from "../config/schema";
+import type { Release } from "../releases/release";
+import type { Additions } from "./additions";
+import { metadataOf } from "./metadata";
+import { settingsHash } from "./template-hashes";
+
+export interface Desired {
+  readonly settings: string;
+  /** False without content, and if the run has left it as it was, as --target does. Then `up` touches no pod by itself. */
+  readonly isApplied: Promise<boolean>;
+  readonly outputs: { readonly release?: pulumi.Output<string> };
+  readonly resources: pulumi.CustomResource[];
+}
+
+export function createDesired(
+  web: WebConfig,
+  { namespace, provider }: { readonly namespace: Namespace; readonly provider: Provider },
+  additions: Additions,
+  release?: Release,
+): Desired {
+  const settings = settingsHash(web, additions);
+  if (!web.content) return { settings, isApplied: Promise.resolve(false), outputs: {}, resources: [] };
+
+  // With these facts of the folder, a preview that cannot enter the cluster still notices a build that has lost its files.
+  const folder = release && {
+    release: release.id,
+    settings,
+    files: String(release.files.length),
+    hasHomePage: String(release.files.some(({ path, size }) => path === "index.html" && size > 0)),
+  };
+  const data = { storage: web.storage, ...folder };
+  const metadata = { ...metadataOf(web, namespace.metadata.name), name: DESIRED };
+  const configMap = new ConfigMap("desired", { metadata, data }, { provider });
+  return {
+    settings,
+    isApplied: awaitOutput(configMap.data).then((applied) => isEqual(applied, data)),
+    outputs: release ? { release: configMap.data.release } : {},
+    resources: [configMap],
+  };
+}

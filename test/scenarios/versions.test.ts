@@ -60,7 +60,8 @@ describe.each(VERSIONS)("a stack that %s deployed", (version) => {
       "web.nginx": "location / { add_header X-Team web; try_files $uri $uri/ =404; }",
       "web.storage": "2Gi",
     });
-    await released.up();
+    // 26b5c21 crashes now and then, when the container that it has sent the site to ends under a command.
+    await released.up().catch(() => released.up());
     expectData = await leaveData(1);
     if (hasCommands) await useCommands(released);
     deployed = await identities();

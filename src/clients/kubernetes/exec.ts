@@ -18,7 +18,8 @@ interface Socket {
 const STDIN = Buffer.from([0]);
 const FRAME_BYTES = 256 * 1024;
 const SILENCE_SECONDS = 120;
-const outcome = z.object({ status: z.string(), message: z.string().optional() });
+/** It has no status if the container has ended under the command. */
+const outcome = z.object({ status: z.string().default("the container has ended"), message: z.string().optional() });
 
 /**
  * Gives the command's standard output. The command must end by itself, since its input is not closed for it. And it

@@ -3,7 +3,8 @@ import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
 export default defineConfig(
-  { ignores: [".dist"] },
+  // The program alone. A site, and a program of your own beside index.ts, have rules of their own.
+  { ignores: ["*", "!index.ts", "!.config/", "!docs/", "!src/", "!test/"] },
   eslint.configs.recommended,
   {
     files: ["**/*.mjs"],

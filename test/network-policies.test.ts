@@ -70,6 +70,14 @@ test("with content, the pods also reach DNS and each other's peer port, which a 
   ]);
 });
 
+test("with web.proxy, the pods also reach DNS and that Service's namespace", async () => {
+  const world = new World(await declared({ content: null, proxy: [{ path: "/api/", to: "http://api.shop:8080" }] }));
+  expect(flowsOf(world, { site: siteIn(world) }, { ...OTHERS, api: { namespace: "shop" } })).toEqual([
+    ...["site > DNS: UDP 53", "site > DNS: TCP 53", ...PORTS.map((port) => `site > api: ${port}`)],
+    ...[...VISITS, "api > site: TCP 80"],
+  ]);
+});
+
 test("no rule can cut the backup job off from the API server, and nothing reaches the job", async () => {
   const world = new World(await declared());
   const { labels } = world.kubernetes.all("CronJob")[0].spec.jobTemplate.spec.template.metadata;

@@ -78,7 +78,7 @@ export const FINE = [
   "location = /index.html { }\nlocation / { return 404; }",
   "location ^~ /.doks-nginx/ { deny all; }\nlocation /.well-known/ { allow all; }",
   "location =/robots.txt { return 200 'User-agent: *\\nDisallow: /'; }",
-  'location ~* "\\.(?<kind>js|css){1}$" { add_header Kind $kind; if ($arg_a) { add_header A ${arg_a}b; } }',
+  'location ~* "\\.(?<kind>js|css){1}$" { add_header Kind $kind; if ($arg_a) { add_header Kind ${arg_a}b; } }',
   "location /a/ { location /a/b/ { add_header A b; } limit_except GET { deny all; } }\nlocation @x { return 404; }",
   "location /files/ { alias /usr/share/nginx/html/a/; types { text/plain log; } }",
   "include /etc/doks-nginx/types.conf;\ntypes { model/gltf-binary glb; }",

@@ -1,7 +1,7 @@
 // web.nginx in the preview, and as the pods get it.
 import fc from "fast-check";
 import { parseSettings } from "../src/config/parse";
-import { customConf } from "../src/nginx/custom-conf";
+import { customConf, withoutOwnLines } from "../src/nginx/custom-conf";
 import { FATAL, FINE, RUINOUS } from "./nginx-samples";
 
 const found = (nginx: string, web = {}) =>
@@ -46,11 +46,66 @@ test.each(["return 404;", "location / { proxy_pass http://localhost:3000; }"])(
   (text) => expect(found(text)).toEqual(["nginx-doubtful line 1"]),
 );
 
+test("a block that loses a header from further out gets a warning with both lines", () => {
+  const nginx = "add_header X-A 1;\nlocation /fonts/ { add_header X-B 2; }";
+  expect(parseSettings({ web: { nginx } }).findings).toMatchObject([
+    { code: "nginx-doubtful", text: expect.stringMatching(/^line 2.*loses X-A of line 1/) },
+  ]);
+  expect(found(nginx.replace("2;", "2; add_header x-a 1;"))).toEqual([]);
+});
+
+test.each(["if_modified_since before;", "expires modified 1d;", "location /a/ { autoindex on; }"])(
+  "%j is refused beside content, whose dates are made up",
+  (text) => expect([found(text), found(text, { content: "site" })]).toEqual([[], ["nginx-refused line 1"]]),
+);
+
+test("the limit counts bytes", () => {
+  expect([21_000, 22_000].map((count) => found(`# ${"字".repeat(count)}`).length)).toEqual([0, 1]);
+});
+
+describe("web.proxy", () => {
+  const findingsOf = (proxy: unknown, nginx = "") =>
+    parseSettings({ web: { proxy, nginx } }).findings.map(({ code, key }) => `${code} ${key}`);
+  const API = { path: "/api/", to: "http://api.shop:8080" };
+
+  test("is what a proxy_pass to a name is pointed to", () => {
+    const nginx = "location /api/ { proxy_pass http://api.api.svc.cluster.local:8080; }";
+    expect(parseSettings({ web: { nginx } }).findings).toMatchObject([{ text: expect.stringContaining("web.proxy") }]);
+  });
+
+  test.each(["http://api", " HTTP://Api.Shop:8080 ", "http://api.shop.svc.cluster.local/v1/"])("takes %j", (to) =>
+    expect(findingsOf([{ ...API, to }])).toEqual([]),
+  );
+
+  test.each([
+    ...[
+      "https://api.shop",
+      "api.shop:80",
+      "http://api.example.com",
+      "http://a:99999",
+      "http://a/;b",
+      "http://nginx",
+    ].map((to) => ({ to })),
+    ...["api", "/api/*", "/a b", "/a/../b", "/a;{", "/$uri"].map((path) => ({ path })),
+  ])("refuses %j", (edit) =>
+    expect(findingsOf([{ ...API, ...edit }])).toEqual([
+      expect.stringContaining(`web.proxy[0].${Object.keys(edit)[0]}`),
+    ]),
+  );
+
+  test("refuses a path twice, a second answer for it, and an access rule that it would override", () => {
+    expect(findingsOf([API, { ...API, path: "/api" }])).toEqual(["conflicting-keys web.proxy[1].path"]);
+    for (const nginx of ["location /api/ { proxy_pass http://127.0.0.1:1; }", "location ~ ^/api/admin { deny all; }"]) {
+      expect(findingsOf([API], nginx)).toEqual(["nginx-refused web.nginx"]);
+    }
+  });
+});
+
 test("blocks nested past the limit are refused, and overflow no stack", () => {
   expect(found("a{".repeat(30_000))).toEqual(["nginx-refused line 1"]);
 });
 
-test("any text is judged without a crash, and reaches the pod with nothing but includes added, on the same lines", () => {
+test("any text is judged without a crash, and reaches the pod on the same lines, from which it can be read back", () => {
   const piece = fc.constantFrom(
     ..."location|/|if|(|$a|)|add_header|root|types|return|rewrite|set|{|}|;|;|\"|'|#|\\|\n| | ".split("|"),
   );
@@ -61,11 +116,9 @@ test("any text is judged without a crash, and reaches the pod with nothing but i
   fc.assert(
     fc.property(text, (nginx) => {
       if (found(nginx).some((finding) => finding.startsWith("nginx-refused"))) return;
-      const withoutOurs = customConf(nginx).replace(
-        /include \/etc\/doks-nginx\/(headers|hidden|clean-urls|ask-peers|fallback|well-known)\.conf; /g,
-        "",
-      );
-      expect(withoutOurs.startsWith(`${nginx}\n`)).toBe(true);
+      expect(withoutOwnLines(customConf(nginx))).toBe(nginx.trimEnd());
+      const [own] = customConf(nginx).split("\n# The end");
+      expect(own.split("\n")).toHaveLength(nginx.split("\n").length);
     }),
     { seed: 20261226, numRuns: 2000 },
   );

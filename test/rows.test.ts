@@ -31,6 +31,7 @@ test("a row says that a web key rolls the pods if, and only if, the key is in th
     if (!key.startsWith("web.") || change.does === "rebuild" || get(web, path) === undefined) continue;
     const without = cloneDeep(web);
     unset(without, path);
+    if (isEqual(parseSettings({ web: without }).settings, parseSettings({ web }).settings)) continue;
     const changed = await podsWith(without);
     if (!changed) continue;
     expect([key, !isEqual(changed, pods)]).toEqual([key, change.does === "roll the pods"]);

@@ -48,6 +48,41 @@ describe("web.content as a folder", () => {
     ]);
   });
 
+  test("publishes a dot asset that a published file refers to, and names the unusual dot files that it leaves out", () => {
+    write("index.html", '<link href="/.theme/site.css"><a href="/.notes.txt"><img src="/.git/a.png">');
+    write(".theme/site.css", "url(font.woff2)");
+    for (const name of [".theme/font.woff2", ".theme/other.js", ".notes.txt", ".git/a.png", "Thumbs.db"]) write(name);
+    const { folder, findings } = readFolder({ program: project, project }, "site");
+    expect(folder!.files.map(({ path }) => path)).toEqual(["index.html", ".theme/site.css", ".theme/font.woff2"]);
+    expect(findings).toMatchObject([
+      { code: "files-left-out", text: expect.stringContaining('".notes.txt", ".theme/other.js".') },
+    ]);
+  });
+
+  (process.platform === "linux" ? test : test.skip)("names a backslash, in the key and in a file's name", () => {
+    expect(errorOf("site\\web")).toContain("backslash");
+    write("css\\m.css");
+    expect(readFolder({ program: project, project }, "site").findings[0].text).toContain("backslash");
+  });
+
+  test("needs no index.html beside a fallback", async () => {
+    fs.renameSync(at("index.html"), at("200.html"));
+    jest.spyOn(process, "cwd").mockReturnValue(project);
+    expect((await deploy({ config: { web: { content: "site", fallback: "/200.html" } } })).warned).toEqual([]);
+  });
+
+  test("rolls the pods for a changed rule, and not for a comment or a changed page", async () => {
+    async function settingsWith(_redirects: string, page: string) {
+      write("_redirects", _redirects);
+      write("index.html", page);
+      jest.spyOn(process, "cwd").mockReturnValue(project);
+      return (await deploy({ config: { web: { content: "site" } } })).one("ConfigMap", "settings").inputs.data;
+    }
+    const settings = await settingsWith("/a /b", "one");
+    expect(await settingsWith("# Moved.\r\n\r\n  /a   /b  301\r\n", "two")).toEqual(settings);
+    expect(await settingsWith("/a /c", "one")).not.toEqual(settings);
+  });
+
   test.each([
     ["..", "leads out"],
     [".git", "dot file"],
@@ -114,7 +149,8 @@ describe("web.content as a folder", () => {
     ["_redirects", "\n/staff/* 200! Role=hunter2"],
     ["netlify.toml", '[headers.values]\n"Basic-Auth" = "jo:hunter2"'],
     ["netlify.toml", '[redirects.conditions]\nRole = ["hunter2"]'],
-    ["_redirects", "\n/private/* /404.html 404!"],
+    ["docs/_redirects", "\n/private/* /404.html 404!"],
+    ["_redirects", "\n/private/* /404.html 404! Country=fr"],
     ...["AuthType Basic", "Require all denied", "Deny from all", "Require ip 10.0.0.0/8"].map((rule) => [
       "staff/.htaccess",
       `\n${rule}`,
@@ -136,8 +172,8 @@ describe("web.content as a folder", () => {
     await readRelease(siteOf());
   });
 
-  test("names a rules file that it leaves out, and refuses a guard that misses a compressed copy", async () => {
-    for (const name of ["_redirects", "app.js.map"]) write(name);
+  test("refuses a guard that misses a compressed copy", async () => {
+    write("app.js.map");
     fs.writeFileSync(at("app.js.map.gz"), gzipSync("x"));
     async function findingsWith(pattern: string) {
       jest.spyOn(process, "cwd").mockReturnValue(project);
@@ -146,8 +182,8 @@ describe("web.content as a folder", () => {
       });
       return [...warned, ...refused];
     }
-    expect(await findingsWith("\\.map$")).toEqual(["rules-not-applied web.content", "nginx-refused web.nginx"]);
-    expect(await findingsWith("\\.map(\\.gz)?$")).toEqual(["rules-not-applied web.content"]);
+    expect(await findingsWith("\\.map$")).toEqual(["nginx-refused web.nginx"]);
+    expect(await findingsWith("\\.map(\\.gz)?$")).toEqual([]);
   });
 
   test("refuses a .gz file that does not hold the file beside it", async () => {
@@ -210,7 +246,7 @@ describe("web.content as a folder", () => {
     [1, 40_000, "do-block-storage-xfs", undefined],
   ])("of %i MB in %i files, on 1Gi of %s, asks for %s", (megabytes, count, storageClass, size) => {
     const files = Array(count).fill({ path: "a.png", size: (megabytes * 1e6) / count });
-    const site = { root: "", files, folders: 100, bytes: megabytes * 1e6 };
+    const site = { root: "", files, folders: 100, bytes: megabytes * 1e6, leftOut: [] };
     const sizeAskedFor = (mebibytes: number) =>
       /storage to (\w+)/.exec([...checkRoom(site, mebibytes, storageClass)][0]?.text ?? "")?.[1];
     expect(sizeAskedFor(1024)).toBe(size);

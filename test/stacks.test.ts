@@ -116,7 +116,7 @@ describe("the StatefulSet", () => {
         },
         resources: {
           requests: { cpu: "25m", memory: "32Mi", "ephemeral-storage": "64Mi" },
-          limits: { memory: "128Mi", "ephemeral-storage": "256Mi" },
+          limits: { memory: "256Mi", "ephemeral-storage": "256Mi" },
         },
       }),
     );

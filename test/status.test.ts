@@ -50,6 +50,20 @@ test("a site that is well says so first, with each subject below", async () => {
   });
 });
 
+test("a path of web.proxy is named for as long as its Service is missing, lacks the port or has no ready pod", async () => {
+  const world = await publicWorld({ proxy: [{ path: "/api/", to: "http://api:8080" }] });
+  const problems = async () => JSON.parse((await statusOf(world, true)).output).problems;
+  const naming = (text: string) => [{ code: "upstream-down", subject: "/api/", text: expect.stringContaining(text) }];
+  expect(await problems()).toEqual(naming("no Service api"));
+  const metadata = { name: "api", namespace: "web", labels: { "kubernetes.io/service-name": "api" } };
+  world.kubernetes.add({ kind: "Service", metadata, spec: { ports: [{ port: 80 }] } });
+  expect(await problems()).toEqual(naming("no port 8080"));
+  world.kubernetes.find("Service", "api").spec.ports[0].port = 8080;
+  expect(await problems()).toEqual(naming("no ready pod"));
+  world.kubernetes.add({ kind: "EndpointSlice", metadata, endpoints: [{ conditions: { ready: true } }] });
+  expect(await problems()).toEqual([]);
+});
+
 function crash(world: World, ...names: string[]) {
   for (const name of names) {
     const terminated = { exitCode: 1, message: "more\n2027/01/01 00:00:00 [emerg] 1#1: no such luck\n" };

@@ -25,6 +25,6 @@ jobs:
           node-version: 22
       - run: npm ci --ignore-scripts
       - run: npm run lint
-      - run: shellcheck src/nginx/*.sh src/releases/*.sh src/releases/scripts/*.sh
+      - run: shellcheck --external-sources --source-path=SCRIPTDIR src/nginx/*.sh src/releases/*.sh src/releases/scripts/*.sh
       - run: npx tsc --project test
       - run: npm test

@@ -7,6 +7,7 @@ config:
     replicas: 2
     storageClass: do-block-storage
     loadBalancer: true
+    proxy: [{ path: /api/, to: "http://api:8080" }]
     nginx: |
       location ^~ /staff/ {
         auth_basic "Staff";

@@ -1,9 +1,11 @@
-// The stack, with a metrics exporter beside nginx, and a password for /staff/ from a Secret.
+// The stack, with an API behind /api/, a metrics exporter beside nginx, and a password for /staff/ from a Secret.
 import { Secret } from "@pulumi/kubernetes/core/v1";
 import * as pulumi from "@pulumi/pulumi";
 import doksNginx from "doks-nginx";
+import { declareApi } from "./api";
 
-function extend({ provider, namespace }: doksNginx.Handles): doksNginx.Additions {
+function extend(handles: doksNginx.Handles): doksNginx.Additions {
+  const { provider, namespace } = handles;
   // Pulumi names it anew when its data changes, which rolls the pods.
   const staff = new Secret(
     "staff",
@@ -23,7 +25,7 @@ function extend({ provider, namespace }: doksNginx.Handles): doksNginx.Additions
   const monitoring = { namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": "monitoring" } } };
 
   return {
-    resources: [staff],
+    resources: [staff, ...declareApi(handles).resources],
     volumes: [{ name: "staff", secret: { secretName: staff.metadata.name } }],
     mounts: [{ name: "staff", mountPath: "/etc/staff", readOnly: true }],
     sidecars: [exporter],

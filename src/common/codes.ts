@@ -23,6 +23,7 @@ export const CODES = [
   "content-does-not-fit",
   "no-index-page",
   "rules-not-applied",
+  "files-left-out",
   "nginx-refused",
   "nginx-doubtful",
   "registry-access",
@@ -91,6 +92,7 @@ export const CODES = [
   "resize-unfinished",
   "volume-full",
   "node-down",
+  "upstream-down",
   "load-balancer-gone",
   "certificate-expiring",
 

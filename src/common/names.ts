@@ -33,3 +33,9 @@ export const LIVE = "doks-nginx-live";
 
 /** Of a restore's own objects, such as the ConfigMap with its journal. backups/job/loop.cjs names it too. */
 export const RESTORE = "doks-nginx-restore";
+
+/** A script, style, font or picture. Only such a dot file is published, and only if a published file refers to it. */
+export const DOT_ASSET_EXTENSIONS = "[cm]?js|wasm|css|woff2?|[ot]tf|eot|png|jpe?g|gif|svg|webp|avif|ico";
+
+/** Among nginx's settings, but none of them: it lists the rules of web.proxy, _redirects and _headers, for the report and the guards. */
+export const RULES_LIST = "rules.txt";

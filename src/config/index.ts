@@ -88,7 +88,13 @@ function readContent(read: Parsed["read"]): { folder?: Folder; findings: Finding
   if (!fallback && !paths.has("index.html")) {
     findings.push(warning("no-index-page", "web.content", `${show(name)} has no index.html, so / may answer 403.`));
   }
-  const copy = exposedCompressedCopy(read(["web.nginx"])?.web.nginx ?? "", paths);
+  const nginx = read(["web.nginx"])?.web.nginx ?? "";
+  const decomposed = nginx.match(/[^\s"']*\p{M}[^\s"']*/gu)?.find((word) => !nginx.includes(word.normalize("NFC")));
+  if (decomposed && folder.files.some(({ source }) => source)) {
+    const text = `${show(decomposed)} has a decomposed accent, and such a file is served under its composed name too. Repeat the rule for that.`;
+    findings.push(error("nginx-refused", "web.nginx", text));
+  }
+  const copy = exposedCompressedCopy(nginx, paths);
   if (copy) {
     const text = `it restricts ${show(copy.slice(0, -3))}, but not ${show(copy)}, which holds the same. Restrict that too, or delete it.`;
     findings.push(error("nginx-refused", "web.nginx", text));

@@ -1,5 +1,6 @@
 // Every config key, with its default. docs/configuration.md explains them.
 import { z } from "zod";
+import { UPSTREAM } from "../nginx/proxy";
 import * as field from "./fields";
 import { flag, list, oneOf, section, text, wholeNumber } from "./fields";
 import { readSchedule } from "./schedule";
@@ -159,7 +160,7 @@ const web = section({
     // No CPU limit by default: it would throttle nginx on an idle node.
     limits: section({
       cpu: field.cpu.optional(),
-      memory: field.bytes.default("128Mi"),
+      memory: field.bytes.default("256Mi"),
       "ephemeral-storage": field.bytes.default("256Mi"),
     }).prefault({}),
   }).prefault({}),
@@ -185,11 +186,23 @@ const web = section({
   // Blank lines at its start stay, so that the line numbers in messages are true.
   nginx: orFalse(
     field
-      .scalar("Use nginx directives as one text of at most 65,536 characters.", (value, raw) =>
-        typeof raw === "string" && value.length <= 65_536 ? raw.trimEnd().replaceAll("\r\n", "\n") : undefined,
+      .scalar("Use nginx directives as one text of at most 65,536 bytes.", (value, raw) =>
+        typeof raw === "string" && Buffer.byteLength(value) <= 65_536
+          ? raw.trimEnd().replaceAll("\r\n", "\n")
+          : undefined,
       )
       .default(""),
   ).default(""),
+  proxy: list(
+    section({
+      path: text(
+        /^\/(?!.*\/\/)(?!(.*\/)?\.\.?(\/|$))(?!\/)[\w./~@:+-]{0,200}$/,
+        "Use the start of a path, such as /api/, with no star.",
+      ),
+      to: text(UPSTREAM, "Use http://SERVICE.NAMESPACE:PORT, for a Service of this cluster."),
+    }),
+    50,
+  ).default([]),
   loadBalancer: z.preprocess(blockOrSwitch, loadBalancer.optional()).optional(),
   backups: z.preprocess(blockOrSwitch, backups.optional()).optional(),
   alerts: z.preprocess(blockOrSwitch, alerts.optional()).optional(),

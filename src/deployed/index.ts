@@ -91,4 +91,6 @@ export interface Published {
   readonly cpuRequest?: string;
   /** web.nginx, as the pods have it. Undefined if the state has lost that. */
   readonly nginx?: string;
+  /** The text of RULES_LIST. */
+  readonly rules: string;
 }

@@ -2,6 +2,7 @@
 import { get } from "lodash";
 import { z } from "zod";
 import type { StateResource } from "../clients/pulumi/state";
+import { RULES_LIST } from "../common/names";
 import type { Published } from ".";
 
 export const variables = z.array(z.object({ name: z.string(), value: z.string().optional() })).catch([]);
@@ -35,6 +36,10 @@ export function publishedBy(
     annotations: z.record(z.string(), z.unknown()).catch({}).parse(get(inputs, "spec.template.metadata.annotations")),
     image: z.string().safeParse(get(pod, "containers[0].image")).data,
     cpuRequest: z.string().safeParse(get(pod, "containers[0].resources.requests.cpu")).data,
+    rules: z
+      .string()
+      .catch("")
+      .parse(get(settings?.inputs, ["data", RULES_LIST])),
     nginx: z.string().safeParse(get(settings?.inputs, ["data", "custom.conf"])).data,
   };
 }

@@ -8,7 +8,8 @@ import type { WebConfig } from "../config/schema";
 import type { Deployed, Published } from "../deployed";
 import type { TargetCluster } from "../deployed/target-cluster";
 import { lastPodAtRisk, readHealth, type Health } from "../health/read";
-import { customConf } from "../nginx/custom-conf";
+import { withoutOwnLines } from "../nginx/custom-conf";
+import { nginxFiles } from "../nginx/files";
 import { testInPod } from "../nginx/test-in-pod";
 import type { Additions } from "../web/additions";
 import type { ContentArgs } from "../web/pod";
@@ -37,13 +38,21 @@ export async function checkRollout(web: WebConfig, plan: RolloutPlan, additions?
   try {
     const health = await readHealth(statefulSet);
     const findings = [...checkLastPod(web, health, isWanted)];
-    if (!additions || web.replicas === 0 || published.nginx === customConf(web.nginx)) return findings;
+    if (!additions || web.replicas === 0 || withoutOwnLines(published.nginx ?? "") === web.nginx) return findings;
     const isSamePod = published.image === web.image && published.annotations[ADDITIONS_HASH] === wanted[ADDITIONS_HASH];
     const hasSameEgress = isEqual(withoutOutputs(trafficOf(web, additions).egress), plan.surviving.egress);
     if (!isSamePod || !hasSameEgress) {
       return [...findings, untested("this run also changes the image, the mounts or the egress")];
     }
-    return [...findings, ...(await checkWithNginx(web, statefulSet, health, changesContent(plan, published)))];
+    return [
+      ...findings,
+      ...(await checkWithNginx(
+        nginxFiles(web, plan.web.content?.folder),
+        statefulSet,
+        health,
+        changesContent(plan, published),
+      )),
+    ];
   } catch (failure) {
     // A pull request's token may not enter the cluster, and this may be the very run that lifts a firewall.
     const text = `the pods restart or go, and this run has not seen them, nor tested their settings. ${messageOf(failure)}`;
@@ -75,14 +84,14 @@ function* checkLastPod(
 }
 
 async function checkWithNginx(
-  web: WebConfig,
+  files: Record<string, string>,
   { kubernetes }: StatefulSetClient,
   health: Health,
   hasNewFiles: boolean,
 ): Promise<Finding[]> {
   const container = health.pods.find(({ pod }) => pod?.isServing)?.pod?.container;
   if (!container) return [untested("no pod runs")];
-  const refusal = await testInPod(kubernetes, container, web.nginx);
+  const refusal = await testInPod(kubernetes, container, files);
   if (!refusal) return [];
   if (hasNewFiles && refusal.includes(`"${SITE_ROOT}/`)) {
     return [untested("it names a file that may come with this release")];

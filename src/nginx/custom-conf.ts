@@ -1,48 +1,98 @@
 // web.nginx as the pods get it. nginx has no way to add to a user's block from outside, so ours go inside as includes.
 // None gets a line of its own, which keeps the line numbers in nginx's own messages true.
 import { SITE_ROOT } from "../common/names";
+import { asWritten, firstPassOnly, slashSettings } from "./own-redirects";
 import { allIn, isRootLocation, matchOf, NginxSyntaxError, parseNginx, type Directive, type Match } from "./parse";
+import { locationsOf, type ProxyConfig } from "./proxy";
 
 const include = (name: string): string => `include /etc/doks-nginx/${name}.conf; `;
 
-export function customConf(text: string): string {
-  let block: Directive[];
+/** What follows this in custom.conf is ours. */
+const END = "\n# The end of web.nginx.\n";
+
+/** Undefined where the preview has warned of its syntax, which may be that of a module in the user's own image. */
+function parsed(text: string): Directive[] | undefined {
   try {
-    block = parseNginx(text);
+    return parseNginx(text);
   } catch (failure) {
-    // The preview has warned of it. It may be the syntax of a module in the user's own image.
-    if (failure instanceof NginxSyntaxError) return `${text}\n`;
+    if (failure instanceof NginxSyntaxError) return undefined;
     throw failure;
   }
+}
 
-  const serving = new Set(servingLocations(block, rootIn(block) ?? SITE_ROOT));
-  const insertions: { at: number; lines: string }[] = [];
+export function customConf(text: string, proxies: readonly ProxyConfig[] = []): string {
+  const block = parsed(text);
+  if (!block) return [text, END, ...proxyLocations(proxies).map(({ whole }) => whole)].join("");
+
+  const edits = [...firstPassOnly(text, block)];
+  let ours = slashSettings(block);
+  // A location of the user's own with the same path keeps its rules, and gets the proxy.
+  const proxied = new Set<Directive>();
+  for (const proxy of proxyLocations(proxies)) {
+    const own = block.find((one) => isSameLocation(one, proxy));
+    if (own) edits.push({ at: own.end, text: proxy.include });
+    else ours += proxy.whole;
+    if (own) proxied.add(own);
+  }
+
+  const serving = new Map(
+    servingLocations(
+      block.filter((one) => !proxied.has(one)),
+      rootIn(block) ?? SITE_ROOT,
+      block,
+    ),
+  );
   for (const directive of allIn(block)) {
     const { block: own = [], end } = directive;
     // Of the regex locations in a block, the first that matches wins.
-    if (bypassesDotFileRule(directive)) insertions.push({ at: own.at(0)?.start ?? end, lines: include("hidden") });
-    if (serving.has(directive)) insertions.push({ at: end, lines: includesFor(matchOf(directive), own, block) });
-    if (own.some(({ name }) => name === "add_header")) insertions.push({ at: end, lines: include("headers") });
+    if (bypassesDotFileRule(directive)) edits.unshift({ at: own.at(0)?.start ?? end, text: include("hidden") });
+    const inForce = serving.get(directive);
+    if (inForce) edits.push({ at: end, text: includesFor(matchOf(directive), own, inForce, block) });
+    if (own.some(({ name }) => name === "add_header")) edits.push({ at: end, text: include("headers") });
   }
   let result = text;
-  for (const { at, lines } of insertions.sort((a, b) => a.at - b.at).reverse()) {
-    result = result.slice(0, at) + lines + result.slice(at);
+  for (const { at, until = at, text: edit } of edits.sort((a, b) => a.at - b.at).reverse()) {
+    result = result.slice(0, at) + edit + result.slice(until);
   }
-  if (block.some(isRootLocation)) return `${result}\n`;
+  if (block.some(isRootLocation) || proxies.some(({ path }) => path === "/")) return result + END + ours;
 
   // At the top level, try_files holds only where no location matches, and ours matches everything.
   const tryFiles = block.filter(({ name }) => name === "try_files");
   const own = tryFiles.map(({ start, end }) => `${text.slice(start, end + 1)} `).join("");
-  return `${result}\nlocation / { ${own}${includesFor({ modifier: "", path: "/" }, tryFiles, block)}}\n`;
+  return `${result}${END}${ours}location / { ${own}${includesFor({ modifier: "", path: "/" }, tryFiles, block, block)}}\n`;
+}
+
+export function proxyLocations(proxies: readonly ProxyConfig[]): (Match & { include: string; whole: string })[] {
+  return proxies.flatMap((proxy, index) =>
+    locationsOf(proxy).map(({ modifier, path }) => {
+      const own = include(`proxy-${index}`);
+      return { modifier, path, include: own, whole: `location ${modifier} ${path} { ${own}}\n` };
+    }),
+  );
+}
+
+/** The server's limits, and all that is in the user's own location for a path of web.proxy. */
+export function directivesFor(proxy: ProxyConfig, text: string): Directive[] {
+  return (parsed(text) ?? []).flatMap((directive) => {
+    if (/^(client_max_body_size|proxy_\w+_timeout)$/.test(directive.name)) return directive;
+    return locationsOf(proxy).some((match) => isSameLocation(directive, match)) ? (directive.block ?? []) : [];
+  });
+}
+
+export function isSameLocation(directive: Directive, { modifier, path }: Match): boolean {
+  const own = matchOf(directive);
+  return directive.name === "location" && own.path === path && (own.modifier || "^~") === modifier;
 }
 
 /** web.nginx again, from what `customConf` has made of it. */
 export function withoutOwnLines(conf: string): string {
-  const withoutRoot = conf.replace(
-    /\nlocation \/ \{ (try_files [^;]*; )*(include \/etc\/doks-nginx\/[\w-]+\.conf; )+\}\n$/,
-    "",
-  );
-  return withoutRoot.replace(/include \/etc\/doks-nginx\/(?!types)[\w-]+\.conf; /g, "").trimEnd();
+  // An earlier version had no mark before its own `location /`.
+  const text = conf
+    .split(END)[0]
+    .replace(/\nlocation \/ \{ (try_files [^;]*; )*(include \/etc\/doks-nginx\/[\w-]+\.conf; )+\}\n$/, "");
+  return asWritten(text)
+    .replace(/include \/etc\/doks-nginx\/(?!types)[\w-]+\.conf; /g, "")
+    .trimEnd();
 }
 
 /** `^~` and nested regex locations both win over the server's rule for dot files. A location that names one is meant to. */
@@ -56,14 +106,27 @@ function bypassesDotFileRule(directive: Directive): boolean {
 }
 
 /** Each of ours stands back where the user's own directives do that job. */
-function includesFor({ modifier, path }: Match, own: readonly Directive[], server: readonly Directive[]): string {
+function includesFor(
+  { modifier, path }: Match,
+  own: readonly Directive[],
+  inForce: readonly Directive[],
+  server: readonly Directive[],
+): string {
   const hasCleanUrls = own.some(({ name, values }) => name === "try_files" && /\$\{?uri\}?\.html/.test(values.join()));
   const listsFolders = path !== "/" && own.some(({ name }) => name === "index" || name === "autoindex");
   const coversWellKnown = (modifier === "" || modifier === "^~") && (path === "/" || path.startsWith("/.well-known"));
 
   const names = ["ask-peers"];
   if (!hasCleanUrls) names.unshift("clean-urls");
+  const hasOwnIndex = inForce.some(({ name, values }) =>
+    name === "index" ? values.some((page) => !/^index\.html?$/.test(page)) : /^(autoindex|random_index)$/.test(name),
+  );
+  const passesOverFolders = own.some(
+    ({ name, values }) => name === "try_files" && !values.some((value) => /uri\}?\/$/.test(value)),
+  );
+  if (!hasOwnIndex && !passesOverFolders) names.push("bare-folders");
   if (!listsFolders) names.push("fallback");
+  names.push("rules-location");
   if (coversWellKnown && !allIn(server).some(isPatternForWellKnown)) names.push("well-known");
   return names.map(include).join("");
 }
@@ -79,14 +142,19 @@ function isPatternForWellKnown(directive: Directive): boolean {
 const rootIn = (block: readonly Directive[]): string | undefined =>
   block.find(({ name }) => name === "root")?.values[0].replace(/\/$/, "");
 
-/** The locations that answer with files from the server's own root. */
-function* servingLocations(block: readonly Directive[], serverRoot: string): Iterable<Directive> {
+/** The locations that answer with files from the server's own root, each with the directives in it and around it. */
+function* servingLocations(
+  block: readonly Directive[],
+  serverRoot: string,
+  around: readonly Directive[],
+): Iterable<[Directive, Directive[]]> {
   for (const location of block) {
     if (location.name !== "location" || !location.block || matchOf(location).modifier === "@") continue;
     const names = location.block.map(({ name }) => name);
     if (names.includes("alias") || (rootIn(location.block) ?? serverRoot) !== serverRoot) continue;
     const hasOwnAnswer = names.some((name) => /_pass$|^(return|stub_status|empty_gif|content_by_.*)$/.test(name));
-    if (!hasOwnAnswer) yield location;
-    yield* servingLocations(location.block, serverRoot);
+    const inForce = [...around, ...location.block];
+    if (!hasOwnAnswer) yield [location, inForce];
+    yield* servingLocations(location.block, serverRoot, inForce);
   }
 }

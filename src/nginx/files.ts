@@ -1,10 +1,50 @@
+// nginx's settings by their file names: those that we ship, and those that follow from the stack file and the folder.
+import { RULES_LIST } from "../common/names";
+import { mebibytes } from "../common/quantities";
 import { readShippedFiles } from "../common/shipped-file";
-import { customConf } from "./custom-conf";
+import { customConf, directivesFor } from "./custom-conf";
+import { folderConf, type FolderSettings } from "./folder-conf";
+import { listRules } from "./netlify/compile";
+import { proxyConf, type ProxyConfig } from "./proxy";
+import { fileExtensionsConf, typesConf } from "./types";
 
-const SHIPPED = ["nginx", "headers", "hidden", "clean-urls", "ask-peers", "fallback", "peers", "types", "well-known"];
+export interface NginxSettings {
+  readonly nginx: string;
+  readonly namespace: string;
+  readonly proxy: readonly ProxyConfig[];
+  readonly resources: { readonly limits: { readonly memory: string } };
+}
 
-/** nginx's settings by their file names: ours, and web.nginx as custom.conf. */
-export function nginxFiles(text: string): Record<string, string> {
-  const names = SHIPPED.map((name) => `${name}.conf`);
-  return { "custom.conf": customConf(text), ...readShippedFiles(`${__dirname}/conf`, names) };
+const SHIPPED = ["nginx", "headers", "clean-urls", "ask-peers", "fallback", "bare-folders", "peers", "well-known"];
+const WORKERS = 2;
+/** What nginx.conf's buffers let one connection take at most, and what the pod needs besides. */
+const MEMORY = { kibibytesPerConnection: 110, mebibytesBeside: 32 };
+
+/** So many that slow visitors of a compressed file cannot outgrow the limit. */
+function connectionsFor(limit: string): number {
+  const fitting = ((mebibytes(limit) - MEMORY.mebibytesBeside) * 1024) / MEMORY.kibibytesPerConnection / WORKERS;
+  return Math.min(Math.max(Math.floor(fitting), 256), 4096);
+}
+
+export function nginxFiles(web: NginxSettings, folder?: FolderSettings): Record<string, string> {
+  const { nginx, namespace, proxy, resources } = web;
+  const rules = [
+    ...proxy.map(({ path, to }) => `web.proxy ${path}\t${to}`),
+    ...(folder ? listRules(folder.rules) : []),
+  ];
+  return {
+    ...readShippedFiles(
+      `${__dirname}/conf`,
+      SHIPPED.map((name) => `${name}.conf`),
+    ),
+    ...folderConf(folder),
+    ...Object.fromEntries(
+      proxy.map((one, index) => [`proxy-${index}.conf`, proxyConf(one, namespace, directivesFor(one, nginx))]),
+    ),
+    "custom.conf": customConf(nginx, proxy),
+    "types.conf": typesConf(),
+    "extensions.conf": fileExtensionsConf(),
+    "workers.conf": `worker_processes ${WORKERS};\nevents { worker_connections ${connectionsFor(resources.limits.memory)}; }\n`,
+    [RULES_LIST]: rules.join("\n"),
+  };
 }

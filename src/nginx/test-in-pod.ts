@@ -3,7 +3,6 @@ import { randomUUID } from "node:crypto";
 import { Readable } from "node:stream";
 import type { Container, KubernetesApi } from "../clients/kubernetes/api";
 import { readShippedFile } from "../common/shipped-file";
-import { nginxFiles } from "./files";
 
 /** In place of what start.sh and the edge's ConfigMap give a pod. */
 const STAND_INS = {
@@ -11,19 +10,20 @@ const STAND_INS = {
   "edge.conf": "\n",
 };
 
-/** What nginx says against this text for web.nginx, or undefined if it takes it. The pod's own nginx is not touched. */
+/** What nginx says against these files, or undefined if it takes it. The pod's own nginx is not touched. */
 export async function testInPod(
   kubernetes: KubernetesApi,
   container: Container,
-  text: string,
+  settings: Record<string, string>,
 ): Promise<string | undefined> {
   const folder = `/dev/shm/test-${randomUUID()}`;
-  const files = Object.entries({ ...nginxFiles(text), ...STAND_INS }).map(([name, content]) => {
+  const files = Object.entries({ ...settings, ...STAND_INS }).map(([name, content]) => {
     const moved = content.replace(
       /\/etc\/doks-nginx(-edge)?(?=\/)|\/dev\/shm(?=\/(pod\.conf|nginx\.pid|\w+\.sock))/g,
       folder,
     );
-    return Buffer.from(`${name} ${Buffer.byteLength(moved)}\n${moved}`);
+    // dd takes no size of 0.
+    return Buffer.from(`${name} ${Buffer.byteLength(moved) + 1}\n${moved}\n`);
   });
   const command = ["sh", "-c", readShippedFile(__dirname, "test-in-pod.sh"), "test-in-pod.sh", folder];
   const lines = (await kubernetes.exec(container, command, Readable.from([...files, Buffer.from("\n")]))).split("\n");

@@ -25,7 +25,7 @@ export function checkStart({ path: name, size }: FolderFile, bytes: Buffer): voi
 
 /** nginx gives a browser page.html.gz in place of page.html, whatever is in it. */
 export async function checkCompressed({ root, files }: Folder): Promise<void> {
-  const names = new Set(files.map(({ path }) => path));
+  const names = new Set(files.filter(({ source }) => !source).map(({ path }) => path));
   const hashOf = async (name: string, ...filters: NodeJS.ReadWriteStream[]): Promise<string> => {
     const hash = createHash("sha256");
     await pipeline([fs.createReadStream(path.join(root, name)), ...filters, hash]);

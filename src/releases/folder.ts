@@ -1,9 +1,10 @@
 // Lists the folder form of `web.content`. Only names and bytes count, so every checkout gives the same result.
 import * as fs from "node:fs";
 import * as path from "node:path";
-import { xorBy } from "lodash";
+import { difference, xorBy } from "lodash";
 import { error, show, warning, type Finding } from "../common/findings";
 import { isMap, messageOf } from "../common/values";
+import { isDotName, isUsual, referredTo } from "./dot-files";
 import { isRulesFile, refuseForeignAccessRule } from "./foreign-rules";
 import { repositoryOf } from "./git";
 
@@ -13,12 +14,16 @@ export interface Folder {
   readonly files: readonly FolderFile[];
   readonly folders: number;
   readonly bytes: number;
+  /** The dot files that are not published, but for the usual ones. */
+  readonly leftOut: readonly string[];
 }
 
 export interface FolderFile {
   /** From the root, with forward slashes. */
   readonly path: string;
   readonly size: number;
+  /** For a second name: the path that the file has on disk. */
+  readonly source?: string;
 }
 
 /** The folders that `web.content` may be relative to. They are the same unless `main` is in a folder of its own. */
@@ -40,7 +45,7 @@ const CAUSES: Readonly<Record<string, string>> = {
   EACCES: "may not be read. Change its permissions",
 };
 
-const isHidden = (name: string): boolean => (name.startsWith(".") && name !== ".well-known") || isRulesFile(name);
+const isHidden = (name: string): boolean => isDotName(name) || isUsual(name) || isRulesFile(name);
 const partsFrom = (folder: string, to: string): string[] => path.relative(folder, to).split(path.sep);
 const contains = (folder: string, inner: string): boolean =>
   partsFrom(folder, inner)[0] !== ".." && !path.isAbsolute(path.relative(folder, inner));
@@ -58,10 +63,14 @@ export function readFolder(bases: BaseFolders, name: string): { folder?: Folder;
     if (folder.files.length === 0) {
       throw new Error("it holds no file, so the site would be wiped. Build the site first, or remove the key.");
     }
-    for (const file of fs.readdirSync(root).filter(isRulesFile)) {
-      findings.push(
-        warning("rules-not-applied", KEY, `${file} is neither published nor applied. Write its rules in web.nginx.`),
-      );
+    if (folder.leftOut.length > 0) {
+      const text = `dot files stay private, so these are left out: ${folder.leftOut.slice(0, 5).map(show).join(", ")}${folder.leftOut.length > 5 ? " and more" : ""}. To publish one, rename it.`;
+      findings.push(warning("files-left-out", KEY, text));
+    }
+    const withBackslash = folder.files.find((file) => file.path.includes("\\"));
+    if (withBackslash) {
+      const text = `${show(withBackslash.path)} has a backslash in its name, which a browser turns into a slash. If a zip file from Windows has left it, unpack that with another tool.`;
+      findings.push(warning("files-left-out", KEY, text));
     }
     return { folder, findings };
   } catch (failure) {
@@ -75,6 +84,8 @@ function findFolders({ program, project }: BaseFolders, folder: string): string[
     .map((base) => path.resolve(base, folder))
     .filter((candidate) => fs.existsSync(candidate) && fs.statSync(candidate).isDirectory())
     .map((candidate) => fs.realpathSync(candidate));
+  if (found.length === 0 && folder.includes("\\"))
+    throw new Error("the path has a backslash. Write a slash, which works on every system.");
   if (found.length === 0) throw new Error("the project has no such folder. Check the path, or build the site first.");
   return [...new Set(found)];
 }
@@ -93,19 +104,27 @@ function checkPlace({ program, project }: BaseFolders, root: string): void {
 
 function listFiles(root: string): Folder {
   const files: FolderFile[] = [];
+  const hidden: string[] = [];
   const total = { folders: 0, bytes: 0 };
+  function add(file: FolderFile): void {
+    files.push(file);
+    total.bytes += file.size;
+  }
 
   /** `above` has the real paths of the folders that lead here, this one last. */
   function list(above: string[], prefix: string): void {
     const folder = above[above.length - 1];
-    for (const entry of visibleNames(folder, prefix)) {
+    for (const entry of namesIn(folder, prefix)) {
       const name = prefix + entry;
+      if (isDotName(entry)) {
+        hidden.push(...filesAt(root, name));
+        continue;
+      }
       if (name === "lost+found") throw new Error("lost+found belongs to the volume's file system. Rename it.");
       if (entry.includes(SEPARATOR)) throw new Error(`the name ${show(name)} has a control character. Rename it.`);
       const { real, stats } = inspect(root, path.join(folder, entry), name);
       if (stats.isFile()) {
-        files.push({ path: name, size: stats.size });
-        total.bytes += stats.size;
+        add({ path: name, size: stats.size });
       } else if (!stats.isDirectory()) {
         throw new Error(`${show(name)} is not a plain file. Remove it.`);
       } else if (above.includes(real)) {
@@ -119,7 +138,30 @@ function listFiles(root: string): Folder {
   }
 
   list([root], "");
-  return { root, files, ...total };
+  const assets = referredTo(
+    root,
+    files.map((file) => file.path),
+    hidden,
+  );
+  for (const name of assets) add({ path: name, size: fs.statSync(path.join(root, name)).size });
+  // macOS writes an accent as a character of its own, and a link has mostly the composed form. So a file gets both names.
+  const names = new Set(files.map((file) => file.path));
+  for (const file of [...files]) {
+    const composed = file.path.normalize("NFC");
+    if (!names.has(composed)) add({ ...file, path: composed, source: file.path });
+    names.add(composed);
+  }
+  return { root, files, ...total, leftOut: difference(hidden, assets) };
+}
+
+/** The plain files at or below a dot name, with no link followed. */
+function filesAt(root: string, name: string): string[] {
+  const stats = fs.lstatSync(path.join(root, name));
+  if (!stats.isDirectory()) return stats.isFile() && !name.includes(SEPARATOR) ? [name] : [];
+  const entries = naming(name, () => fs.readdirSync(path.join(root, name))).sort();
+  return entries
+    .filter((entry) => !isUsual(entry) && entry !== "node_modules")
+    .flatMap((entry) => filesAt(root, `${name}/${entry}`));
 }
 
 function checkLimits(files: number, { folders, bytes }: Pick<Folder, "folders" | "bytes">): void {
@@ -139,10 +181,10 @@ function inspect(root: string, file: string, name: string): { real: string; stat
   return { real, stats: fs.statSync(real) };
 }
 
-function visibleNames(folder: string, prefix: string): string[] {
+function namesIn(folder: string, prefix: string): string[] {
   const all = naming(prefix || ".", () => fs.readdirSync(folder));
   for (const name of all) refuseForeignAccessRule(name, path.join(folder, name), prefix + name);
-  const visible = all.filter((name) => !isHidden(name));
+  const visible = all.filter((name) => !isUsual(name) && !isRulesFile(name));
   // Node puts this character in place of bytes that are no UTF-8, and then finds no file of that name.
   const garbled = visible.find((name) => name.includes("\uFFFD") && !fs.existsSync(path.join(folder, name)));
   if (garbled) throw new Error(`the name ${show(prefix + garbled)} is not UTF-8. Rename it.`);
@@ -150,8 +192,12 @@ function visibleNames(folder: string, prefix: string): string[] {
 }
 
 /** A file's bytes, each chunk in the same buffer: use one up before you ask for the next. */
-export function* chunksOf({ root }: Folder, { path: name, size }: FolderFile, chunk: Buffer): Iterable<Buffer> {
-  const descriptor = naming(name, () => fs.openSync(path.join(root, name), "r"));
+export function* chunksOf(
+  { root }: Folder,
+  { path: name, size, source = name }: FolderFile,
+  chunk: Buffer,
+): Iterable<Buffer> {
+  const descriptor = naming(name, () => fs.openSync(path.join(root, source), "r"));
   try {
     for (let left = size; left > 0;) {
       const count = fs.readSync(descriptor, chunk, 0, Math.min(left, chunk.length), null);

@@ -1,4 +1,4 @@
-// The settings of other hosts. nginx reads none of them, so a path that they restrict would be open here.
+// Access rules in the settings of other hosts. nginx does not apply them, so a path that they restrict would be open here.
 import * as fs from "node:fs";
 import { show } from "../common/findings";
 
@@ -10,6 +10,8 @@ const ACCESS_RULES = [
   /\s(40[134]|410)!/,
   /^\s*(authtype\s|deny\s+from|require\s+(?!all\s+granted))/i,
 ];
+/** This one we do apply, in the folder's own _redirects. */
+const IS_APPLIED = /^\s*\/[!->@-~]{0,200}\s+\/(?![/.])[\w./-]{0,200}\s+404!\s*$/;
 /** Stock files use this to hide dot files and editors' backups. */
 const STOCK_SECTION = /<FilesMatch[^]*?<\/FilesMatch>/gi;
 
@@ -21,7 +23,9 @@ export function refuseForeignAccessRule(entry: string, file: string, name: strin
   const text = fs.readFileSync(file, "latin1").replaceAll("\0", "");
   const lines = text.replace(STOCK_SECTION, (section) => section.replace(/./g, "")).split(/\r\n?|\n/);
   // The line itself may hold a password.
-  const line = lines.findIndex((one) => ACCESS_RULES.some((rule) => rule.test(one.split("#")[0]))) + 1;
+  const restricts = (one: string): boolean =>
+    ACCESS_RULES.some((rule) => rule.test(one)) && !(name.toLowerCase() === "_redirects" && IS_APPLIED.test(one));
+  const line = lines.findIndex((one) => restricts(one.split("#")[0])) + 1;
   if (line === 0) return;
   const fix = "Restrict that path in web.nginx, with auth_basic or deny, and remove the line.";
   throw new Error(`line ${line} of ${show(name)} restricts a path, which nginx would leave open. ${fix}`);

@@ -1,4 +1,5 @@
 // A release is a folder under the hash of its manifest. Only names and bytes count, so every checkout gives the same id.
+import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import { checkCompressed, checkStart } from "./check-files";
@@ -8,6 +9,8 @@ export interface Release {
   readonly id: string;
   readonly folder: Folder;
   readonly files: readonly HashedFile[];
+  /** Of each page, by its path. */
+  readonly charsets: Readonly<Record<string, string>>;
 }
 
 export interface HashedFile extends FolderFile {
@@ -29,15 +32,25 @@ export function manifestOf(files: readonly HashedFile[]): Buffer {
 /** A published file's mtime, in seconds. common.sh says why it comes from the hash. */
 export const mtimeOf = ({ hash }: HashedFile): number => Math.floor(parseInt(hash.slice(0, 8), 16) / 4);
 
+/** What a page says of itself. Many a UTF-8 page has kept the line of an older one, so that counts only if its bytes agree. */
+function charsetOf(start: Buffer): string {
+  const named = /<meta[^>]+charset\s*=\s*["']?([\w-]{1,40})/i
+    .exec(start.toString("latin1", 0, 1024))?.[1]
+    .toLowerCase();
+  return !named || named.startsWith("utf") || (isUtf8(start) && !named.startsWith("iso-2022")) ? "utf-8" : named;
+}
+
 export async function releaseOf(folder: Folder | undefined): Promise<Release | undefined> {
   if (!folder) return undefined;
   const files: HashedFile[] = [];
   const buffer = Buffer.allocUnsafe(1024 * 1024);
+  const charsets: Record<string, string> = {};
   let sincePause = 0;
   for (const file of folder.files) {
     const hash = createHash("sha256");
     for (const bytes of chunksOf(folder, file, buffer)) {
       checkStart(file, bytes);
+      if (/\.html?$/i.test(file.path)) charsets[file.path] ??= charsetOf(bytes);
       hash.update(bytes);
     }
     files.push({ ...file, hash: hash.digest("hex") });
@@ -47,5 +60,5 @@ export async function releaseOf(folder: Folder | undefined): Promise<Release | u
     await setImmediate();
   }
   await checkCompressed(folder);
-  return { id: createHash("sha256").update(manifestOf(files)).digest("hex").slice(0, 12), folder, files };
+  return { id: createHash("sha256").update(manifestOf(files)).digest("hex").slice(0, 12), folder, files, charsets };
 }

@@ -2,7 +2,7 @@
 import { whyDown } from "../health/read";
 import { changesOf, verdictOf } from "./changes";
 import type { Cost, Preview } from "./events";
-import { changedLines } from "./nginx-lines";
+import { changedLines, changedRules } from "./nginx-lines";
 import { siteIn } from "./site";
 import { summaryOf } from "./summary";
 import { emphasized, tableOf } from "./table";
@@ -33,6 +33,8 @@ export function renderReport(stack: string, preview: Preview, env: NodeJS.Proces
   const site = siteIn(preview);
   const lines = failed ? [] : changedLines(site);
   if (lines.length > 0) parts.push("These lines of `web.nginx` change:", quote.block(lines, SHORT));
+  const rules = failed ? [] : changedRules(site.before.rules, site.after.rules);
+  if (rules.length > 0) parts.push("These rules change:", quote.block(rules, SHORT));
   parts.push(`Monthly cost in US dollars: ${dollars(cost.before)} before, ${dollars(cost.after)} after.`);
   if (preview.lacksAccess) {
     parts.push(

@@ -1,6 +1,7 @@
 // The site before and after a plan, in the few facts that decide what its visitors see.
 import { get } from "lodash";
 import { z } from "zod";
+import { RULES_LIST } from "../common/names";
 import { withoutOwnLines } from "../nginx/custom-conf";
 import { aliasesIn } from "../nginx/edge-conf";
 import { labelOf, type Preview } from "./events";
@@ -18,6 +19,8 @@ export interface SiteFacts {
   readonly hasAlerts: boolean;
   /** web.nginx. Undefined if it is a secret, or is not deployed. */
   readonly nginx?: string;
+  /** The lines of RULES_LIST. */
+  readonly rules: readonly string[];
 }
 
 export interface BeforeAndAfter {
@@ -55,6 +58,10 @@ function factsOf({ steps, url, failed }: Preview, side: "old" | "new"): SiteFact
     aliases: aliasesIn(edge),
     hasBackups: inputsOf("CronJob backup") !== undefined,
     hasAlerts: inputsOf("UptimeCheck site") !== undefined,
+    rules:
+      text(get(inputsOf("ConfigMap settings"), ["data", RULES_LIST]))
+        ?.split("\n")
+        .filter(Boolean) ?? [],
     nginx: custom === undefined || custom === "[secret]" ? undefined : withoutOwnLines(custom),
   };
 }

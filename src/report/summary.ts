@@ -146,10 +146,8 @@ function* aboutContent(
 ): Iterable<string> {
   const settings = find("ConfigMap settings");
   if (settings?.action === "replace") {
-    if (settings.fields.some((field) => field.includes("custom.conf"))) {
-      yield "nginx gets new settings from `web.nginx`.";
-    }
-    if (settings.fields.some((field) => !field.includes("custom.conf"))) {
+    if (before.nginx !== after.nginx) yield "nginx gets new settings from `web.nginx`.";
+    if (settings.fields.some((field) => /\.sh|nginx\.conf/.test(field))) {
       yield "The pods get this version's scripts and nginx settings.";
     }
   }

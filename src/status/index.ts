@@ -11,6 +11,7 @@ import { untaggedVolumes } from "../health/untagged-volumes";
 import { checkCertificate, checkLoadBalancer, urlOf, visitSite } from "./address";
 import { checkBackups, listKeptStorage, listOrphanedLoadBalancers } from "./backups";
 import { checkNodes, checkPods, checkResize } from "./pods";
+import { checkProxies, proxiesIn } from "./proxy";
 import { describeRelease } from "./release";
 import type { Section } from "./section";
 
@@ -40,6 +41,7 @@ export async function status(stack: Stack, { json = false }): Promise<boolean> {
   const site = stack.statefulSet && asDeployed(stack);
   const health = site && readHealth(site.statefulSet);
   const { cluster, servedCertificate } = deployed;
+  const proxies = proxiesIn(deployed.published?.rules);
 
   const { sections, unseen } = await run({
     address: url && (() => visitSite(stack, url)),
@@ -47,6 +49,7 @@ export async function status(stack: Stack, { json = false }): Promise<boolean> {
     certificate: servedCertificate && (() => checkCertificate(stack, servedCertificate)),
     release: health && (async () => describeRelease(await health, stack.clock.now())),
     pods: site && health && (async () => checkPods(site, await health)),
+    proxy: site && proxies.length > 0 && (() => checkProxies(site, proxies)),
     nodes: site && (() => checkNodes(site)),
     resize: site && cluster?.isManaged && (() => checkResize(site, cluster.id)),
     backups: site && (() => checkBackups(site)),

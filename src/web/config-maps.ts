@@ -5,7 +5,8 @@ import type { core } from "@pulumi/kubernetes/types/input";
 import { LIVE } from "../common/names";
 import type { WebConfig } from "../config/schema";
 import { edgeConf } from "../nginx/edge-conf";
-import { nginxFiles } from "../nginx/files";
+import { nginxFiles, type NginxSettings } from "../nginx/files";
+import type { FolderSettings } from "../nginx/folder-conf";
 import { podScripts } from "../releases/pod-scripts";
 import type { Metadata } from "./metadata";
 
@@ -16,14 +17,23 @@ export interface ConfigMaps {
 }
 
 /** By their names in /etc/doks-nginx. */
-export const settingsFiles = ({ nginx }: Pick<WebConfig, "nginx">): Record<string, string> => ({
-  ...nginxFiles(nginx),
+export const settingsFiles = (web: NginxSettings, folder?: FolderSettings): Record<string, string> => ({
+  ...nginxFiles(web, folder),
   ...podScripts(),
 });
 
-export function createConfigMaps(web: WebConfig, metadata: Metadata, provider: Provider): ConfigMaps {
+export function createConfigMaps(
+  web: WebConfig,
+  folder: FolderSettings | undefined,
+  metadata: Metadata,
+  provider: Provider,
+): ConfigMaps {
   // Pulumi names this one anew when its data changes, which rolls the pods.
-  const settings = new ConfigMap("settings", { metadata, immutable: true, data: settingsFiles(web) }, { provider });
+  const settings = new ConfigMap(
+    "settings",
+    { metadata, immutable: true, data: settingsFiles(web, folder) },
+    { provider },
+  );
 
   // This one is updated in place, so the pods stay.
   const edge = new ConfigMap("edge", { metadata, data: { "edge.conf": edgeConf(web.loadBalancer) } }, { provider });

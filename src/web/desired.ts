@@ -9,6 +9,7 @@ import type { WebConfig } from "../config/schema";
 import type { Release } from "../releases/release";
 import type { Additions } from "./additions";
 import { metadataOf } from "./metadata";
+import type { ContentArgs } from "./pod";
 import { settingsHash } from "./template-hashes";
 
 export interface Desired {
@@ -23,9 +24,12 @@ export function createDesired(
   web: WebConfig,
   { namespace, provider }: { readonly namespace: Namespace; readonly provider: Provider },
   additions: Additions,
-  release?: Release,
+  {
+    web: { content },
+    folder: plan,
+  }: { readonly web: { readonly content?: ContentArgs }; readonly folder?: { readonly release: Release } },
 ): Desired {
-  const settings = settingsHash(web, additions);
+  const [settings, release] = [settingsHash(web, content, additions), plan?.release];
   if (!web.content) return { settings, isApplied: Promise.resolve(false), outputs: {}, resources: [] };
 
   // With these facts of the folder, a preview that cannot enter the cluster still notices a build that has lost its files.

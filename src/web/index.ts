@@ -55,7 +55,7 @@ export function createWeb({ web, protect }: Config, args: WebArgs): Web {
     { provider },
   );
   const peers = web.content && createPeersService(metadata, selector, provider);
-  const { settings, edge, volumes } = createConfigMaps(web, metadata, provider);
+  const { settings, edge, volumes } = createConfigMaps(web, content?.folder, metadata, provider);
   const prerequisites = [
     service,
     ...(peers ? [peers] : []),

@@ -3,6 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { selectorOf } from "../common/names";
 import { unlessEmpty } from "../common/values";
 import type { WebConfig } from "../config/schema";
+import type { FolderSettings } from "../nginx/folder-conf";
 import type { Additions } from "./additions";
 import { commonPodSpec, RESTRICTED, UNPRIVILEGED } from "./common-pod";
 import { HEALTH_PORT, MOUNTS, SETTINGS_FOLDER } from "./reserved";
@@ -12,6 +13,7 @@ export interface ContentArgs {
   readonly release: string;
   /** For an image: the release whose assets may linger. */
   readonly lingering: string;
+  readonly folder?: FolderSettings;
 }
 
 export interface PodArgs {

@@ -3,8 +3,10 @@ import { PodDisruptionBudget } from "@pulumi/kubernetes/policy/v1";
 import type { Provider } from "@pulumi/kubernetes/provider";
 import type { networking } from "@pulumi/kubernetes/types/input";
 import type * as pulumi from "@pulumi/pulumi";
+import { uniq } from "lodash";
 import { selectorOf } from "../common/names";
 import type { WebConfig } from "../config/schema";
+import { upstreamOf } from "../nginx/proxy";
 import type { Additions } from "./additions";
 import { PEER_PORT, type Metadata } from "./metadata";
 
@@ -52,6 +54,10 @@ export function trafficOf(
     const ports = [{ protocol: "TCP", port: PEER_PORT }];
     ingress.push({ from: peers, ports });
     egress.push({ to: peers, ports });
+  }
+  // With no port, since a policy names the pod's, which may not be the Service's.
+  for (const name of uniq(web.proxy.map((proxy) => upstreamOf(proxy, web.namespace).namespace))) {
+    egress.push({ to: [{ namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": name } } }] });
   }
   ingress.push(...(additions.ingress ?? []));
   egress.push(...(additions.egress ?? []));

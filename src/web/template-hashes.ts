@@ -22,9 +22,9 @@ const addedToPod = (additions: Additions): object =>
   pickBy(pick(additions, "sidecars", "env", "volumes", "mounts", "annotations"), isSet);
 
 /** Of all that decides which files a visitor may get. A folder's release is served only under the settings that it came with. */
-export const settingsHash = (web: WebConfig, additions: Additions): string =>
+export const settingsHash = (web: WebConfig, content: ContentArgs | undefined, additions: Additions): string =>
   hashOf([
-    settingsFiles(web),
+    settingsFiles(web, content?.folder),
     web.fallback,
     withoutOutputs(pickBy(pick(additions, "env", "volumes", "mounts"), isSet)),
   ]);
@@ -34,7 +34,7 @@ export function templateHashes(
   content: ContentArgs | undefined,
   additions: Additions,
 ): Record<string, string> {
-  const settings = settingsHash(web, {});
+  const settings = settingsHash(web, content, {});
   const own = podTemplate(web, { labels: web.labels, volumes: [], content, settings, additions: {}, hashes: {} });
   const added = addedToPod(additions);
   return {

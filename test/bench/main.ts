@@ -11,7 +11,7 @@ import {
   deployVersion,
   type Subject,
 } from "./previews";
-import { compareRequests } from "./requests";
+import { compareRequests, compareRules } from "./requests";
 import { compareReleases, countLostVisits, serveApp } from "./sites";
 
 const EVERYTHING = { content: "docs/consumer", loadBalancer: { hostname: "www.example.com" }, backups: true };
@@ -63,6 +63,8 @@ async function previews(first: Subject[]): Promise<void> {
 }
 
 async function serving(): Promise<void> {
+  const [withRules, without] = await compareRules();
+  ratio("Requests a second, at the limit of _redirects to no rule", withRules, without, "/s", { least: 0.9 });
   await serveApp();
   const [served, stock] = await compareRequests();
   ratio("Requests a second, ours to stock", served, stock, "/s", { least: 0.95 });

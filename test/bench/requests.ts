@@ -1,6 +1,9 @@
 import { randomBytes } from "node:crypto";
 import execa from "execa";
+import { range } from "lodash";
+import { writeFiles } from "../scenarios/world";
 import { interleave, run } from "./measure";
+import { deployBeside } from "./previews";
 
 const HTML = "/usr/share/nginx/html";
 /** The settings that the official image ships with. */
@@ -17,6 +20,34 @@ http {
   keepalive_timeout 65;
   server { listen 80; location / { root ${HTML}; } }
 }`;
+
+async function requestsPerSecond(url: string): Promise<number> {
+  const load = ["--threads=1", "--connections=32", "--duration=3s", "--header=X-Forwarded-For: 203.0.113.7"];
+  const report = await run("wrk", ...load, url);
+  if (/Non-2xx|Socket errors/.test(report)) throw new Error(`Not every request was answered:\n${report}`);
+  return Number(/Requests\/sec:\s+(\S+)/.exec(report)?.[1]);
+}
+
+/** The same for two stacks: one with the most redirects that it may have and three common headers, and one with no rule. */
+export async function compareRules(): Promise<number[][]> {
+  const page = { "index.html": "", "blog/page.html": randomBytes(5000).toString("hex") };
+  const _redirects = [
+    ...range(2000).map((number) => `/blog/old-${number} /blog/new-${number}`),
+    ...range(90).map((number) => `/section-${number}/* /new/:splat`),
+    ...range(5).flatMap((number) => [`/blog/tag-${number}/* /tags/:splat`, `/:language/old-${number} /:language`]),
+  ].join("\n");
+  const _headers =
+    "/*\n  X-Frame-Options: DENY\n  Referrer-Policy: same-origin\n/assets/*\n  Cache-Control: max-age=60";
+  const urls = [];
+  for (const [stack, files] of Object.entries({ rules: { ...page, _redirects, _headers }, plain: page })) {
+    writeFiles(stack, files);
+    await deployBeside(stack, process.cwd(), { web: { content: stack, replicas: 1, loadBalancer: undefined } });
+    urls.push(`http://web-0.nginx.${stack}.svc.cluster.local/blog/page.html`);
+  }
+  const rates = await interleave(urls, requestsPerSecond);
+  await run("kubectl", "delete", "namespace/rules", "namespace/plain");
+  return rates;
+}
 
 /** Requests a second for a 10 kB page: from one of our pods, and from the same image on stock settings. */
 export async function compareRequests(): Promise<number[][]> {
@@ -37,18 +68,7 @@ export async function compareRequests(): Promise<number[][]> {
     await execa("kubectl", ["exec", "--stdin", ...pod, "--", "sh", "-c", `cat > ${HTML}/page.html`], { input });
     urls.push(`http://${await run("kubectl", "get", "pod", ...pod, "--output=jsonpath={.status.podIP}")}/page.html`);
   }
-  const rates = await interleave(urls, async (url) => {
-    const report = await run(
-      "wrk",
-      "--threads=1",
-      "--connections=32",
-      "--duration=3s",
-      "--header=X-Forwarded-For: 203.0.113.7",
-      url,
-    );
-    if (/Non-2xx|Socket errors/.test(report)) throw new Error(`Not every request was answered:\n${report}`);
-    return Number(/Requests\/sec:\s+(\S+)/.exec(report)?.[1]);
-  });
+  const rates = await interleave(urls, requestsPerSecond);
   await run("kubectl", "delete", "pod/stock", "--now");
   return rates;
 }

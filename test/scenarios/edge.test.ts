@@ -1,6 +1,8 @@
 // The site's names, its certificate and its visitors' addresses, on a single pod that must never restart for them.
+import fs from "node:fs";
 import { findingsIn } from "../findings";
 import { command } from "./commands";
+import { shownInManual } from "./manual";
 import { Stack } from "./stack";
 import { api, cloud, during, eventually, fromPod, get, kubectl, podIds, writeFiles } from "./world";
 
@@ -96,4 +98,23 @@ test("a certificate's id from the controller is no drift, and does not hold on t
     [{ name: "www" }],
   ]);
   await dev.plansNothing("--refresh");
+});
+
+test("a clone puts the manual's API behind a path, and brings its _redirects, which roll the pod", async () => {
+  fs.copyFileSync("docs/extended/api.ts", "api.ts");
+  writeFiles(".", { ...shownInManual("", "app.ts"), "site/_redirects": "/old /local/ 302\n/home / 200" });
+  fs.writeFileSync("Pulumi.yaml", fs.readFileSync("Pulumi.yaml", "utf8").replace("main: index.ts", "main: app.ts"));
+  dev.edit({ "web.proxy": [{ path: "/api/", to: "http://api:8080" }] });
+  await dev.up();
+  pods = await podIds();
+  const seen = { url: "/api/a?b", host: "www.example.com", visitor: "127.0.0.2", scheme: "https" };
+  await eventually(async () => expect(JSON.parse((await get(`${URL}/api/a?b`, {}, seen.visitor)).text)).toEqual(seen));
+  expect([(await get(`${URL}/old`)).headers.location, (await get(`${URL}/home`)).text]).toEqual(["/local/", "home"]);
+
+  await kubectl("delete", "service/api");
+  await eventually(async () => expect((await get(`${URL}/api/a`)).status).toBe(502));
+  expect(await command("status", "dev")).toMatchObject({
+    exitCode: 1,
+    stdout: expect.stringMatching(/^dev is up, but has 1 problem[^]*\/api\/: it answers 502.*no Service api/),
+  });
 });

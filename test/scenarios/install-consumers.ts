@@ -26,16 +26,24 @@ export async function installConsumers(scratch: string): Promise<void> {
   );
   const { stdout: tarball } = await run(CHECKOUT, "npm", "pack", "--silent", `--pack-destination=${scratch}`);
 
-  const sources = { "from-tarball": path.join(scratch, tarball), "from-git": `git+file://${repository}` };
   const pinned = Object.entries(devDependencies).filter(
     ([name]) => name in peerDependencies || ["typescript", "@types/node"].includes(name),
   );
-  for (const [project, source] of Object.entries(sources)) {
-    fs.mkdirSync(path.join(scratch, project));
+  const archive = path.join(scratch, tarball);
+  const { stdout: registry } = await run(CHECKOUT, "npm", "config", "get", "registry");
+  const commands = {
+    "from-tarball": ["npm", "install", "--prefer-offline", archive],
+    "from-git": ["npm", "install", "--prefer-offline", `git+file://${repository}`],
+    pnpm: ["npx", "--yes", "pnpm@10", "add", "--prefer-offline", archive],
+    bun: ["npx", "--yes", "bun@1", "add", `--registry=${registry}`, archive],
+  };
+  for (const [name, [program, ...args]] of Object.entries(commands)) {
+    const type = program === "npx" ? "module" : undefined;
+    fs.mkdirSync(path.join(scratch, name));
     fs.writeFileSync(
-      path.join(scratch, project, "package.json"),
-      JSON.stringify({ name: project, dependencies: Object.fromEntries(pinned) }),
+      path.join(scratch, name, "package.json"),
+      JSON.stringify({ name, type, dependencies: Object.fromEntries(pinned) }),
     );
-    await run(project, "npm", "install", "--prefer-offline", source);
+    await run(name, program, ...args);
   }
 }

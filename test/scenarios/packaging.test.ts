@@ -4,11 +4,13 @@ import path from "node:path";
 import execa from "execa";
 import YAML from "yaml";
 import { serveRepository } from "./git-server";
+import { shownInManual } from "./manual";
 import { Stack } from "./stack";
 import {
   cloud,
   deleteCluster,
   EMPTY_BILL,
+  eventually,
   expectServing,
   get,
   kubectl,
@@ -22,11 +24,10 @@ const consumers = process.env.CONSUMERS!;
 // Every scalar as text: the CLI puts quotes around a top-level boolean when it rewrites a file.
 const configOf = (file: string) => YAML.parse(fs.readFileSync(file, "utf8"), { schema: "failsafe" }).config;
 
-/** A project with the files that docs/library.md shows. */
+/** A project with the files that the manual shows. */
 async function projectUsingThePackage(name: string, compilerOptions: object) {
   const stack = new Stack("dev", path.join(consumers, name));
-  const blocks = fs.readFileSync("docs/library.md", "utf8").matchAll(/```\w+\n((?:\/\/|#) (\S+)\n[^`]+)```/g);
-  for (const [, text, file] of blocks) fs.writeFileSync(path.join(stack.folder, file), text.replace("my-site", name));
+  writeFiles(stack.folder, shownInManual(name, "index.ts", "Pulumi.yaml"));
   fs.writeFileSync(
     path.join(stack.folder, "tsconfig.json"),
     JSON.stringify({ compilerOptions: { strict: true, target: "es2020", skipLibCheck: true, ...compilerOptions } }),
@@ -133,6 +134,20 @@ describe("installed from a git URL", () => {
   });
 });
 
+test.each(["pnpm", "bun"])('installed with %s, in a project with "type": "module"', async (name) => {
+  const site = new Stack("dev", path.join(consumers, name));
+  const files = shownInManual(name, "index.js", "Pulumi.yaml");
+  writeFiles(site.folder, {
+    ...files,
+    "Pulumi.yaml": files["Pulumi.yaml"].replace("main: index.ts", "main: index.js"),
+  });
+  writeFiles(site.folder, { "site/index.html": "", "site/_redirects": "/a /b", "site/_headers": "/*\n  A: b" });
+  fs.copyFileSync("Pulumi.dev.yaml", site.file);
+  site.edit({ "web.content": "site" });
+  await site.init();
+  expect((await npx(site, "preview", "dev")).stdout).toMatch(/`dev`: safe[^]*added +_redirects \/a/);
+});
+
 describe("the example under docs/extended", () => {
   const site = new Stack("dev", path.join(consumers, "extended"));
   const login = (password: string) => ({ authorization: `Basic ${btoa(`staff:${password}`)}` });
@@ -140,7 +155,7 @@ describe("the example under docs/extended", () => {
     site.pulumi("config", "set", "--secret", "htpasswd", `staff:{PLAIN}${password}`);
   let url: string;
 
-  test("has an exporter beside nginx, and a password from a Secret", async () => {
+  test("has an API behind a path, an exporter beside nginx, and a password from a Secret", async () => {
     fs.cpSync("docs/extended", site.folder, { recursive: true });
     fs.symlinkSync(path.join(consumers, "from-tarball/node_modules"), path.join(site.folder, "node_modules"));
     writeFiles(site.folder, { "package.json": "{}", "site/index.html": "open", "site/staff/index.html": "closed" });
@@ -166,6 +181,9 @@ describe("the example under docs/extended", () => {
     );
     expect(statuses).toEqual([200, 401, 403]);
     expect((await get(`${url}/staff/`, login("first-password"))).text).toBe("closed");
+    await eventually(async () =>
+      expect((await get(`${url}/api/a`, {}, visitor)).text).toContain(`"visitor":"${visitor}"`),
+    );
     await site.plansNothing("--refresh");
   });
 

@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { buffer } from "node:stream/consumers";
 import execa from "execa";
+import { parseSettings } from "../../src/config/parse";
 import { readFolder } from "../../src/releases/folder";
 import { targetOf, type Live } from "../../src/releases/live";
 import { releaseOf, type Release } from "../../src/releases/release";
@@ -17,6 +18,7 @@ export async function releaseWith(files: Record<string, string | Buffer>): Promi
   return (await releaseOf(readFolder({ program: project, project }, "site").folder))!;
 }
 
+export const DEFAULTS = parseSettings({}).settings!.web;
 export const SETTINGS = "settings";
 const LIVE = { epoch: "epoch", settings: SETTINGS, releases: [] };
 
@@ -52,7 +54,7 @@ export class PodRoot {
 
   /** `edit` changes each script on its way in. */
   configure(nginx: string, edit = (script: string) => script) {
-    const files = Object.entries(settingsFiles({ nginx })).map(([name, text]) => [
+    const files = Object.entries(settingsFiles({ ...DEFAULTS, nginx })).map(([name, text]) => [
       name,
       name.endsWith(".sh") ? edit(text) : text,
     ]);

@@ -21,7 +21,7 @@ const LONGEST = [
   "packaging",
 ];
 /** And these last, to even the two out. */
-const SHORTEST = ["edge", "pod", "rehearsal"];
+const SHORTEST = ["pod", "serving", "rehearsal"];
 /** Two sandboxes compete for the processor, so their Go programs trade memory for it, and keep no idle threads. */
 const LESS_PROCESSOR = { GOGC: "400", SANDBOX_CORES_PER_SERVICE: "1" };
 

@@ -37,7 +37,7 @@ const NGINX = `
   location = /draft.html { deny all; }
   location = /private { deny all; }
   location /own/ { rewrite ^(/.+)\\.html$ $1 permanent; try_files $uri $uri.html =404; }
-  location /listed/ { autoindex on; }
+  location /listed/ { autoindex on; autoindex_localtime off; }
   location ^~ /plain/ { expires 1d; }
   location /nested/ { location ~ \\.txt$ { expires 1d; } }
   location ^~ /.shared/ { expires 1d; }
@@ -209,7 +209,12 @@ test("a content change loses no request, removes what left the source, and keeps
       "cat mine.txt docs/mine.txt .doks-nginx/displaced/*/empty.txt .doks-nginx/displaced/*/new.txt new.txt",
     ),
   ).toBe("mine\nmine\nedited\nprecious\npublished");
-  expect(await inPod(0, "find . -name old -o -name link.html -o -path ./docs/index.html")).toBe("");
+  expect(
+    await inPod(
+      0,
+      "find . -name .doks-nginx -prune -o -name old -print -o -name link.html -print -o -path ./docs/index.html -print",
+    ),
+  ).toBe("");
 });
 
 test("with a fallback, a route gets the app, a missing file is still a 404, and a rule still holds", async () => {
@@ -247,7 +252,7 @@ test("the site comes from an image instead, under a new hostname", async () => {
   await rolledOut();
   expect((await get("https://example.com/link.html")).text).toBe("from the image");
   expect((await get("https://example.com/big.bin")).body.equals(big)).toBe(true);
-  expect(await inPod(0, "find . -name .env -o -name a.png; cat mine.txt")).toBe("mine");
+  expect(await inPod(0, "find . -name .env -o -path ./a.png; cat mine.txt")).toBe("mine");
   expect(await certificates()).toMatchObject([{ dns_names: ["example.com"] }]);
   expect(await records()).toMatchObject([{ name: "@" }]);
 });

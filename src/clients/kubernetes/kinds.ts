@@ -186,12 +186,18 @@ export const EVENT = kind("v1", "Event", {
 
 export const NAMESPACE = kind("v1", "Namespace", {});
 export const SERVICE = kind("v1", "Service", {
-  spec: z.object({ type: z.string().optional() }).prefault({}),
+  spec: z
+    .object({ type: z.string().optional(), ports: z.array(z.object({ port: z.number() })).default([]) })
+    .prefault({}),
   status: z
     .object({
       loadBalancer: z.object({ ingress: z.array(z.object({ ip: z.string().optional() })).default([]) }).prefault({}),
     })
     .prefault({}),
+});
+
+export const ENDPOINT_SLICE = kind("discovery.k8s.io/v1", "EndpointSlice", {
+  endpoints: z.array(z.object({ conditions: z.object({ ready: z.boolean().default(true) }) })).nullish(),
 });
 
 export const DISRUPTION_BUDGET = kind("policy/v1", "PodDisruptionBudget", {

@@ -2,6 +2,7 @@
 import { error, show, warning, type Finding } from "../../common/findings";
 import { LARGEST_DOCUMENTED_VOLUME, mebibytes, millicores } from "../../common/quantities";
 import { checkNginx, type PodAdditions } from "../../nginx/check";
+import { upstreamOf } from "../../nginx/proxy";
 import type { Settings } from "../schema";
 import { STORAGE_CLASSES } from "../storage-classes";
 import type { Rule } from "./rule";
@@ -138,6 +139,21 @@ function* serviceName({ web }: Settings): Iterable<Finding> {
   }
 }
 
+function* proxy({ web }: Settings): Iterable<Finding> {
+  const paths = web.proxy.map(({ path }) => path.replace(/\/$/, ""));
+  for (const [index, one] of web.proxy.entries()) {
+    const { service, namespace, port } = upstreamOf(one, web.namespace);
+    if (paths.indexOf(paths[index]) < index) {
+      yield error("conflicting-keys", `web.proxy[${index}].path`, `${one.path} is in the list already. Keep one.`);
+    }
+    if (Number(port) < 1 || Number(port) > 65_535) {
+      yield error("invalid-value", `web.proxy[${index}].to`, `${port} is no port. Use one up to 65535.`);
+    } else if (namespace === web.namespace && [web.serviceName, `${web.name}-public`].includes(service)) {
+      yield error("conflicting-keys", `web.proxy[${index}].to`, `${service} is the site itself. Name another Service.`);
+    }
+  }
+}
+
 export const webRules: readonly Rule[] = [
   { check: namespace, reads: ["web.namespace"] },
   { check: labels, reads: ["web.labels"] },
@@ -160,10 +176,18 @@ export const webRules: readonly Rule[] = [
       "cluster.registryIntegration",
     ],
   },
+  { check: proxy, reads: ["web.proxy", "web.namespace", "web.name", "web.serviceName"] },
   { check: serviceName, reads: ["web.name", "web.serviceName", "web.loadBalancer"] },
 ];
 
 export const nginxRule = (podAdditions: PodAdditions): Rule => ({
   check: ({ web }) => checkNginx(web, podAdditions),
-  reads: ["web.nginx", "web.image", "web.loadBalancer.hostname", "web.loadBalancer.aliases"],
+  reads: [
+    "web.nginx",
+    "web.image",
+    "web.proxy",
+    "web.content",
+    "web.loadBalancer.hostname",
+    "web.loadBalancer.aliases",
+  ],
 });

@@ -7,6 +7,7 @@ import { commandLine, count } from "../../common/wording";
 import type { WebConfig } from "../../config/schema";
 import type { Deployed, Published } from "../../deployed";
 import type { TargetCluster } from "../../deployed/target-cluster";
+import type { FolderSettings } from "../../nginx/folder-conf";
 import type { FolderPlan } from "../../releases";
 import { howToAllow, isAllowed } from "../../releases/allow";
 import { compare, describeCounts, listingOf, listServed } from "../../releases/compare";
@@ -31,10 +32,11 @@ const unlessAllowed = (code: Code, text: string): Finding[] =>
 export async function planFolder(
   web: WebConfig,
   release: Release,
+  settings: FolderSettings | undefined,
   { published, web: deployed }: Deployed,
   target?: TargetCluster,
 ): Promise<{ args: FolderPlan; findings: Finding[] }> {
-  const mayLinger = !mayOpenFiles(web, published);
+  const mayLinger = !mayOpenFiles(web, settings, published);
   const args = { release, mayLinger, predecessor: published?.release, checksHome: !isAllowed("no-home-page") };
   const isSame = release.id === published?.release;
   if (!published?.release || !target || deployed?.clusterId !== target.id || (isSame && mayLinger)) {
@@ -54,20 +56,25 @@ export async function planFolder(
   if (changes) void pulumi.log.info(`The release ${release.id} ${describeCounts(changes)}.`);
   // An earlier version gave the same files another id. That is no new release, so the same assets linger on.
   const isRenamed = changes && Object.values(changes).flat().length === 0 && served.state.current === published.release;
+  const hasOtherHome = Boolean(
+    web.fallback ||
+    web.proxy.some(({ path }) => path === "/") ||
+    settings?.rules.redirects.some(({ from, status }) => from.path === "/" && status !== 404),
+  );
   const findings = [
-    ...checkBuild(web, served ? factsOf(served.files) : published.folder, factsOf(files)),
+    ...checkBuild(hasOtherHome, served ? factsOf(served.files) : published.folder, factsOf(files)),
     ...(live ? checkCommit(release, live) : []),
   ];
   return { args: isRenamed ? { ...args, predecessor: served.state.previous } : args, findings };
 }
 
 function* checkBuild(
-  { fallback }: WebConfig,
+  hasOtherHome: boolean,
   before: Published["folder"],
   after: Published["folder"],
 ): Iterable<Finding> {
   if (!before || !after) return;
-  if (before.hasHomePage && !after.hasHomePage && !fallback) {
+  if (before.hasHomePage && !after.hasHomePage && !hasOtherHome) {
     yield* unlessAllowed(
       "no-home-page",
       "the site has a home page, but the folder's index.html is missing or empty. Build it again.",

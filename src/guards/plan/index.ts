@@ -65,14 +65,16 @@ export async function planEdit(config: Config, recorded: Deployed, catalog: Cata
     areNew: deployed.web !== undefined && surviving.web === undefined,
     idleSize: config.web.replicas === 0 ? surviving.web?.settings.storage : undefined,
   };
-  const web = { claims, content: planContent(config.web, release, deployed.published) };
+  const content = await planContent(config.web, release, deployed.published);
+  warnOrThrow(content.findings);
+  const web = { claims, content: content.args };
   const mayDeleteCluster = target?.isOwn && (isRebuilt || (recorded.isProtected && !config.protect));
 
   const cloud = await cloudOf(config);
   const [cluster, edge, folder, ...more] = await Promise.all([
     planCluster(config, surviving, catalog, running),
     planEdge(cloud, config.web, surviving),
-    release && planFolder(config.web, release, surviving, running),
+    release && planFolder(config.web, release, content.args?.folder, surviving, running),
     checkDropletLimit(cloud, config, surviving),
     checkNamespace(config.web, surviving, running),
     checkStorageClass(config.web, surviving, running),

@@ -88,6 +88,8 @@ export const WEB_ROWS: Rows<WebConfig> = {
   fallback: ROLLS,
   imagePullSecrets: ROLLS,
   nginx: ROLLS,
+  "proxy[].path": ROLLS,
+  "proxy[].to": ROLLS,
   "loadBalancer.hostname": { ...IN_PLACE, note: "`false` gives up the name, and `loadBalancer: false` the address." },
   "loadBalancer.aliases": { ...IN_PLACE, note: "The load balancer moves to a new certificate." },
   "loadBalancer.takeOverFrom": IN_PLACE,

@@ -1,10 +1,14 @@
 // Checks web.nginx in the preview. It is no `nginx -t`: a bad value or pattern still shows only in the rollout.
 import { error, show, warning, type Finding } from "../../common/findings";
+import { directivesFor, isSameLocation, proxyLocations } from "../custom-conf";
 import type { Names } from "../edge-conf";
 import { NginxSyntaxError, parseNginx, type Directive } from "../parse";
+import type { ProxyConfig } from "../proxy";
 import { checkGrammar, checkVariables } from "./grammar";
+import { checkFileDates, checkLostHeaders } from "./headers";
 import { checkOverriddenAccessRules } from "./overridden-access-rules";
 import { checkPitfalls, type PodAdditions } from "./pitfalls";
+import type { Problem } from "./problem";
 import { NEWEST_KNOWN_MINOR } from "./vocabulary";
 
 export type { PodAdditions };
@@ -23,6 +27,8 @@ interface NginxCheckInput {
   readonly nginx: string;
   readonly image: string;
   readonly loadBalancer?: Names;
+  readonly proxy: readonly ProxyConfig[];
+  readonly content?: object;
 }
 
 export function* checkNginx(web: NginxCheckInput, podAdditions: PodAdditions): Iterable<Finding> {
@@ -42,10 +48,18 @@ export function* checkNginx(web: NginxCheckInput, podAdditions: PodAdditions): I
     return;
   }
   const { hostname, aliases = [] } = web.loadBalancer ?? {};
+  const added = proxyLocations(web.proxy).filter((proxy) => !block.some((one) => isSameLocation(one, proxy)));
+  const proxies = parseNginx(`${"\n".repeat(web.nginx.split("\n").length)}${added.map(({ whole }) => whole).join("")}`);
   const problems = [
     ...checkGrammar(block, "server"),
     ...checkVariables(block),
-    ...checkOverriddenAccessRules(block),
+    ...checkOverriddenAccessRules([...block, ...proxies]),
+    ...web.proxy
+      .flatMap((proxy) => directivesFor(proxy, web.nginx))
+      .filter(({ name }) => /_pass$|^try_files$/.test(name))
+      .map((directive): Problem => ({ directive, text: "web.proxy answers this path. Remove one of the two." })),
+    ...checkLostHeaders(block),
+    ...(web.content ? checkFileDates(block) : []),
     ...checkPitfalls(block, hostname ? [hostname, ...aliases] : [], podAdditions),
   ];
   for (const problem of problems.sort((a, b) => a.directive.start - b.directive.start)) {

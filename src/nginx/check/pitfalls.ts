@@ -86,15 +86,12 @@ function* checkLine(directive: Directive, podAdditions: PodAdditions): Iterable<
     }
   } else if (SETUP_OUTSIDE.includes(name) && first !== "off" && !first.includes("$")) {
     yield { directive, text: "it needs a zone, which web.nginx cannot set up. Remove the line." };
-  } else if (
-    name.endsWith("_pass") &&
-    !podAdditions.hasEgress &&
-    /^(\w+:\/\/)?(?!localhost\b|unix:|\w+:\/\/)[a-z][^$]*$/i.test(first)
-  ) {
-    yield {
-      directive,
-      text: "the pods may send nothing out, and nginx stops on a name that it cannot look up. Remove it.",
-    };
+  } else if (name.endsWith("_pass") && /^(\w+:\/\/)?(?!localhost\b|unix:|\w+:\/\/)[a-z][^$]*$/i.test(first)) {
+    const cause = podAdditions.hasEgress
+      ? "if that name does not resolve when a pod starts, the whole site is down"
+      : "the pods may send nothing out, and nginx stops on a name that it cannot look up";
+    const text = `${cause}. For a Service of the cluster, use web.proxy instead.`;
+    yield { directive, text, isWarningOnly: podAdditions.hasEgress };
   }
 }
 

@@ -59,7 +59,11 @@ esac
 cd "$state/next"
 find . -type f \( -iname _headers -o -iname _redirects -o -iname netlify.toml -o -iname .htaccess \) \
   -exec sh "$0" check-foreign-rules {} +
-find . -mindepth 1 \( -name '.*' ! -name .well-known -o -path ./lost+found -o -iname _headers -o -iname _redirects \
+for rules in _redirects _headers; do
+  [ ! -f $rules ] || echo "web.content: $rules is applied only from a folder. Write its rules in web.nginx."
+done
+find . -mindepth 1 \( -name '.*' ! -name .well-known -o -path ./lost+found -o -iname Thumbs.db -o -iname desktop.ini \
+  -o -iname _headers -o -iname _redirects \
   -o -iname '_headers.[gb][zr]' -o -iname '_redirects.[gb][zr]' \) -prune -exec rm -rf {} +
 find . -type l -exec sh "$0" check-links {} +
 [ -z "$(find . -name "*$(printf '\037')*")" ] || refuse "a name has a control character"

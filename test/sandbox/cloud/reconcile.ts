@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { core } from "@pulumi/kubernetes/types/output";
 import execa from "execa";
+import { JOB_IMAGE } from "../../../src/backups/names";
 import type { Cluster } from "./cluster-models";
 import { currentRevision, list, routeOf, send } from "./kubernetes";
 import { closeDeletedBalancers, syncLoadBalancers } from "./load-balancers";
@@ -39,7 +40,8 @@ async function reconcile(): Promise<void> {
   const claims = await list<core.v1.PersistentVolumeClaim>("/api/v1/persistentvolumeclaims");
   await syncVolumes(cluster, claims);
   await syncSnapshots(claims);
-  if ((await list("/apis/batch/v1/cronjobs")).length > 0) pushNodeImage().catch(console.error);
+  const workloads = [...(await list("/apis/batch/v1/cronjobs")), ...(await list("/apis/apps/v1/deployments"))];
+  if (JSON.stringify(workloads).includes(JOB_IMAGE)) pushNodeImage().catch(console.error);
   await syncLoadBalancers(cluster);
 }
 

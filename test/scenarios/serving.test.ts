@@ -1,0 +1,474 @@
+// What nginx answers with our settings: the rules files, web.proxy, and their crossings with web.nginx. No cluster.
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import fs from "node:fs";
+import http from "node:http";
+import net from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+import execa from "execa";
+import { range, sum } from "lodash";
+import { named, Nginx, serveDns, stopAll } from "./nginx-alone";
+import { eventually, writeFiles } from "./world";
+
+jest.setTimeout(120_000);
+const records: Record<string, string> = { "api.shop.svc.cluster.local": "127.0.0.1" };
+const dns = serveDns(records);
+afterEach(stopAll);
+afterAll(async () => (await dns).close());
+
+const expectAnswers = async (nginx: Nginx, expected: Record<string, string>) =>
+  expect(await nginx.answers(expected)).toEqual(expected);
+const PAGES = named("index.html", "404.html", "about.html", "docs/index.html", "app/index.html", "app/main.js");
+
+describe("_redirects", () => {
+  test("has Netlify's order, splats, placeholders, statuses and shadowing", async () => {
+    const _redirects = `
+      /old /new
+      /old /never 302
+      /Case /upper 302
+      /slash/ /target 307
+      /news/first /exact 308
+      /news/* /blog/:splat
+      /news/late /never
+      /post/:year/:slug /p/:slug-:year 303
+      /query /found?x=1#top
+      /out https://example.org/there 302
+      /about /shadowed
+      /docs /shadowed
+      /app/main.js /forced 302!
+      /café /cafe
+      /a/*.html /literal-star
+      /self/* /self/home 302`;
+    const nginx = await Nginx.serving({ ...PAGES, _redirects });
+    await expectAnswers(nginx, {
+      "/old": "301 /new",
+      "/old/": "301 /new",
+      "/old?a=1&b=%20": "301 /new?a=1&b=%20",
+      "/old.html": "404 404.html",
+      "/OLD": "404 404.html",
+      "/Case": "302 /upper",
+      "/case": "404 404.html",
+      "/slash": "307 /target",
+      "/news/first": "308 /exact",
+      "/news/late": "301 /blog/late",
+      "/news": "301 /blog/",
+      "/news/a/b%20c.png": "301 /blog/a/b%20c.png",
+      "/newsletter": "404 404.html",
+      "/post/2024/hello/": "303 /p/hello-2024",
+      "/post/2024": "404 404.html",
+      "/post/2024/hello/more": "404 404.html",
+      "/query?y=2": "301 /found?x=1#top",
+      "/out": "302 https://example.org/there",
+      "/about": "200 about.html",
+      "/docs/": "200 docs/index.html",
+      "/app/main.js": "302 /forced",
+      "/caf%C3%A9": "301 /cafe",
+      "/a/x.html": "404 404.html",
+      "/a/*.html": "301 /literal-star",
+      "/self/a": "302 /self/home",
+      "/self/home": "404 404.html",
+      "/_redirects": "404 404.html",
+    });
+    expect(nginx.findings).toEqual([]);
+  });
+
+  test("rewrites, and gives 404 pages, beside clean URLs and the fallback", async () => {
+    const _redirects = `
+      /app/* /app/index.html 200
+      /team /about 200
+      /chain /team 200
+      /manual /docs 200
+      /v/:name /:name.html 200
+      /shop/* /about.html 404
+      /draft.html /404.html 404!
+      /broken /missing.html 200`;
+    const nginx = await Nginx.serving({ ...PAGES, ...named("draft.html", "shop/a.html"), _redirects });
+    const always = {
+      "/app/orders/7": "200 app/index.html",
+      "/app/main.js": "200 app/main.js",
+      "/team": "200 about.html",
+      "/manual": "200 docs/index.html",
+      "/v/about": "200 about.html",
+      "/shop/gone": "404 about.html",
+      "/shop/a": "200 shop/a.html",
+      "/draft.html": "404 404.html",
+      "/broken": "404 404.html",
+    };
+    await expectAnswers(nginx, { ...always, "/chain": "404 404.html", "/route": "404 404.html" });
+    const { etag } = (await nginx.get("/team")).headers;
+    expect((await nginx.get("/team", { "if-none-match": etag })).status).toBe(304);
+    expect(await nginx.answer("/shop/gone", { "if-none-match": etag, range: "bytes=0-1" })).toBe("404 about.html");
+    expect((await nginx.get("/app/orders", {}, { method: "POST" })).status).toBe(405);
+    await nginx.restart({ fallback: "/index.html" });
+    await expectAnswers(nginx, { ...always, "/route": "200 index.html" });
+  });
+
+  test("a forced 404 holds however the path is spelt", async () => {
+    const _redirects = "/draft.html /404.html 404!\n/private/* /404.html 404!\n/old /404.html 404!";
+    const nginx = await Nginx.serving({
+      ...PAGES,
+      ...named("draft.html", "private/a.txt", "private/index.html", "old/index.html"),
+      _redirects,
+    });
+    for (const path of [
+      "//draft.html",
+      "/%64raft.html",
+      "/private/a.txt",
+      "/private/",
+      "/x/../private/a.txt",
+      "/old/",
+    ]) {
+      expect([path, await nginx.follow(path)]).toEqual([path, "404 404.html"]);
+    }
+  });
+
+  test("opens nothing that web.nginx hides, nor a dot file", async () => {
+    const _redirects = `
+      /files/* /:splat 200
+      /lost/* /:splat 404
+      /staff/moved /about 200!`;
+    const rules = `
+      location ^~ /staff/ { deny all; }
+      location ^~ /office/ { allow 127.0.0.7; deny all; }
+      location ^~ /inner/ { internal; }
+      location ^~ /gone/ { return 410; }
+      if ($request_uri ~ ^/by-address/) { return 403; }`;
+    const hidden = ["staff", "office", "inner", "gone", "by-address"].map((folder) => `${folder}/a.txt`);
+    const nginx = await Nginx.serving({ ...PAGES, ...named(...hidden), _redirects }, { nginx: rules });
+    writeFiles(nginx.pod.html, named(".htpasswd"));
+    for (const file of [...hidden, ".htpasswd", ".doks-nginx/current/about.html"]) {
+      for (const path of [`/files/${file}`, `/lost/${file}`, `/files/x%2F..%2F${file}`]) {
+        expect([path, await nginx.answer(path)]).toEqual([path, expect.stringMatching(/^4\d\d( 404\.html)?$/)]);
+      }
+    }
+    expect(await nginx.answer("/files/office/a.txt", { "x-forwarded-for": "127.0.0.7" })).toBe("403");
+    expect((await nginx.get("/files/office/a.txt", {}, { localAddress: "127.0.0.7" })).text).toBe("office/a.txt");
+    await expectAnswers(nginx, { "/files/about.html": "200 about.html", "/staff/moved": "403" });
+  });
+
+  test("its text stays text, and a visitor's path leads to no other host or header", async () => {
+    const _redirects = String.raw`
+      /a";return /b";}$host\ 302
+      /(x+[ /$uri 302
+      default /never
+      /go/* /:splat 302`;
+    const _headers = String.raw`/*
+      X-Text: a"; return 500; $host ${"${uri}"} \ 'b'`;
+    const nginx = await Nginx.serving({ ...PAGES, _redirects, _headers });
+    await expectAnswers(nginx, {
+      "/a%22;return": "302 /b%22;%7D%24host%5C",
+      "/(x+[": "302 /%24uri",
+      "/go/a%0D%0ASet-Cookie:%20a=b": "302 /a%0D%0ASet-Cookie:%20a=b",
+    });
+    for (const path of ["/go//example.org", "/go/\\example.org", "/go/%2Fexample.org", "/go/%09/example.org"]) {
+      const { location = "/" } = (await nginx.get(path)).headers;
+      expect([path, new URL(location, "http://site").host]).toEqual([path, "site"]);
+    }
+    expect((await nginx.get("/")).headers["x-text"]).toBe("a\"; return 500; $host ${uri} \\ 'b'");
+  });
+
+  test("holds at the limit, in both files", async () => {
+    const plain = range(2000).map((number) => `/old/${number % 2 ? "Page" : "page"}-${number}`);
+    const patterns = range(100).map((number) => `/section-${number}/*`);
+    const _redirects = [
+      ...plain.map((from, number) => `${from} /new/${number}`),
+      ...patterns.map((from) => `${from} /s/:splat`),
+    ].join("\n");
+    const _headers = [...plain, ...patterns].map((from, number) => `${from}\n  X-Number: ${number}`).join("\n");
+    const nginx = await Nginx.serving({ ...PAGES, _redirects, _headers });
+    await expectAnswers(nginx, {
+      "/old/page-0": "301 /new/0",
+      "/old/Page-1999": "301 /new/1999",
+      "/section-99/a": "301 /s/a",
+    });
+    expect((await nginx.get("/old/page-1998")).headers["x-number"]).toBe("1998");
+    expect([nginx.findings, await nginx.stop()]).toEqual([[], ""]);
+  });
+});
+
+test("_headers: all blocks that match apply, the later wins, and web.nginx has the last word", async () => {
+  const _headers = `
+    /*
+      X-Frame-Options: DENY
+      Link: </a.css>
+      link: </b.css>
+    /app/*
+      X-Frame-Options: SAMEORIGIN
+      Cache-Control: max-age=60
+    /*.js
+      X-Script: yes
+    /about
+      X-Page: about
+    /team
+      X-Page: team
+    /docs/*
+      X-Own: rule`;
+  const nginx = await Nginx.serving(
+    { ...PAGES, ...named("application.html"), _headers, _redirects: "/team /about 200" },
+    { nginx: "location /docs/ { add_header X-Own nginx; }" },
+  );
+  const expected = {
+    "/": { "x-frame-options": "DENY", link: "</a.css>, </b.css>", "cache-control": "no-cache" },
+    "/app/main.js": { "x-frame-options": "SAMEORIGIN", "x-script": "yes", "cache-control": "max-age=60" },
+    "/app/missing.js": { "x-frame-options": "SAMEORIGIN", "cache-control": "no-store" },
+    "/app/": { "cache-control": "max-age=60" },
+    "/application": { "x-frame-options": "DENY" },
+    "/about": { "x-page": "about" },
+    "/team": { "x-page": "team", "x-frame-options": "DENY", "cache-control": "no-cache" },
+    "/docs/": { "x-own": "nginx", "x-frame-options": "DENY" },
+  };
+  for (const [path, headers] of Object.entries(expected)) {
+    expect([path, (await nginx.get(path)).headers]).toMatchObject([path, headers]);
+  }
+});
+
+describe("web.proxy", () => {
+  let finishStream: () => void;
+  const api = http
+    .createServer((request, response) => {
+      if (request.url === "/api/stream") {
+        response.write("first");
+        finishStream = () => response.end("last");
+        return;
+      }
+      let bytes = 0;
+      request.on("data", (chunk) => (bytes += chunk.length));
+      request.on("end", () => {
+        response.statusCode = request.url!.endsWith("missing") ? 404 : 200;
+        response.end(JSON.stringify({ url: request.url, bytes, ...request.headers }));
+      });
+    })
+    .on("upgrade", (request, socket) => {
+      socket.write(`HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: ${request.headers.upgrade}\r\n\r\n`);
+      socket.pipe(socket);
+    });
+  const proxy = [
+    { path: "/api/", to: "http://api.shop:9000" },
+    { path: "/graphql", to: "http://api.shop:9000/v2/" },
+    { path: "/absent/", to: "http://absent.shop:9000" },
+    { path: "/down/", to: "http://api.shop:9001" },
+  ];
+  const serving = (web = {}) =>
+    Nginx.serving(
+      { ...PAGES, _redirects: "/* /index.html 200", _headers: "/*\n  Cache-Control: max-age=60" },
+      { proxy, ...web },
+    );
+  beforeAll(() => once(api.listen(9000, "127.0.0.1"), "listening"));
+  afterAll(() => void api.close());
+
+  test("passes the path, the visitor's address, the host and the scheme, and the API's own errors", async () => {
+    const nginx = await serving({ nginx: "location ~* \\.(js|png)$ { expires 1y; }" });
+    const sent = { host: "www.example.com", "x-forwarded-proto": "https", "x-forwarded-for": "203.0.113.9" };
+    const seen = async (path: string) => JSON.parse((await nginx.get(path, sent, { localAddress: "127.0.0.7" })).text);
+    expect(await seen("/api/a%20b%2Fc.png?q=1")).toMatchObject({
+      ...sent,
+      url: "/api/a%20b%2Fc.png?q=1",
+      "x-forwarded-for": "127.0.0.7",
+    });
+    expect([(await seen("/graphql?q=1")).url, (await seen("/graphql/a%20b")).url]).toEqual(["/v2/?q=1", "/v2/a%20b"]);
+    expect(await nginx.answer("/api/missing")).toMatch(/^404 {"url"/);
+    expect((await nginx.get("/api/me")).headers["cache-control"]).toBe("no-cache");
+    expect(await nginx.answer("/graphql-docs")).toBe("200 index.html");
+  });
+
+  test("a Service that is missing or down costs its own path alone, until it is there", async () => {
+    const nginx = await serving();
+    await expectAnswers(nginx, { "/absent/a": "502", "/down/a": "502", "/about": "200 about.html" });
+    records["absent.shop.svc.cluster.local"] = "127.0.0.1";
+    await eventually(async () => expect((await nginx.get("/absent/a")).status).toBe(200), 20);
+  });
+
+  test("carries a WebSocket, and an answer as it comes", async () => {
+    const nginx = await serving();
+    const upgrade = nginx.request("/api/socket", { headers: { connection: "upgrade", upgrade: "websocket" } }).end();
+    const [{ headers }, socket] = await once(upgrade, "upgrade");
+    socket.write("ping");
+    expect([headers.upgrade, String(await once(socket, "data"))]).toEqual(["websocket", "ping"]);
+    socket.destroy();
+
+    const [response] = await once(
+      nginx.request("/api/stream", { headers: { "accept-encoding": "gzip" } }).end(),
+      "response",
+    );
+    expect(String(await once(response, "data"))).toBe("first");
+    finishStream();
+    expect(String(await once(response, "data"))).toBe("last");
+  });
+
+  test("takes 100 MB with no temporary file, and refuses more", async () => {
+    const nginx = await serving();
+    // A body that nginx tried to keep would now be a 500.
+    fs.chmodSync(`${nginx.pod.folder}/dev/shm/client_body`, 0o500);
+    const body = Buffer.alloc(100 * 2 ** 20);
+    for (const headers of [{ "content-length": body.length }, { "transfer-encoding": "chunked" }]) {
+      const [response] = await once(nginx.request("/api/upload", { method: "PUT", headers }).end(body), "response");
+      expect(JSON.parse(String(await once(response, "data"))).bytes).toBe(body.length);
+    }
+    expect((await nginx.get("/api/upload", { "content-length": body.length + 1 }, { method: "PUT" })).status).toBe(413);
+  });
+
+  test("a location of the user's own for that path keeps its rules", async () => {
+    const nginx = await serving({ nginx: "location /api/ { allow 127.0.0.7; deny all; client_max_body_size 1k; }" });
+    expect(await nginx.answer("/api/a")).toBe("403");
+    expect((await nginx.get("/api/a", {}, { localAddress: "127.0.0.7" })).status).toBe(200);
+    expect(
+      (await nginx.get("/api/a", { "content-length": 2000 }, { localAddress: "127.0.0.7", method: "PUT" })).status,
+    ).toBe(413);
+  });
+});
+
+describe("a folder as builds and desktops leave it", () => {
+  test("has its names, its nearest 404 pages and its dot assets served", async () => {
+    const nginx = await Nginx.serving({
+      ...named("404.html", "en/page.html", "fr/404.html", "fr/a/b/page.html", "cafe\u0301.html", "Thumbs.db"),
+      ...named("assets/.bin-Ab12Cd34.js", ".theme/site.css", ".theme/unused.css"),
+      "index.html": '<script src="/assets/.bin-Ab12Cd34.js"></script><link href=".theme/site.css">',
+    });
+    writeFiles(nginx.pod.html, named(".mine.js"));
+    await expectAnswers(nginx, {
+      "/en": "404 404.html",
+      "/en/": "404 404.html",
+      "/fr/nope": "404 fr/404.html",
+      "/fr/a/b/c/d/nope.png": "404 fr/404.html",
+      "/france": "404 404.html",
+      "/caf%C3%A9": "200 cafe\u0301.html",
+      "/cafe%CC%81": "200 cafe\u0301.html",
+      "/Thumbs.db": "404 404.html",
+      "/assets/.bin-Ab12Cd34.js": "200 assets/.bin-Ab12Cd34.js",
+      "/.theme/site.css": "200 .theme/site.css",
+      "/.theme/unused.css": "404 404.html",
+      "/.mine.js": "404 404.html",
+      "/.doks-nginx/current/.theme/site.css": "404 404.html",
+    });
+  });
+
+  test("has its types and encodings, and a missing file of such a type gets no fallback", async () => {
+    const types = { flac: "audio/flac", wav: "audio/wav", xsl: "application/xslt+xml", ics: "text/calendar" };
+    const old = Buffer.from('<meta charset="windows-1252">caf\xe9', "latin1");
+    const files = { ...PAGES, ...named(...Object.keys(types).map((one) => `a.${one}`)), "old.html": old };
+    const nginx = await Nginx.serving(files, { fallback: "/index.html" });
+    const typeOf = async (path: string) => (await nginx.get(path)).headers["content-type"];
+    for (const [extension, type] of Object.entries(types)) expect(await typeOf(`/a.${extension}`)).toBe(type);
+    expect(await Promise.all(["/old", "/old.html", "/about"].map(typeOf))).toEqual(
+      ["windows-1252", "windows-1252", "utf-8"].map((charset) => `text/html; charset=${charset}`),
+    );
+    await expectAnswers(nginx, {
+      "/model.onnx": "404 404.html",
+      "/b.FLAC": "404 404.html",
+      "/users/jo.doe": "200 index.html",
+      "/sites/example.com": "200 index.html",
+    });
+  });
+});
+
+test("a file from a peer has the headers of a local one", async () => {
+  const nginx = `
+    location /fonts/ { add_header Access-Control-Allow-Origin *; expires 1d; }
+    location ~ \\.wasm\\.br$ { types { } default_type application/wasm; add_header Content-Encoding br; }`;
+  const _headers = "/*\n  X-Rule: yes";
+  const newer = await Nginx.serving({ ...PAGES, ...named("fonts/a.woff2", "a.wasm.br"), _headers }, { nginx });
+  records.peers = newer.host;
+  const older = await Nginx.serving({ ...PAGES, _headers }, { nginx }, "peers");
+  for (const path of ["/fonts/a.woff2", "/a.wasm.br"]) {
+    const [local, fetched] = [await newer.get(path), await older.get(path)];
+    const varying = { date: "", expires: "" };
+    expect([fetched.text, { ...fetched.headers, ...varying }]).toEqual([local.text, { ...local.headers, ...varying }]);
+  }
+  expect(await older.answer("/fonts/b.woff2")).toBe("404 404.html");
+});
+
+test("as many slow visitors of a compressed script as nginx takes stay within the memory limit", async () => {
+  const script = range(60_000)
+    .map((number) => createHash("sha256").update(String(number)).digest("base64"))
+    .join("\n");
+  const nginx = await Nginx.serving({ ...PAGES, "big.js": script }, { resources: { limits: { memory: "128Mi" } } });
+  // Small, so that the kernel takes no whole answer off nginx's hands.
+  for (const name of ["tcp_wmem", "tcp_rmem"]) fs.writeFileSync(`/proc/sys/net/ipv4/${name}`, "4096 16384 16384");
+  const visitors = range(1000).map(() => {
+    const socket = net.connect(80, nginx.host).on("error", () => "nginx is full");
+    socket.write("GET /big.js HTTP/1.1\r\nHost: a\r\nAccept-Encoding: gzip\r\n\r\n");
+    return socket.pause();
+  });
+  await Promise.all(
+    visitors.map((socket) => Promise.race([once(socket, "readable").catch(String), sleep(20_000, "", { ref: false })])),
+  );
+  const master = fs.readFileSync(`${nginx.pod.folder}/dev/shm/nginx.pid`, "utf8").trim();
+  const processes = [master, ...(await execa("pgrep", ["--parent", master])).stdout.split("\n")];
+  const kibibytes = processes.map((id) =>
+    Number(/^Pss: +(\d+)/m.exec(fs.readFileSync(`/proc/${id}/smaps_rollup`, "utf8"))![1]),
+  );
+  expect(visitors.filter((socket) => socket.bytesRead > 0).length).toBeGreaterThan(500);
+  for (const socket of visitors) socket.destroy();
+  expect(sum(kibibytes) / 1024).toBeLessThan(128 - 16);
+});
+
+describe("with common lines in web.nginx", () => {
+  const STEMS = [
+    "about",
+    "docs/intro",
+    "docs/index",
+    "blog",
+    "blog/index",
+    "a b",
+    "c++",
+    "100%",
+    "ü",
+    "v1.2",
+    "a?b",
+    "x.html",
+  ];
+  const FILES = [
+    ...STEMS.map((stem) => `${stem}.html`),
+    "index.html",
+    "404.html",
+    "docs/a.js",
+    "bare/a.txt",
+    "LICENSE",
+  ];
+  const encoded = (name: string) => `/${name.split("/").map(encodeURIComponent).join("/")}`;
+  const spellings = (stem: string) => ["", "/", ".html", "/index.html"].map((end) => encoded(stem) + end);
+  const PRESENT = ["/", "/docs", "/docs/", ...FILES.map(encoded), ...STEMS.flatMap(spellings)];
+  // Plain nginx sends it on to /blog/, and has no other way to blog.html's clean URL.
+  const isBothPages = (path: string, answer: string) => path === "/blog" && answer === "200 blog.html";
+  const MISSING = ["nope", "docs/nope", "bare", "no pe", "nope.js"].flatMap(spellings);
+
+  let nginx: Nginx;
+  beforeAll(async () => (nginx = await Nginx.serving(named(...FILES))));
+
+  test.each([
+    "",
+    "rewrite ^(/.+)\\.html$ $1 permanent; location / { try_files $uri $uri.html $uri/ =404; }",
+    "rewrite ^(/.+)\\.html$ $1 permanent; try_files $uri $uri.html =404;",
+    "location /docs/ { rewrite ^(.*)\\.html$ $1 permanent; }",
+    "location / { if ($request_uri ~ ^/(.*)\\.html(\\?|$)) { return 302 /$1; } try_files $uri $uri.html $uri/ =404; }",
+    "if ($uri ~ ^(/.+)\\.html$) { return 301 $1; }",
+    "location ~ ^(/.+)\\.html$ { return 301 $1; }",
+    "rewrite ^(.*/)index\\.html$ $1 permanent;",
+    "if ($request_uri ~ ^(.*/)index\\.html$) { return 301 $1; }",
+    "location = /index.html { return 301 /; }",
+    "rewrite ^/(.*)/$ /$1 permanent;",
+    "rewrite ^/(.*)/$ /$1 permanent; location / { try_files $uri $uri.html $uri/index.html =404; }",
+    "rewrite ^([^.]*[^/])$ $1/ permanent;",
+    "location / { try_files $uri $uri/ =404; }",
+    "error_page 404 /404.html; location = /404.html { internal; }",
+    "location ~* \\.(js|css)$ { expires 1y; } location ~ \\.html$ { add_header Cache-Control no-store; }",
+  ])("%j: nothing loops, nothing missing is a 200, and what plain nginx serves is served", async (text) => {
+    const walk = async () =>
+      new Map(
+        await Promise.all([...PRESENT, ...MISSING].map(async (path) => [path, await nginx.follow(path)] as const)),
+      );
+    await nginx.restartPlain(text);
+    const plain = await walk();
+    expect([...plain.values()]).toContain("200 docs/a.js");
+    for (const fallback of [undefined, "/index.html"]) {
+      await nginx.restart({ nginx: text, fallback });
+      const wrong = [...(await walk())].filter(
+        ([path, answer]) =>
+          /^(a loop|5)/.test(answer) ||
+          (MISSING.includes(path) && answer.startsWith("200") && !(fallback && answer === "200 index.html")) ||
+          (plain.get(path)!.startsWith("200") && answer !== plain.get(path) && !isBothPages(path, answer)),
+      );
+      expect(wrong.map(([path, answer]) => `${fallback} ${path}: ${answer}, plain ${plain.get(path)}`)).toEqual([]);
+    }
+  });
+});

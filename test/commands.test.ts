@@ -32,7 +32,7 @@ test("--help names each command and the exit codes, and each has a script and it
   expect([exitCode, [...stdout.matchAll(/^ {2}(\w+) .*<stack>/gm)].map(([, name]) => name)]).toEqual([0, COMMANDS]);
   expect(stdout).toContain("Exit codes:");
   expect(Object.keys(scripts)).toEqual(expect.arrayContaining(COMMANDS));
-  const documented = [...fs.readFileSync("docs/commands.md", "utf8").matchAll(/^\| `(\w+) STACK/gm)].map(
+  const documented = [...fs.readFileSync("docs/operations.md", "utf8").matchAll(/^\| `(\w+) STACK/gm)].map(
     ([, name]) => name,
   );
   expect(documented).toEqual(COMMANDS);

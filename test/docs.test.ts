@@ -19,11 +19,12 @@ const pages = [
     .map((name) => `docs/${name}`),
 ];
 /** The rows of a page's tables that start with code, by that code. */
-const rowsOf = (page: string) =>
-  [...read(page).matchAll(/^\| `([^`]+)` +\|(.*)\|$/gm)].map(([, name, rest]) => ({
-    name,
-    cells: rest.split("|").map((cell) => cell.trim()),
-  }));
+const rowsOf = (page: string, fromHeading = "# ") =>
+  [
+    ...read(page)
+      .slice(read(page).indexOf(fromHeading))
+      .matchAll(/^\| `([^`]+)` +\|(.*)\|$/gm),
+  ].map(([, name, rest]) => ({ name, cells: rest.split("|").map((cell) => cell.trim()) }));
 
 describe("the config reference", () => {
   const rows = rowsOf("docs/configuration.md");
@@ -33,49 +34,53 @@ describe("the config reference", () => {
     const leaves = keys.filter(
       (key) => !keys.some((other) => other.startsWith(`${key}.`) || other.startsWith(`${key}[`)),
     );
-    expect(rows.map(({ name }) => name).sort()).toEqual(leaves.sort());
+    // The page says that an extra pool has the keys of the default one.
+    const ofExtraPool = rows
+      .filter(({ name }) => /^cluster\.nodePool\.(?!name)/.test(name))
+      .map(({ name }) => name.replace("nodePool", "nodePools.<name>"));
+    expect([...rows.map(({ name }) => name), ...ofExtraPool].sort()).toEqual(leaves.sort());
   });
 
   test("says what a change and a removal do as the rows have it; `npm run reference` writes that", () => {
-    for (const { name, cells } of rows) expect([name, cells[4]]).toEqual([name, whatAChangeDoes(name)]);
+    for (const { name, cells } of rows) expect([name, cells[3]]).toEqual([name, whatAChangeDoes(name)]);
   });
 
-  test("gives each key an example that is valid, and of the type that it names", () => {
+  test("gives each key an example that is valid", () => {
     const NEEDED_BESIDE: Record<string, object> = {
       taints: { key: "a", effect: "NoSchedule" },
       ssos: { enabled: true },
+      proxy: { path: "/", to: "http://api" },
     };
     for (const { name, cells } of rows) {
-      const [list] = name.replace("<name>", "extra").split("[]");
-      const at = name.replace("<name>", "extra").replace("[]", "[0]");
+      const [list] = name.split("[]");
+      const at = name.replace("[]", "[0]");
       const raw = { cluster: { controlPlaneFirewall: { enabled: true } } };
       if (name.includes("[]")) set(raw, list, [{ ...NEEDED_BESIDE[list.split(".").at(-1)!] }]);
-      const value: unknown = get(parseSettings(set(raw, at, YAML.parse(cells[2].slice(1, -1)))).settings, at);
-      const type = Array.isArray(value) ? "list" : (typeof value).replace("string", "text").replace("object", "map");
-      expect([name, type]).toEqual([name, cells[0]]);
+      const value: unknown = get(parseSettings(set(raw, at, YAML.parse(cells[1].slice(1, -1)))).settings, at);
+      expect([name, value]).toEqual([name, expect.anything()]);
     }
   });
 
   test("gives the code's defaults", () => {
-    const { settings } = parseSettings({ cluster: { nodePools: { extra: {} } } });
+    const { settings } = parseSettings({});
     for (const { name, cells } of rows) {
-      const value = get(settings, name.replace("<name>", "extra"));
+      const value = get(settings, name);
       if ((value && typeof value !== "object") || value === false) {
-        expect([name, cells[1]]).toEqual([name, `\`${value}\``]);
+        expect([name, cells[0]]).toEqual([name, `\`${value}\``]);
       }
     }
   });
 });
 
 test("the documented outputs are the code's", () => {
-  expect(rowsOf("docs/outputs.md").map(({ name }) => name)).toEqual(Object.keys(outputsSchema.shape));
+  expect(rowsOf("docs/library.md", "## Outputs").map(({ name }) => name)).toEqual(Object.keys(outputsSchema.shape));
 });
 
 test("the documented codes are the code's", () => {
   expect(rowsOf("docs/messages.md").map(({ name }) => name)).toEqual(CODES);
 });
 
-test("every procedure in operations.md is in the title of a scenario", () => {
+test("every procedure of the manual is in the title of a scenario", () => {
   const titles: string[] = [];
   function collect(node: ts.Node) {
     const [title] = ts.isCallExpression(node) && node.expression.getText() === "test" ? node.arguments : [];
@@ -85,16 +90,26 @@ test("every procedure in operations.md is in the title of a scenario", () => {
   for (const name of fs.readdirSync("test/scenarios").filter((name) => name.endsWith(".test.ts"))) {
     collect(ts.createSourceFile(name, read(`test/scenarios/${name}`), ts.ScriptTarget.Latest, true));
   }
-  const procedures = [...read("docs/operations.md").matchAll(/^## (.*)/gm)].map(([, title]) => title);
+  const procedures = ["docs/operations.md", "docs/troubleshooting.md"]
+    .flatMap((page) => [...read(page).matchAll(/^### (.*)/gm)])
+    .map(([, title]) => title);
   expect(procedures.length).toBeGreaterThan(9);
   expect(procedures.filter((procedure) => !titles.some((title) => title.includes(procedure)))).toEqual([]);
 });
 
-test.each(pages)("%s links to files that exist, and its config examples parse", (page) => {
-  const links = [...read(page).matchAll(/\]\((?!https?:)([^)#]+)/g)].map(([, target]) =>
-    path.join(path.dirname(page), target),
-  );
-  expect(links.filter((file) => !fs.existsSync(file))).toEqual([]);
+test.each(pages)("%s links to files and headings that exist, and its config examples parse", (page) => {
+  const anchorsIn = (file: string) =>
+    [...read(file).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-"),
+    );
+  const broken = [...read(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)].filter(([, target, anchor]) => {
+    const file = target ? path.join(path.dirname(page), target) : page;
+    return !fs.existsSync(file) || (anchor && !anchorsIn(file).includes(anchor));
+  });
+  expect(broken.map(([link]) => link)).toEqual([]);
   for (const [, example] of read(page).matchAll(/```yaml\nconfig:\n([^`]+)```/g)) {
     expect(parseSettings(YAML.parse(example.replace(/^ {2}doks-nginx:/gm, "  "))).findings).toEqual([]);
   }

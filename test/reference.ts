@@ -4,7 +4,7 @@ import { mapKeys } from "lodash";
 import { isEnabled } from "../src/deployed/provider-outputs";
 import { CLUSTER_ROWS, STACK_ROWS } from "../src/guards/rows/cluster";
 import { DEFAULT_POOL_ROWS, EXTRA_POOL_ROWS } from "../src/guards/rows/pools";
-import { blockOf, type Change, type Row } from "../src/guards/rows/row";
+import { type Change, type Row } from "../src/guards/rows/row";
 import { WEB_ROWS } from "../src/guards/rows/web";
 
 export const PAGE = "docs/configuration.md";
@@ -23,44 +23,43 @@ export const ALL_ROWS: Record<string, Row> = {
 function onChange(change: Change): string {
   switch (change.does) {
     case "update":
-      return "It applies in place.";
+      return "In place.";
     case "roll the pods":
-      return "The pods roll.";
+      return "Rolls.";
     case "upgrade":
-      return "A higher version upgrades the cluster, which replaces every node. A lower one applies only to a new cluster.";
+      return "Higher: upgrades, replacing every node. Lower: new clusters only.";
     case "switch on only":
-      return "`true` applies in place, and `false` only to a new cluster.";
+      return "`true` in place, `false` for new clusters only.";
     case "rebuild":
-      return `It rebuilds ${change.deletes}.`;
+      return `Rebuilds ${change.deletes}.`;
     case "refuse":
-      return "It is refused.";
+      return "Refused.";
   }
 }
 
-function onRemoval(key: string, { removal }: Row): string | undefined {
-  const block = blockOf(key.replace(/^cluster\./, ""));
+function onRemoval({ removal }: Row): string | undefined {
   switch (removal.does) {
     case "change to the default":
       return undefined;
     case "nothing":
-      return "If you remove it, the running cluster keeps its value.";
+      return "Removal changes nothing.";
     case "switch off":
-      if (isEnabled(removal.value("1.36.1-do.0"))) return `Removing \`${block}\` puts it back to the default.`;
-      return `Removing \`${block}\` switches it off.`;
+      if (isEnabled(removal.value("1.36.1-do.0"))) return "Removal resets it.";
+      return "Removal switches off.";
     case "reset":
-      return "Removing the whole list sets the values that are named above.";
+      return "Removal resets it.";
     case "leave a placeholder":
-      return "If you remove the last one, `doks-nginx` takes its place.";
+      return "`doks-nginx` replaces the last.";
   }
 }
 
 export function whatAChangeDoes(key: string): string {
   const row = ALL_ROWS[key];
-  return [onChange(row.change), row.note, onRemoval(key, row)].filter(Boolean).join(" ");
+  return [onChange(row.change), row.note, onRemoval(row)].filter(Boolean).join(" ").replace(/\.$/, "");
 }
 
 if (require.main === module) {
-  const allButTheLastCell = /^(\| `([^`]+)` +\|([^|]*\|){4}).*$/gm;
+  const allButTheLastCell = /^(\| `([^`]+)` +\|([^|]*\|){3}).*$/gm;
   const page = fs.readFileSync(PAGE, "utf8");
   fs.writeFileSync(
     PAGE,

@@ -53,7 +53,7 @@ export function checkLastCluster(last: LastCluster | undefined, { cluster, web }
   }
   const lost = `${id} runs, but the state has lost it, as after a refresh with another team's token.`;
   const back =
-    'Import the state from before that, as "Recover from a refresh with the wrong token" in docs/operations.md says.';
+    'Import the state from before that, as "Recover from a refresh with the wrong token" in docs/troubleshooting.md says.';
   throw refuse(
     "cluster-forgotten",
     `${lost} ${back}${web ? "" : ` To leave that cluster behind instead, run ${upWithout(id)}`}`,

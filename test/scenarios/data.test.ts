@@ -203,7 +203,7 @@ describe("after runs that touch only some resources, fail, or cannot read the st
     expect(await prod.refusal({})).toEqual(["cluster-forgotten cluster"]);
 
     const section = fs
-      .readFileSync("docs/operations.md", "utf8")
+      .readFileSync("docs/troubleshooting.md", "utf8")
       .split("## Recover from a refresh with the wrong token")[1];
     const [, script] = /```sh\n([^`]+)```/.exec(section)!;
     const history = `${process.env.SANDBOX}/backend/.pulumi/history/doks-nginx/prod`;

@@ -21,7 +21,7 @@ function* cannotBeUndone({ key, to }: Edit): Iterable<Finding> {
 }
 
 export const STACK_ROWS: Rows<Omit<Settings, "cluster" | "web">> = {
-  protect: { ...IN_PLACE, note: "The edit that drops it is still guarded." },
+  protect: { ...IN_PLACE, note: "Dropping it is still guarded." },
   slackWebhookUrl: IN_PLACE,
 };
 
@@ -61,7 +61,7 @@ export const CLUSTER_ROWS: Rows<Omit<ClusterConfig, "nodePool" | "nodePools">> =
     value: () => ({ ...OFF, allowedAddresses: [] }),
     exposes: "every address can reach the API server again",
   }),
-  "controlPlaneFirewall.allowedAddresses": { ...IN_PLACE, note: "It may not be empty while the firewall is on." },
+  "controlPlaneFirewall.allowedAddresses": { ...IN_PLACE, note: "Never empty while on." },
   "ssos[].enabled": toggle({ value: () => [OFF], exposes: "the cluster no longer asks for single sign-on" }),
   "ssos[].required": IN_PLACE,
   "ssos[].issuerUrl": IN_PLACE,
@@ -73,17 +73,13 @@ export const CLUSTER_ROWS: Rows<Omit<ClusterConfig, "nodePool" | "nodePools">> =
   isolatedWorkers: rebuilds("the cluster"),
 
   destroyAllAssociatedResources: WRITE_ONLY,
-  kubeconfigExpireSeconds: { ...WRITE_ONLY, note: "It counts from the next token." },
+  kubeconfigExpireSeconds: { ...WRITE_ONLY, note: "From the next token." },
   credentials: { ...IN_PLACE, onImport: "not a setting of the cluster" },
   // These two choose the cluster, so check-edits.ts compares them with the deployed one by its id.
-  importId: {
-    ...IN_PLACE,
-    note: "It is refused while the stack manages another cluster.",
-    onImport: "not a setting of the cluster",
-  },
+  importId: { ...IN_PLACE, note: "Refused while managing another.", onImport: "not a setting of the cluster" },
   existing: {
     ...rebuilds("the namespace"),
-    note: "It is refused while the stack manages a cluster.",
+    note: "Refused while managing one.",
     onImport: "not a setting of the cluster",
   },
 };

@@ -19,12 +19,12 @@ export const EXTRA_POOL_ROWS: Rows<PoolConfig> = {
   nodeCount: IN_PLACE,
   autoScale: IN_PLACE,
   minNodes: IN_PLACE,
-  maxNodes: { ...IN_PLACE, note: "Removing it is refused while `autoScale` is on." },
+  maxNodes: IN_PLACE,
   labels: {
     ...IN_PLACE,
     removal: { does: "leave a placeholder", value: { [PLACEHOLDER]: "true" } },
     check: labelsThatStay,
-    note: "Today's nodes keep a label that you remove.",
+    note: "Today's nodes keep removed ones.",
   },
   tags: TAGS,
   "taints[].key": IN_PLACE,
@@ -35,7 +35,7 @@ export const EXTRA_POOL_ROWS: Rows<PoolConfig> = {
 export const DEFAULT_POOL_ROWS: Rows<ClusterConfig["nodePool"]> = {
   ...EXTRA_POOL_ROWS,
   name: IN_PLACE,
-  size: { ...rebuilds("the cluster", RESIZE), note: "The command `resize` changes it and keeps the cluster." },
+  size: { ...rebuilds("the cluster", RESIZE), note: "Use `resize` instead." },
   gpuPartitionMode: rebuilds("the cluster", NEW_POOL),
   // The provider adds a tag of its own, so this list is never empty.
   tags: IN_PLACE,

@@ -254,7 +254,7 @@ test("the site comes from an image instead, under a new hostname", async () => {
   expect((await get("https://example.com/big.bin")).body.equals(big)).toBe(true);
   expect(await inPod(0, "find . -name .env -o -path ./a.png; cat mine.txt")).toBe("mine");
   expect(await certificates()).toMatchObject([{ dns_names: ["example.com"] }]);
-  expect(await records()).toMatchObject([{ name: "@" }]);
+  expect(await records()).toMatchObject([{ name: "@" }, { name: "@" }]);
 });
 
 test("a link that leaves the image's folder stops the rollout, with the site up", async () => {

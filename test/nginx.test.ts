@@ -93,11 +93,18 @@ describe("web.proxy", () => {
     ]),
   );
 
-  test("refuses a path twice, a second answer for it, and an access rule that it would override", () => {
+  test("refuses a path twice, a location that takes requests from it, and an access rule that it would override", () => {
     expect(findingsOf([API, { ...API, path: "/api" }])).toEqual(["conflicting-keys web.proxy[1].path"]);
-    for (const nginx of ["location /api/ { proxy_pass http://127.0.0.1:1; }", "location ~ ^/api/admin { deny all; }"]) {
+    for (const nginx of [
+      "location ^~ /api/ { proxy_pass http://127.0.0.1:1; }",
+      "location ~ ^/api/admin { deny all; }",
+      "location /api/ { client_max_body_size 1g; }",
+      "location ^~ /api/admin/ { allow 10.0.0.0/8; deny all; }",
+    ]) {
       expect(findingsOf([API], nginx)).toEqual(["nginx-refused web.nginx"]);
     }
+    const admin = "location ^~ /api/admin/ { allow 10.0.0.0/8; deny all; } location = /api/metrics { deny all; }";
+    expect(findingsOf([API, { ...API, path: "/api/admin/" }], admin)).toEqual([]);
   });
 });
 

@@ -162,6 +162,13 @@ test("a rejected build fails each up until another replaces it, and one whose ho
 });
 
 describe("`rollback`", () => {
+  test("passes over a release that it has taken back before", async () => {
+    const world = await serving(1, "A", "B");
+    await succeeds(rollingBack(world));
+    await succeeds(publishing(world, "C"));
+    expect((await succeeds(rollingBack(world))).output).toContain(`The release ${await idOf("A")} is live`);
+  });
+
   test("shows the files, sends none, and holds until there is a new folder", async () => {
     const world = await serving(2, "B", "C");
     const { output, changes } = await succeeds(rollingBack(world));
@@ -304,6 +311,12 @@ describe("`up`", () => {
       const { id } = await up(world, project);
       expect(world.releases()).toEqual([id, id, id]);
     });
+  });
+
+  test("refuses an empty index.html that is the fallback too", async () => {
+    const [world, project] = [await withSite(), projectWith({ ...SITE, "index.html": "" })];
+    const { refused } = await up(world, project, { config: { web: { content: "site", fallback: "/index.html" } } });
+    expect(refused).toEqual(["no-home-page web.content"]);
   });
 
   test("takes a build that renames every file", async () => {

@@ -79,6 +79,18 @@ test.each([
   expect((await read({ _redirects })).findings).toEqual([expect.stringMatching(/^error .*for ever, by line 1 /)]);
 });
 
+test.each([
+  ["/draft.html", "draft.html", "/draft"],
+  ["/draft", "draft.html", "/draft.html"],
+  ["/a.json", "a.json.gz", "/a.json.gz"],
+])("a forced 404 for %s is refused while %s is served as %s", async (from, file, other) => {
+  const _redirects = `${from} /404.html 404!`;
+  expect((await read({ _redirects }, [file])).findings).toEqual([
+    expect.stringMatching(`^error .*served as "${other}"`),
+  ]);
+  expect((await read({ _redirects: `${_redirects}\n${other} /404.html 404!` }, [file])).findings).toEqual([]);
+});
+
 test("a round that a file or an earlier rule ends is no loop", async () => {
   expect((await read({ _redirects: "/a /b\n/b /a" }, ["b.html"])).findings).toEqual([]);
   expect((await read({ _redirects: "/docs/v2/* /404.html 404\n/docs/* /docs/v2/:splat" })).findings).toEqual([]);

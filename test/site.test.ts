@@ -50,12 +50,20 @@ describe("web.content as a folder", () => {
 
   test("publishes a dot asset that a published file refers to, and names the unusual dot files that it leaves out", () => {
     write("index.html", '<link href="/.theme/site.css"><a href="/.notes.txt"><img src="/.git/a.png">');
+    write("prose.html", '<img src="/.gitbook/a.png"> Edit .config.js or "tailwind.config.js".');
+    for (const name of [".gitbook/a.png", ".config.js"]) write(name);
     write(".theme/site.css", "url(font.woff2)");
     for (const name of [".theme/font.woff2", ".theme/other.js", ".notes.txt", ".git/a.png", "Thumbs.db"]) write(name);
     const { folder, findings } = readFolder({ program: project, project }, "site");
-    expect(folder!.files.map(({ path }) => path)).toEqual(["index.html", ".theme/site.css", ".theme/font.woff2"]);
+    expect(folder!.files.map(({ path }) => path)).toEqual([
+      "index.html",
+      "prose.html",
+      ".theme/site.css",
+      ".gitbook/a.png",
+      ".theme/font.woff2",
+    ]);
     expect(findings).toMatchObject([
-      { code: "files-left-out", text: expect.stringContaining('".notes.txt", ".theme/other.js".') },
+      { code: "files-left-out", text: expect.stringContaining('".config.js", ".notes.txt", ".theme/other.js".') },
     ]);
   });
 

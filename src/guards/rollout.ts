@@ -2,7 +2,7 @@
 import { isEqual, pick } from "lodash";
 import { StatefulSetClient } from "../clients/kubernetes/stateful-set";
 import { error, warning, type Finding } from "../common/findings";
-import { SITE_ROOT } from "../common/names";
+import { RULES_LIST, SITE_ROOT } from "../common/names";
 import { messageOf } from "../common/values";
 import type { WebConfig } from "../config/schema";
 import type { Deployed, Published } from "../deployed";
@@ -38,21 +38,15 @@ export async function checkRollout(web: WebConfig, plan: RolloutPlan, additions?
   try {
     const health = await readHealth(statefulSet);
     const findings = [...checkLastPod(web, health, isWanted)];
-    if (!additions || web.replicas === 0 || withoutOwnLines(published.nginx ?? "") === web.nginx) return findings;
+    const files = nginxFiles(web, plan.web.content?.folder);
+    const isSameText = withoutOwnLines(published.nginx ?? "") === web.nginx && published.rules === files[RULES_LIST];
+    if (!additions || web.replicas === 0 || isSameText) return findings;
     const isSamePod = published.image === web.image && published.annotations[ADDITIONS_HASH] === wanted[ADDITIONS_HASH];
     const hasSameEgress = isEqual(withoutOutputs(trafficOf(web, additions).egress), plan.surviving.egress);
     if (!isSamePod || !hasSameEgress) {
       return [...findings, untested("this run also changes the image, the mounts or the egress")];
     }
-    return [
-      ...findings,
-      ...(await checkWithNginx(
-        nginxFiles(web, plan.web.content?.folder),
-        statefulSet,
-        health,
-        changesContent(plan, published),
-      )),
-    ];
+    return [...findings, ...(await checkWithNginx(files, statefulSet, health, changesContent(plan, published)))];
   } catch (failure) {
     // A pull request's token may not enter the cluster, and this may be the very run that lifts a firewall.
     const text = `the pods restart or go, and this run has not seen them, nor tested their settings. ${messageOf(failure)}`;

@@ -16,6 +16,8 @@ const keptRelease = z.object({
   bytes: z.number(),
   /** The hash of the settings that it was last served under. */
   settings: word,
+  /** Whether the site was rolled back from it. Only `--to` then leads to it. */
+  isWithdrawn: z.boolean().optional(),
 });
 
 const record = z.object({

@@ -168,6 +168,10 @@ function takeBack(live: Live, to: string): Live {
 function keep({ isFolder, release: wanted }: Goal, release: KeptRelease, live?: Live): KeptRelease[] {
   const { releases = [] } = live ?? {};
   const isNew = isFolder && wanted.id === release.id && releases.at(0)?.id !== release.id;
-  if (isNew) return [release, ...releases.filter(({ id }) => id !== release.id)].slice(0, MOST_KEPT);
+  if (isNew) {
+    const served = releases.findIndex(({ id }) => id === (live?.to === release.id ? live.from : live?.to));
+    const marked = releases.map((one, index) => (index > served ? one : { ...one, isWithdrawn: index < served }));
+    return [release, ...marked.filter(({ id }) => id !== release.id)].slice(0, MOST_KEPT);
+  }
   return releases.map((one) => (one.id === release.id ? { ...one, settings: release.settings } : one));
 }

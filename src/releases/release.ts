@@ -1,5 +1,5 @@
 // A release is a folder under the hash of its manifest. Only names and bytes count, so every checkout gives the same id.
-import { isUtf8 } from "node:buffer";
+import { isAscii, isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import { checkCompressed, checkStart } from "./check-files";
@@ -33,11 +33,15 @@ export function manifestOf(files: readonly HashedFile[]): Buffer {
 export const mtimeOf = ({ hash }: HashedFile): number => Math.floor(parseInt(hash.slice(0, 8), 16) / 4);
 
 /** What a page says of itself. Many a UTF-8 page has kept the line of an older one, so that counts only if its bytes agree. */
-function charsetOf(start: Buffer): string {
+function charsetOf(start: Buffer): string | undefined {
   const named = /<meta[^>]+charset\s*=\s*["']?([\w-]{1,40})/i
     .exec(start.toString("latin1", 0, 1024))?.[1]
     .toLowerCase();
-  return !named || named.startsWith("utf") || (isUtf8(start) && !named.startsWith("iso-2022")) ? "utf-8" : named;
+  if (!named || named.startsWith("utf")) return "utf-8";
+  if (named.startsWith("iso-2022")) return named;
+  // Either would do for it, so it must not change the settings.
+  if (isAscii(start)) return undefined;
+  return isUtf8(start) ? "utf-8" : named;
 }
 
 export async function releaseOf(folder: Folder | undefined): Promise<Release | undefined> {
@@ -50,7 +54,8 @@ export async function releaseOf(folder: Folder | undefined): Promise<Release | u
     const hash = createHash("sha256");
     for (const bytes of chunksOf(folder, file, buffer)) {
       checkStart(file, bytes);
-      if (/\.html?$/i.test(file.path)) charsets[file.path] ??= charsetOf(bytes);
+      const charset = /\.html?$/i.test(file.path) && charsetOf(bytes);
+      if (charset) charsets[file.path] ??= charset;
       hash.update(bytes);
     }
     files.push({ ...file, hash: hash.digest("hex") });

@@ -37,6 +37,7 @@ describe("_redirects", () => {
       /docs /shadowed
       /app/main.js /forced 302!
       /café /cafe
+      /Über/* /over/:splat
       /a/*.html /literal-star
       /self/* /self/home 302`;
     const nginx = await Nginx.serving({ ...PAGES, _redirects });
@@ -63,6 +64,7 @@ describe("_redirects", () => {
       "/docs/": "200 docs/index.html",
       "/app/main.js": "302 /forced",
       "/caf%C3%A9": "301 /cafe",
+      "/%C3%9Cber/a": "301 /over/a",
       "/a/x.html": "404 404.html",
       "/a/*.html": "301 /literal-star",
       "/self/a": "302 /self/home",
@@ -204,13 +206,14 @@ test("_headers: all blocks that match apply, the later wins, and web.nginx has t
     /docs/*
       X-Own: rule`;
   const nginx = await Nginx.serving(
-    { ...PAGES, ...named("application.html"), _headers, _redirects: "/team /about 200" },
+    { ...PAGES, ...named("application.html"), _headers, _redirects: "/team /about 200\n/app/gone.js /about 404" },
     { nginx: "location /docs/ { add_header X-Own nginx; }" },
   );
   const expected = {
     "/": { "x-frame-options": "DENY", link: "</a.css>, </b.css>", "cache-control": "no-cache" },
     "/app/main.js": { "x-frame-options": "SAMEORIGIN", "x-script": "yes", "cache-control": "max-age=60" },
     "/app/missing.js": { "x-frame-options": "SAMEORIGIN", "cache-control": "no-store" },
+    "/app/gone.js": { "cache-control": "no-store" },
     "/app/": { "cache-control": "max-age=60" },
     "/application": { "x-frame-options": "DENY" },
     "/about": { "x-page": "about" },
@@ -250,7 +253,11 @@ describe("web.proxy", () => {
   ];
   const serving = (web = {}) =>
     Nginx.serving(
-      { ...PAGES, _redirects: "/* /index.html 200", _headers: "/*\n  Cache-Control: max-age=60" },
+      {
+        ...PAGES,
+        _redirects: "/signup /api/signup 200\n/* /index.html 200",
+        _headers: "/*\n  Cache-Control: max-age=60",
+      },
       { proxy, ...web },
     );
   beforeAll(() => once(api.listen(9000, "127.0.0.1"), "listening"));
@@ -269,6 +276,11 @@ describe("web.proxy", () => {
     expect(await nginx.answer("/api/missing")).toMatch(/^404 {"url"/);
     expect((await nginx.get("/api/me")).headers["cache-control"]).toBe("no-cache");
     expect(await nginx.answer("/graphql-docs")).toBe("200 index.html");
+  });
+
+  test.each(["POST", "PUT"])("gets the body of a %s that _redirects has rewritten", async (method) => {
+    const [response] = await once((await serving()).request("/signup", { method }).end("name=a"), "response");
+    expect(JSON.parse(String(await once(response, "data")))).toMatchObject({ url: "/api/signup", bytes: 6 });
   });
 
   test("a Service that is missing or down costs its own path alone, until it is there", async () => {
@@ -308,9 +320,9 @@ describe("web.proxy", () => {
   });
 
   test("a location of the user's own for that path keeps its rules", async () => {
-    const nginx = await serving({ nginx: "location /api/ { allow 127.0.0.7; deny all; client_max_body_size 1k; }" });
+    const nginx = await serving({ nginx: "location ^~ /api/ { allow 127.0.0.7; deny all; client_max_body_size 1k; }" });
     expect(await nginx.answer("/api/a")).toBe("403");
-    expect((await nginx.get("/api/a", {}, { localAddress: "127.0.0.7" })).status).toBe(200);
+    expect((await nginx.get("/api/.a.png", {}, { localAddress: "127.0.0.7" })).status).toBe(200);
     expect(
       (await nginx.get("/api/a", { "content-length": 2000 }, { localAddress: "127.0.0.7", method: "PUT" })).status,
     ).toBe(413);

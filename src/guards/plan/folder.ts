@@ -57,9 +57,11 @@ export async function planFolder(
   // An earlier version gave the same files another id. That is no new release, so the same assets linger on.
   const isRenamed = changes && Object.values(changes).flat().length === 0 && served.state.current === published.release;
   const hasOtherHome = Boolean(
-    web.fallback ||
+    (web.fallback && web.fallback !== "/index.html") ||
     web.proxy.some(({ path }) => path === "/") ||
-    settings?.rules.redirects.some(({ from, status }) => from.path === "/" && status !== 404),
+    settings?.rules.redirects.some(
+      ({ from, to, status }) => from.path === "/" && status !== 404 && to !== "/index.html",
+    ),
   );
   const findings = [
     ...checkBuild(hasOtherHome, served ? factsOf(served.files) : published.folder, factsOf(files)),

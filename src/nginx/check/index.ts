@@ -1,6 +1,6 @@
 // Checks web.nginx in the preview. It is no `nginx -t`: a bad value or pattern still shows only in the rollout.
 import { error, show, warning, type Finding } from "../../common/findings";
-import { directivesFor, isSameLocation, proxyLocations } from "../custom-conf";
+import { isSameLocation, proxyLocations } from "../custom-conf";
 import type { Names } from "../edge-conf";
 import { NginxSyntaxError, parseNginx, type Directive } from "../parse";
 import type { ProxyConfig } from "../proxy";
@@ -8,7 +8,7 @@ import { checkGrammar, checkVariables } from "./grammar";
 import { checkFileDates, checkLostHeaders } from "./headers";
 import { checkOverriddenAccessRules } from "./overridden-access-rules";
 import { checkPitfalls, type PodAdditions } from "./pitfalls";
-import type { Problem } from "./problem";
+import { checkProxiedPaths } from "./proxied-paths";
 import { NEWEST_KNOWN_MINOR } from "./vocabulary";
 
 export type { PodAdditions };
@@ -54,10 +54,7 @@ export function* checkNginx(web: NginxCheckInput, podAdditions: PodAdditions): I
     ...checkGrammar(block, "server"),
     ...checkVariables(block),
     ...checkOverriddenAccessRules([...block, ...proxies]),
-    ...web.proxy
-      .flatMap((proxy) => directivesFor(proxy, web.nginx))
-      .filter(({ name }) => /_pass$|^try_files$/.test(name))
-      .map((directive): Problem => ({ directive, text: "web.proxy answers this path. Remove one of the two." })),
+    ...checkProxiedPaths(block, web.proxy),
     ...checkLostHeaders(block),
     ...(web.content ? checkFileDates(block) : []),
     ...checkPitfalls(block, hostname ? [hostname, ...aliases] : [], podAdditions),

@@ -31,11 +31,13 @@ function lookUp(variable: string, entries: readonly Entry[]): string {
     );
   const asRows = (some: readonly Entry[]): [string, string][] => some.map((entry) => [keyOf(entry), entry.value]);
 
-  // A map's hash ignores case, so a path with a capital letter is left to regular expressions.
+  // A map's hash ignores the case of ASCII, so a path with a capital letter is left to regular expressions.
   const isHashed = ({ from }: Entry): boolean =>
     !/[A-Z]/.test(from.path) && Buffer.byteLength(from.path) <= LONGEST_MAP_KEY;
   const segmentOf = ({ from }: Entry): string | undefined =>
-    from.firstSegment && from.firstSegment.length < 100 ? from.firstSegment.toLowerCase() : undefined;
+    from.firstSegment && from.firstSegment.length < 100
+      ? from.firstSegment.replace(/[A-Z]/g, (letter) => letter.toLowerCase())
+      : undefined;
   const segments = uniq(patterns.flatMap((entry) => segmentOf(entry) ?? []));
   const patternsFor = (segment?: string): [string, string][] =>
     asRows(patterns.filter((entry) => [segment, undefined].includes(segmentOf(entry))));

@@ -1,5 +1,5 @@
 // Which lines of _redirects and _headers we can honour, and what to do about the others.
-import { attempt, groupBy } from "lodash";
+import { attempt, groupBy, uniq } from "lodash";
 import { error, show, warning, type Finding } from "../../common/findings";
 import type { Names } from "../edge-conf";
 import { findLoop, leadsToItself } from "./loops";
@@ -59,6 +59,7 @@ export async function readRules(site: Site): Promise<{ rules: Rules; findings: F
     ...skipped
       .sort((a, b) => a.line.file.localeCompare(b.line.file) || a.line.number - b.line.number)
       .map(({ line, why }) => warning("rules-not-applied", KEY, `${placeOf(line)} is not applied: ${why}`)),
+    ...checkHidden(redirects, site.paths),
     ...(loop
       ? [
           error(
@@ -70,6 +71,21 @@ export async function readRules(site: Site): Promise<{ rules: Rules; findings: F
       : []),
   ];
   return { rules: { redirects, headers }, findings };
+}
+
+/** A forced 404 matches one name, and a page has several. */
+function* checkHidden(redirects: readonly Redirect[], paths: ReadonlySet<string>): Iterable<Finding> {
+  const forced = redirects.filter(({ force }) => force);
+  for (const { from, line } of forced.filter(({ from, status }) => status === 404 && !from.regex)) {
+    const files = ["", ".html", "/index.html", ".gz", ".html.gz", "/index.html.gz"].map((end) => from.path + end);
+    const names = files
+      .filter((file) => paths.has(file.slice(1)))
+      .flatMap((file) => [file, file.replace(/\.html$/, ""), file.replace(/\/index\.html$/, "") || "/"]);
+    const open = uniq(names).filter((name) => !forced.some((rule) => matches(rule.from, name)));
+    if (open.length === 0) continue;
+    const text = `${placeOf(line)} hides a file that is still served as ${open.map(show).join(" and ")}. Repeat the line for that.`;
+    yield error("content-refused", KEY, text);
+  }
 }
 
 function isOverLimit(rules: readonly { from: Pattern }[]): boolean {

@@ -80,7 +80,7 @@ function choose({ stack, live, kept }: Releases, wanted?: string): Target {
   // A rollback that was cut short goes on, and does not go one further.
   const isResumed = live.step !== "done" && live.to !== live.published;
   const earlier = live.releases.slice(live.releases.findIndex(({ id }) => id === live.to) + (isResumed ? 0 : 1));
-  const target = kept.find(({ id }) => earlier.some((one) => one.id === id));
+  const target = kept.find(({ id }) => earlier.some((one) => one.id === id && (!one.isWithdrawn || id === live.to)));
   if (!target) throw new Error(`The pods keep no release from before ${live.to}. ${seeList}`);
   return target;
 }
@@ -97,5 +97,8 @@ async function describePlan({ stack, live }: Releases, { id, createdAt, commit, 
     `${stack.name} goes from the release ${served?.state.current ?? live.to} to ${id}, ${origin}.`,
     `That ${describeCounts(changes)}, and restarts no pod.`,
     ...lines,
+    ...(changes.removed.length > 0
+      ? ["Removed scripts, styles and hashed files stay served until the next release, for open tabs."]
+      : []),
   ];
 }

@@ -169,6 +169,13 @@ describe("`rollback`", () => {
     expect((await succeeds(rollingBack(world))).output).toContain(`The release ${await idOf("A")} is live`);
   });
 
+  test("says so when it only gives up a release that was cut short", async () => {
+    const world = await serving(1, "A");
+    await publishing(world, "B", { killAfter: /step\\":\\"add/ });
+    expect((await succeeds(rollingBack(world))).output).toContain(`gives up the unfinished release ${await idOf("B")}`);
+    await expectLive(world, "A");
+  });
+
   test("shows the files, sends none, and holds until there is a new folder", async () => {
     const world = await serving(2, "B", "C");
     const { output, changes } = await succeeds(rollingBack(world));

@@ -49,7 +49,7 @@ test.each([
 ])("%j in _redirects is named with what to do instead, and never matches", async (line, advice) => {
   expect(await read({ _redirects: `/first /ok\n\n${line}` })).toEqual({
     rules: ["_redirects /first\t/ok 301"],
-    findings: [expect.stringMatching(`^warning line 3 of _redirects is not applied: .*(${advice})`)],
+    findings: [expect.stringMatching(`^warning line 3 of _redirects, ".+", is not applied: .*(${advice})`)],
   });
 });
 
@@ -62,7 +62,7 @@ test.each([
 ])("%j in _headers is named, and joins no other block", async (lines, advice) => {
   expect(await read({ _headers: `/*\n  X-A: a\n${lines}` })).toEqual({
     rules: ["_headers /* X-A\ta"],
-    findings: [expect.stringMatching(`^warning line 3 of _headers is not applied: .*${advice}`)],
+    findings: [expect.stringMatching(`^warning line 3 of _headers, ".+", is not applied: .*${advice}`)],
   });
 });
 

@@ -121,7 +121,7 @@ export function* unfinishedRollout({ pods }: Health): Iterable<Finding> {
   yield error("rollout-unfinished", "rollout", `it has still to replace ${outdated.join(", ")}. ${fix}`);
 }
 
-export function* releaseProblems({ release }: Health, stack: string): Iterable<Finding> {
+function* releaseProblems({ release }: Health, stack: string): Iterable<Finding> {
   if (!release) return;
   const { desired, live } = release;
   const unfinished = (text: string, command = "`pulumi up`"): Finding =>

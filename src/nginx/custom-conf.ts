@@ -45,8 +45,9 @@ export function customConf(text: string, proxies: readonly ProxyConfig[] = []): 
   for (const directive of allIn(block)) {
     const { block: own = [], end } = directive;
     // Of the regex locations in a block, the first that matches wins.
-    if (bypassesDotFileRule(directive) && !proxied.has(directive))
+    if (bypassesDotFileRule(directive) && !proxied.has(directive)) {
       edits.unshift({ at: own.at(0)?.start ?? end, text: include("hidden") });
+    }
     const inForce = serving.get(directive);
     if (inForce) edits.push({ at: end, text: includesFor(matchOf(directive), own, inForce, block) });
     if (own.some(({ name }) => name === "add_header")) edits.push({ at: end, text: include("headers") });

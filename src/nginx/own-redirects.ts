@@ -47,12 +47,13 @@ export function* firstPassOnly(source: string, block: readonly Directive[], loca
       directive.block?.some((inner) => leadsBack(values.slice(2).join("").replace(/\)$/, ""), targetOf(inner)))
     ) {
       const variable = /^(if\s*\(\s*)(\$(?:document_)?uri)\s+(?:~|=)/.exec(text);
-      if (variable)
+      if (variable) {
         yield {
           at: start + variable[1].length,
           until: start + variable[1].length + variable[2].length,
           text: "$doks_visited_uri",
         };
+      }
     }
   }
 }

@@ -84,8 +84,9 @@ function findFolders({ program, project }: BaseFolders, folder: string): string[
     .map((base) => path.resolve(base, folder))
     .filter((candidate) => fs.existsSync(candidate) && fs.statSync(candidate).isDirectory())
     .map((candidate) => fs.realpathSync(candidate));
-  if (found.length === 0 && folder.includes("\\"))
+  if (found.length === 0 && folder.includes("\\")) {
     throw new Error("the path has a backslash. Write a slash, which works on every system.");
+  }
   if (found.length === 0) throw new Error("the project has no such folder. Check the path, or build the site first.");
   return [...new Set(found)];
 }

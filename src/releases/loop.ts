@@ -68,7 +68,8 @@ export class ReleaseLoop {
       } catch (failure) {
         const isFinal = failure instanceof ApiError || failure instanceof FolderHasChanged;
         if (isFinal || failures >= MOST_FAILURES) throw failure;
-        this.context.terminal.warn(`${messageOf(failure)}. Trying again.`);
+        // Once is usual, for a container that ends under the command.
+        if (failures > 1) this.context.terminal.warn(`${messageOf(failure)}. Trying again.`);
         await this.context.clock.sleep(failures * 2000);
       }
     }
@@ -101,7 +102,7 @@ export class ReleaseLoop {
     await Promise.all(
       step.pods.map(async (pod) => {
         if (step.verb === "follow") {
-          return this.onVolume(pod, (volume) => volume.follow(step.live.settings, targetOf(step.live)));
+          return this.onVolume(pod, (volume) => volume.follow(step.live.settings, targetOf(step.live), terminal.log));
         }
         if (step.verb === "grow") return up && statefulSet.growClaim(pod, up.storage);
         const state = await this.onVolume(pod, (volume) =>

@@ -7,7 +7,7 @@ import type { WebPod } from "../clients/kubernetes/stateful-set";
 import { isRolledBack, markOf, type KeptRelease, type Live } from "./live";
 import type { VolumeState } from "./volume";
 
-export const MOST_KEPT = 5;
+const MOST_KEPT = 5;
 
 export interface Goal {
   /** With the settings that it is to be served under. */

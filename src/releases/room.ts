@@ -11,10 +11,10 @@ const onDisk = (files: readonly FolderFile[]): number =>
   files.reduce((sum, { size }) => sum + Math.ceil(size / BLOCK_BYTES) * BLOCK_BYTES, 0);
 
 /** One unpacked copy, with its folders twice: they are in the release, and in the site's root. */
-export const unpackedBytes = (folder: Folder): number => onDisk(folder.files) + 2 * folder.folders * BLOCK_BYTES;
+const unpackedBytes = (folder: Folder): number => onDisk(folder.files) + 2 * folder.folders * BLOCK_BYTES;
 
 /** For the old site, the new one and its archive, and for the assets that linger from the release before. */
-export function roomFor(folder: Folder, storageClass: string): { gibibytes: number; isForInodes: boolean } {
+function roomFor(folder: Folder, storageClass: string): { gibibytes: number; isForInodes: boolean } {
   const mayLinger = folder.files.filter(({ path }) => !path.endsWith(".html"));
   const bytes = 3 * unpackedBytes(folder) + onDisk(mayLinger);
   const inodes = 2 * folder.files.length + mayLinger.length + 4 * folder.folders;

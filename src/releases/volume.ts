@@ -6,6 +6,7 @@ import { once, sumBy } from "lodash";
 import { z } from "zod";
 import type { Container, KubernetesApi } from "../clients/kubernetes/api";
 import { readShippedFile } from "../common/shipped-file";
+import { show } from "../common/findings";
 import { count, inMegabytes } from "../common/wording";
 import { archiveOf } from "./archive";
 import { SEPARATOR } from "./folder";
@@ -14,7 +15,7 @@ import { listedPath, manifestOf, type Release } from "./release";
 /** The pod starts a process for each part, and holds one in memory. */
 const PART_BYTES = 2 * 1024 * 1024;
 
-export const remoteScript = once(() =>
+const remoteScript = once(() =>
   ["scripts/common.sh", "scripts/stage.sh", "remote.sh"]
     .map((name) => readShippedFile(__dirname, name))
     .join("")
@@ -79,8 +80,16 @@ export class Volume {
     return state;
   }
 
-  async follow(settings: string, target: string): Promise<VolumeState> {
-    return (await this.run(["follow", settings, target])).state;
+  async follow(settings: string, target: string, log?: (line: string) => void): Promise<VolumeState> {
+    const { text, state } = await this.run(["follow", settings, target]);
+    const moved = [...text.matchAll(/^moved (?:\.\/)?(.*) to .*\/displaced\//gm)].map(([, path]) => show(path));
+    if (moved.length > 0) {
+      const names = moved.slice(0, 5).join(", ");
+      log?.(
+        `${this.container.pod} had ${count(moved.length, "file")} of someone's in the way, now in .doks-nginx/displaced/: ${names}.`,
+      );
+    }
+    return state;
   }
 
   private async run(args: string[], input?: AsyncIterable<Buffer>): Promise<{ text: string; state: VolumeState }> {

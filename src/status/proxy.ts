@@ -27,8 +27,9 @@ async function look(
     .flatMap(({ endpoints }) => endpoints ?? [])
     .filter(({ conditions }) => conditions.ready).length;
   const ports = found?.spec.ports.map((one) => one.port) ?? [];
-  if (!found)
+  if (!found) {
     return { readyPods, why: `the namespace ${namespace} has no Service ${service}. Deploy it, or fix web.proxy` };
+  }
   if (ports.length > 0 && !ports.includes(Number(port))) {
     return { readyPods, why: `the Service ${service} has no port ${port}, but ${ports.join(" and ")}. Fix web.proxy` };
   }

@@ -96,14 +96,20 @@ test("a running pod adds the new names, then swaps the changed files, and only t
     "echo mine > mine.txt; echo mine > old/mine.txt; echo mine > folder/mine.txt; echo precious > taken.txt",
   );
   expect(await pod.send(second)).toMatch(/^Sending 5 files/);
+  let printed = "";
   async function after(step: "add" | "swap" | "drop") {
-    await pod.volume.follow(SETTINGS, pod.targetFor(second.id, { step, from: first.id, lingering: first.id }));
+    await pod.volume.follow(
+      SETTINGS,
+      pod.targetFor(second.id, { step, from: first.id, lingering: first.id }),
+      (line) => (printed += line),
+    );
     return pod.served();
   }
   expect(await after("add")).toMatchObject({ "index.html": "A", "assets/app-B.js": "b", "old/page.html": "old" });
   expect(await after("swap")).toMatchObject({ ...B, "old/page.html": "old" });
   expect(await after("drop")).toEqual({ ...A_THEN_B, folder: "a file", "same.txt": "same", "old/mine.txt": "mine\n" });
   expect(await pod.sh("cat $(find .doks-nginx/displaced -type f) | sort")).toBe("mine\nprecious");
+  expect(printed).toMatch(/displaced\/: .*"taken\.txt"/);
 });
 
 test("a pod takes no lower sequence of the same epoch, nor a release that comes with other settings", async () => {

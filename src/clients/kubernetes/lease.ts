@@ -30,7 +30,7 @@ export class Lease {
     purpose: string,
   ) {
     this.leases = kubernetes.objects(LEASE, namespace);
-    this.holderIdentity = `${purpose} (${randomUUID().slice(0, 8)})`;
+    this.holderIdentity = `${purpose} (run ${randomUUID().slice(0, 8)})`;
   }
 
   /** Waits for up to `seconds`. Tells whether another run had it. */

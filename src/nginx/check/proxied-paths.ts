@@ -11,8 +11,9 @@ export function* checkProxiedPaths(block: readonly Directive[], proxies: readonl
   const shared = block.filter((one) => heads.some((head) => isSameLocation(one, head)));
   for (const directive of shared) {
     const { modifier, path } = matchOf(directive);
-    if (modifier === "")
+    if (modifier === "") {
       yield { directive, text: `a pattern would win over web.proxy. Write \`location ^~ ${path}\`.` };
+    }
     for (const inner of directive.block ?? []) {
       if (/_pass$|^try_files$/.test(inner.name)) {
         yield { directive: inner, text: "web.proxy answers this path. Remove one of the two." };

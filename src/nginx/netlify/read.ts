@@ -96,12 +96,12 @@ export async function readHeaders(lines: readonly Line[]): Promise<{ headers: Pa
   for (const line of lines) {
     const [name, value] = byNumber.get(line.number) ?? [];
     if (isPath(line)) block = line;
-    else if (line.text.startsWith("!"))
+    else if (line.text.startsWith("!")) {
       skipped.push({ line, why: "a header cannot be taken away. Set it only on the paths that want it." });
-    else if (!block) skipped.push({ line, why: "it stands before any path. Put one above it, such as /*." });
-    else if (!name || !value)
+    } else if (!block) skipped.push({ line, why: "it stands before any path. Put one above it, such as /*." });
+    else if (!name || !value) {
       skipped.push({ line, why: "it cannot be read. Write Name: value, or a path that starts with /." });
-    else headers.push({ line, block, name, value });
+    } else headers.push({ line, block, name, value });
   }
   return { headers, skipped };
 }

@@ -27,14 +27,17 @@ interface Site {
   readonly names?: Names;
 }
 
-/** The line itself may hold a password. */
+// The rest of a line may hold a password.
 const placeOf = ({ file, number }: Line): string => `line ${number} of ${file}`;
+
+const startOf = ({ text }: Line): string => /^(?:https?:\/\/(?![^/]*@))?!? ?[^\s:?]*/i.exec(text)?.[0] ?? "";
 
 export async function readRules(site: Site): Promise<{ rules: Rules; findings: Finding[] }> {
   const [redirectLines, headerLines] = [linesOf(site.root, "_redirects"), linesOf(site.root, "_headers")];
   const none = { redirects: [], headers: [] };
-  if (redirectLines.length > LIMIT.lines || headerLines.length > LIMIT.lines)
+  if (redirectLines.length > LIMIT.lines || headerLines.length > LIMIT.lines) {
     return { rules: none, findings: [overLimit()] };
+  }
   const [parsedRedirects, parsedHeaders] = await Promise.all([readRedirects(redirectLines), readHeaders(headerLines)]);
   const skipped = [...parsedRedirects.skipped, ...parsedHeaders.skipped];
 
@@ -58,7 +61,9 @@ export async function readRules(site: Site): Promise<{ rules: Rules; findings: F
   const findings = [
     ...skipped
       .sort((a, b) => a.line.file.localeCompare(b.line.file) || a.line.number - b.line.number)
-      .map(({ line, why }) => warning("rules-not-applied", KEY, `${placeOf(line)} is not applied: ${why}`)),
+      .map(({ line, why }) =>
+        warning("rules-not-applied", KEY, `${placeOf(line)}, ${show(startOf(line))}, is not applied: ${why}`),
+      ),
     ...checkHidden(redirects, site.paths),
     ...(loop
       ? [
@@ -116,8 +121,9 @@ function patternFor(from: string, { names }: Site, starsAnywhere: boolean): Patt
   if (!/^[/*]/.test(path)) return "its path must start with /.";
   if (path.includes("?")) return "a query cannot be matched. Test $arg_NAME in web.nginx instead.";
   const pattern = patternOf(path.replace(/^\*/, "/*"), starsAnywhere);
-  if (/\p{Cc}/u.test(pattern.path) || Buffer.byteLength(from) > LIMIT.lineBytes / 2)
+  if (/\p{Cc}/u.test(pattern.path) || Buffer.byteLength(from) > LIMIT.lineBytes / 2) {
     return "its path is over 1,000 bytes, or has a control character. Change it.";
+  }
   // Each star more multiplies the time that nginx needs for a long path.
   return starsAnywhere && pattern.path.split(/\*+/).length > 3 ? "its path has over two stars. Use fewer." : pattern;
 }
@@ -129,20 +135,25 @@ function redirectOf(
   const pattern = patternFor(from, site, false);
   if (typeof pattern === "string") return pattern;
   if (Object.keys(query).length > 0) return "a query cannot be matched. Test $arg_NAME in web.nginx instead.";
-  if (Object.keys(conditions).length > 0 || signed)
+  if (Object.keys(conditions).length > 0 || signed) {
     return "conditions such as Country, Language and Cookie are not known here. Test the header in web.nginx instead.";
-  if (!STATUSES.includes(status))
+  }
+  if (!STATUSES.includes(status)) {
     return `the status ${status} is none of ${STATUSES.join(", ")}. Use \`return\` in web.nginx instead.`;
+  }
   const isRewrite = status === 200 || status === 404;
-  if (isRewrite && !/^\/(?!\/)/.test(to))
+  if (isRewrite && !/^\/(?!\/)/.test(to)) {
     return "it would proxy another host. Use web.proxy for a Service of the cluster, or a 302.";
-  if (to.startsWith("/.netlify/"))
+  }
+  if (to.startsWith("/.netlify/")) {
     return "Netlify's functions do not run here. Use web.proxy for a Service of the cluster.";
+  }
   if (pattern.names.length > LIMIT.placeholders) return "it has over nine placeholders. Use a splat.";
   // What is encoded already stays so. A dollar would start a variable of nginx's.
   const target = attempt(() => to.replace(/[^!#%&'()*+,\-./:;=?@[\]_~\w]/gu, encodeURIComponent));
-  if (typeof target !== "string" || target.length > LIMIT.lineBytes)
+  if (typeof target !== "string" || target.length > LIMIT.lineBytes) {
     return "its target is over 2,000 bytes. Shorten it.";
+  }
 
   const rule = { line, from: pattern, to: target, status, force };
   if (isRewrite) return rule;
@@ -166,12 +177,15 @@ function headerRulesOf(parsed: readonly ParsedHeader[], site: Site, skipped: Ski
 }
 
 function whyNotSent(name: string, value: string): string | undefined {
-  if (!/^[a-z0-9][a-z0-9-]{0,99}$/i.test(name) || /\p{Cc}/u.test(value.replaceAll("\t", "")))
+  if (!/^[a-z0-9][a-z0-9-]{0,99}$/i.test(name) || /\p{Cc}/u.test(value.replaceAll("\t", ""))) {
     return "it is no header. Write Name: value.";
-  if (/^content-type$/i.test(name))
+  }
+  if (/^content-type$/i.test(name)) {
     return "nginx sets the type. Write `location = PATH { types { } default_type TYPE; }` in web.nginx.";
+  }
   if (OWNED_BY_NGINX.test(name)) return `nginx sets ${name} itself. Remove the line.`;
-  if (Buffer.byteLength(JSON.stringify(value).replaceAll("$", "${doks_dollar}")) > LIMIT.valueBytes)
+  if (Buffer.byteLength(JSON.stringify(value).replaceAll("$", "${doks_dollar}")) > LIMIT.valueBytes) {
     return "nginx takes no value of over 4,000 bytes. Shorten it.";
+  }
   return undefined;
 }

@@ -93,6 +93,10 @@ async function describePlan({ stack, live }: Releases, { id, createdAt, commit, 
     ...paths.slice(0, MOST_NAMES).map((path) => `  ${what.padEnd(7)}  ${show(path)}`),
     ...(paths.length > MOST_NAMES ? [`  ${what.padEnd(7)}  ${count(paths.length - MOST_NAMES, "more file")}`] : []),
   ]);
+  if (served?.state.current === id && live.step !== "done") {
+    const further = "To go further back, run the command again afterwards.";
+    return [`${stack.name} gives up the unfinished release ${live.published}, and keeps ${id}, ${origin}.`, further];
+  }
   return [
     `${stack.name} goes from the release ${served?.state.current ?? live.to} to ${id}, ${origin}.`,
     `That ${describeCounts(changes)}, and restarts no pod.`,

@@ -162,11 +162,14 @@ test("a rejected build fails each up until another replaces it, and one whose ho
 });
 
 describe("`rollback`", () => {
-  test("passes over a release that it has taken back before", async () => {
-    const world = await serving(1, "A", "B");
-    await succeeds(rollingBack(world));
-    await succeeds(publishing(world, "C"));
-    expect((await succeeds(rollingBack(world))).output).toContain(`The release ${await idOf("A")} is live`);
+  test("passes over the releases that it has taken back before, however many", async () => {
+    const world = await serving(1, "A");
+    for (const text of "BCDEFG") {
+      await succeeds(publishing(world, text));
+      await succeeds(rollingBack(world));
+      await expectLive(world, "A");
+    }
+    expect(await listed(world)).toHaveLength(5);
   });
 
   test("says so when it only gives up a release that was cut short", async () => {

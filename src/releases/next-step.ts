@@ -169,9 +169,13 @@ function keep({ isFolder, release: wanted }: Goal, release: KeptRelease, live?: 
   const { releases = [] } = live ?? {};
   const isNew = isFolder && wanted.id === release.id && releases.at(0)?.id !== release.id;
   if (isNew) {
-    const served = releases.findIndex(({ id }) => id === (live?.to === release.id ? live.from : live?.to));
-    const marked = releases.map((one, index) => (index > served ? one : { ...one, isWithdrawn: index < served }));
-    return [release, ...marked.filter(({ id }) => id !== release.id)].slice(0, MOST_KEPT);
+    const servedId = live?.to === release.id ? live.from : live?.to;
+    const others = releases.filter(({ id }) => id !== release.id);
+    const served = others.findIndex(({ id }) => id === servedId);
+    const marked = others.map((one, index) => (index > served ? one : { ...one, isWithdrawn: index < served }));
+    // The one that is served stays, however many have been taken back since.
+    const last = Math.max(served, MOST_KEPT - 2);
+    return [release, ...marked.filter((_, index) => index < MOST_KEPT - 2 || index === last)];
   }
   return releases.map((one) => (one.id === release.id ? { ...one, settings: release.settings } : one));
 }

@@ -1,6 +1,7 @@
 // `npm run bench [previews] [serving] [visits] [releases]`: ratios within one run. docs/performance.md has the method.
 import os from "node:os";
 import { onPath } from "../sandbox/prerequisites";
+import { writeFiles } from "../scenarios/world";
 import { VERSIONS } from "../versions";
 import { interleave, ratio, run } from "./measure";
 import {
@@ -14,10 +15,11 @@ import {
 import { compareRequests, compareRules } from "./requests";
 import { compareReleases, countLostVisits, serveApp } from "./sites";
 
-const EVERYTHING = { content: "docs/consumer", loadBalancer: { hostname: "www.example.com" }, backups: true };
+const EVERYTHING = { content: "everything", loadBalancer: { hostname: "www.example.com" }, backups: true };
 
 async function previews(first: Subject[]): Promise<void> {
   const subjects = [...first];
+  writeFiles("everything", { "index.html": "home" });
   subjects.push(await deployBeside("everything", process.cwd(), { web: EVERYTHING }));
   for (const version of VERSIONS) subjects.push(await deployVersion(version));
   const [minimal, ours, everything, ...released] = await comparePreviews(subjects);

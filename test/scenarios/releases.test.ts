@@ -65,7 +65,8 @@ test("the first up sends the folder once, and the state holds only its id", asyn
   expect(await up()).toEqual([305]);
   ({ url } = await dev.outputs());
   expect((await fromPod(0, "/video.mp4")).body.equals(video)).toBe(true);
-  expect((await dev.pulumi("stack", "export")).length).toBeLessThan(400_000);
+  const state = await dev.pulumi("stack", "export");
+  expect([state.length < video.length / 40, state.includes("pages/299")]).toEqual([true, false]);
 });
 
 test("with one replica, a release sends only what differs, by way of HTTPS_PROXY, and loses no request", async () => {

@@ -79,7 +79,7 @@ export async function countLostVisits(): Promise<void> {
     const lost = visits.filter((version) => !/^\w+$/.test(version));
     const verdict = lost.length === 0 ? "met" : `MISSED, as in "${lost[0]}"`;
     console.log(
-      `Visits that fail over 20 releases and rollbacks, with ${replicas} of replicas: ${lost.length} of ${visits.length}; goal 0: ${verdict}`,
+      `Visits that fail over 20 releases and rollbacks, with web.replicas ${replicas}: ${lost.length} of ${visits.length}; goal 0: ${verdict}`,
     );
   }
 }
@@ -111,6 +111,9 @@ async function firstUp(): Promise<Cost> {
 async function onePageWithRollout(): Promise<number[]> {
   const folder = unpackVersion(ROLLING, path.join(os.tmpdir(), "rolling"));
   fs.cpSync("site", path.join(folder, "site"), { recursive: true });
+  // Its pods find only one of their peers, and may then wait for good. The comparison is with a rollout that goes well.
+  const script = path.join(folder, "src/web/scripts/stage-archive.sh");
+  fs.writeFileSync(script, fs.readFileSync(script, "utf8").replace("getent hosts", "getent ahostsv4"));
   await deployBeside("rolling", folder, { web: { content: "site", namespace: "rolling", labels: undefined } });
   // The provider that the sandbox builds may not wait for the rollout.
   const rolledOut = () => run("kubectl", "rollout", "status", "statefulset/web", "--namespace=rolling");
@@ -150,8 +153,8 @@ export async function compareReleases(): Promise<void> {
   writeSite(BASE);
   await up();
   const withOnePage = await repeat(5, preview);
-  const byHand = [await copyAndRoll()];
-  const first = [await firstUp()];
+  const byHand = await repeat(3, copyAndRoll);
+  const first = await repeat(3, firstUp);
   ratio("First up of 200 MB in 10,000 files, to tar through kubectl", seconds(first), byHand, "s", { most: 1 });
   ratio("Preview time, with that site to one page", seconds(await repeat(5, preview)), seconds(withOnePage), "s", {
     most: 1.3,

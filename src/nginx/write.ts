@@ -10,12 +10,9 @@ export const quoted = (text: string): string => `"${text.replace(/["\\]/g, "\\$&
 export const regexKey = (regex: string): string =>
   `~${regex.replaceAll("[^]", "[\\s\\S]").replace(/(?<=(?<!\\)(?:\\\\)*)\$/g, "\\z")}`;
 
-export function map(
-  source: string,
-  variable: string,
-  rows: readonly (readonly [key: string, value: string])[],
-  otherwise = "",
-): string {
+export type Row = readonly [key: string, value: string];
+
+export function map(source: string, variable: string, rows: readonly Row[], otherwise = ""): string {
   const lines = [["default", otherwise] as const, ...rows].map(([key, value]) => `${quoted(key)} ${quoted(value)};`);
   return `map ${source} ${variable} {\n${lines.join("\n")}\n}\n`;
 }

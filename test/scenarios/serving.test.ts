@@ -105,6 +105,15 @@ describe("_redirects", () => {
     await expectAnswers(nginx, { ...always, "/route": "200 index.html" });
   });
 
+  test("a rule for every path yields to earlier rules, hides later ones, and spares its own target", async () => {
+    const around = (rule: string) => `/old /first 302\n/Old /second 302\n/a/* /third 302\n${rule}\n/b/* /never 302`;
+    const earlier = { "/old": "302 /first", "/Old": "302 /second", "/a/x": "302 /third" };
+    const rewriting = await Nginx.serving({ ...PAGES, _redirects: around("/* /about.html 200") });
+    await expectAnswers(rewriting, { ...earlier, "/b/x": "200 about.html", "/Other": "200 about.html" });
+    const redirecting = await Nginx.serving({ ...PAGES, _redirects: around("/* /gone 302") });
+    await expectAnswers(redirecting, { ...earlier, "/b/x": "302 /gone", "/gone": "404 404.html" });
+  });
+
   test("a forced 404 holds however the path is spelt", async () => {
     const _redirects = "/draft.html /404.html 404!\n/private/* /404.html 404!\n/old /404.html 404!";
     const nginx = await Nginx.serving({

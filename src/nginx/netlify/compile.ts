@@ -1,7 +1,7 @@
 // The rules as nginx's settings. Each lookup is a hash and then a few patterns, so a request pays little for 2,000 rules.
-import { escapeRegExp, groupBy, uniq, uniqBy } from "lodash";
+import { escapeRegExp, groupBy, partition, takeWhile, uniq, uniqBy } from "lodash";
 import { readShippedFiles } from "../../common/shipped-file";
-import { LONGEST_MAP_KEY, map, quoted, regexKey } from "../write";
+import { LONGEST_MAP_KEY, map, quoted, regexKey, type Row } from "../write";
 import { fill, matches, type Pattern } from "./pattern";
 import type { HeaderRule, Redirect, Rules } from "./types";
 
@@ -18,43 +18,46 @@ interface Entry {
   readonly value: string;
 }
 
-/** Sets a variable to the value of the first entry that matches the visitor's path. No pattern may match a later plain one. */
-function lookUp(variable: string, entries: readonly Entry[]): string {
-  const plain = uniqBy(
-    entries.filter(({ from }) => !from.regex),
-    "from.path",
-  );
-  const patterns = entries.filter(({ from }) => from.regex);
-  const keyOf = ({ from, except }: Entry): string =>
-    regexKey(
-      `^${except ? `(?!${escapeRegExp(except)}$)` : ""}${(from.regex ?? `^${escapeRegExp(from.path)}$`).slice(1)}`,
-    );
-  const asRows = (some: readonly Entry[]): [string, string][] => some.map((entry) => [keyOf(entry), entry.value]);
+const rowOf = ({ from, except, value }: Entry): Row => {
+  const regex = from.regex ?? `^${escapeRegExp(from.path)}$`;
+  return [regexKey(`^${except ? `(?!${escapeRegExp(except)}$)` : ""}${regex.slice(1)}`), value];
+};
 
-  // A map's hash ignores the case of ASCII, so a path with a capital letter is left to regular expressions.
-  const isHashed = ({ from }: Entry): boolean =>
-    !/[A-Z]/.test(from.path) && Buffer.byteLength(from.path) <= LONGEST_MAP_KEY;
-  const segmentOf = ({ from }: Entry): string | undefined =>
-    from.firstSegment && from.firstSegment.length < 100
-      ? from.firstSegment.replace(/[A-Z]/g, (letter) => letter.toLowerCase())
-      : undefined;
+/** A map's hash ignores the case of ASCII, so a path with a capital letter is left to regular expressions. */
+const isHashed = ({ from }: Entry): boolean =>
+  !/[A-Z]/.test(from.path) && Buffer.byteLength(from.path) <= LONGEST_MAP_KEY;
+
+const segmentOf = ({ from }: Entry): string | undefined =>
+  from.firstSegment && from.firstSegment.length < 100
+    ? from.firstSegment.replace(/[A-Z]/g, (letter) => letter.toLowerCase())
+    : undefined;
+
+/** The value of the first entry that matches the visitor's path, and its maps. No pattern may match a later plain entry. */
+function lookUp(prefix: string, entries: readonly Entry[]): { maps: string; value: string } {
+  let maps = "";
+  // Every request pays for each map on its way, so there is none without rows.
+  function choose(source: string, name: string | number, rows: readonly Row[], otherwise: string): string {
+    if (rows.length === 0) return otherwise;
+    maps += map(source, `${prefix}_${name}`, rows, otherwise);
+    return `${prefix}_${name}`;
+  }
+
+  const [all, plain] = partition(entries, "from.regex");
+  const patterns = takeWhile(all, ({ from, except }) => from.path !== "/*" || except !== undefined);
+  const forEveryPath = all.at(patterns.length)?.value ?? "";
+  function amongPatterns(name: string | number, segment?: string): string {
+    const candidates = patterns.filter((entry) => [segment, undefined].includes(segmentOf(entry)));
+    return choose("$doks_path", name, candidates.map(rowOf), forEveryPath);
+  }
   const segments = uniq(patterns.flatMap((entry) => segmentOf(entry) ?? []));
-  const patternsFor = (segment?: string): [string, string][] =>
-    asRows(patterns.filter((entry) => [segment, undefined].includes(segmentOf(entry))));
-  const bySegment = segments.map((segment, index): [string, string] => [`/${segment}`, `${variable}_${index}`]);
-  const hashed = plain.filter(isHashed).map(({ from, value }): [string, string] => [from.path, value]);
-  return [
-    map("$doks_hashed_path", variable, [...hashed, ["", `${variable}_unhashed`]], `${variable}_patterns`),
-    map(
-      "$doks_path",
-      `${variable}_unhashed`,
-      asRows(plain.filter((entry) => !isHashed(entry))),
-      `${variable}_patterns`,
-    ),
-    map("$doks_first_segment", `${variable}_patterns`, bySegment, `${variable}_other`),
-    ...segments.map((segment, index) => map("$doks_path", `${variable}_${index}`, patternsFor(segment))),
-    map("$doks_path", `${variable}_other`, patternsFor()),
-  ].join("");
+  const bySegment = segments.map((segment, index): Row => [`/${segment}`, amongPatterns(index, segment)]);
+  const byPattern = choose("$doks_first_segment", "patterns", bySegment, amongPatterns("other"));
+
+  const [hashed, unhashed] = partition(uniqBy(plain, "from.path"), isHashed);
+  const byPath = hashed.map(({ from, value }): Row => [from.path, value]);
+  if (unhashed.length > 0) byPath.push(["", choose("$doks_path", "unhashed", unhashed.map(rowOf), byPattern)]);
+  const value = choose("$doks_hashed_path", "plain", byPath, byPattern);
+  return { maps, value };
 }
 
 /** "STATUS TARGET", with a ! after the status of a forced rule. The placeholders come from the path as it was encoded. */
@@ -80,7 +83,8 @@ function redirectsConf(redirects: readonly Redirect[]): string {
     );
     return { ...rule, value: variable };
   });
-  return lookUp("$doks_rule", entries) + withCaptures.join("");
+  const { maps, value } = lookUp("$doks_rule", entries);
+  return maps + map('""', "$doks_rule", [], value) + withCaptures.join("");
 }
 
 /** Of the blocks that match, the last gives a header its value. One that web.nginx has set stays, and web.proxy's paths get none. */
@@ -97,8 +101,9 @@ function headersConf(headers: readonly HeaderRule[]): { maps: string; directives
       .filter((rule) => !isOverridden(rule))
       .map(({ from, value }) => ({ from, value: value.replaceAll("$", "${doks_dollar}") }));
     const sent = `"$doks_upstream$sent_http_${name.toLowerCase().replaceAll("-", "_")}"`;
+    const { maps, value } = lookUp(variable, entries.reverse());
     return {
-      maps: lookUp(`${variable}_rule`, entries.reverse()) + map(sent, variable, [["", `${variable}_rule`]]),
+      maps: maps + map(sent, variable, [["", value]]),
       // Nobody may keep a 404.
       directive: `add_header ${quoted(name)} ${variable}${isCacheControl ? "" : " always"};\n`,
     };

@@ -1,11 +1,10 @@
 import { randomBytes } from "node:crypto";
-import execa from "execa";
 import { range } from "lodash";
-import { writeFiles } from "../scenarios/world";
+import { HTML, writeFiles } from "../scenarios/world";
 import { interleave, run } from "./measure";
 import { deployBeside } from "./previews";
 
-const HTML = "/usr/share/nginx/html";
+const PAGE = randomBytes(5000).toString("hex");
 /** The settings that the official image ships with. */
 const STOCK_CONF = `
 daemon off;
@@ -22,6 +21,7 @@ http {
 }`;
 
 async function requestsPerSecond(url: string): Promise<number> {
+  if ((await (await fetch(url)).text()) !== PAGE) throw new Error(`${url} is not the page to measure.`);
   const load = ["--threads=1", "--connections=32", "--duration=3s", "--header=X-Forwarded-For: 203.0.113.7"];
   const report = await run("wrk", ...load, url);
   if (/Non-2xx|Socket errors/.test(report)) throw new Error(`Not every request was answered:\n${report}`);
@@ -30,7 +30,7 @@ async function requestsPerSecond(url: string): Promise<number> {
 
 /** The same for two stacks: one with the most redirects that it may have and three common headers, and one with no rule. */
 export async function compareRules(): Promise<number[][]> {
-  const page = { "index.html": "", "blog/page.html": randomBytes(5000).toString("hex") };
+  const page = { "index.html": "", "blog/page.html": PAGE };
   const _redirects = [
     ...range(2000).map((number) => `/blog/old-${number} /blog/new-${number}`),
     ...range(90).map((number) => `/section-${number}/* /new/:splat`),
@@ -62,10 +62,9 @@ export async function compareRequests(): Promise<number[][]> {
   await run("kubectl", "run", "stock", `--image=${image}`, "--command", "--", "sh", "-c", start, STOCK_CONF);
   await run("kubectl", "wait", "pod/stock", "--for=condition=Ready");
 
-  const input = randomBytes(5000).toString("hex");
   const urls = [];
   for (const pod of [["web-0", "--namespace=web"], ["stock"]]) {
-    await execa("kubectl", ["exec", "--stdin", ...pod, "--", "sh", "-c", `cat > ${HTML}/page.html`], { input });
+    await run("kubectl", "exec", ...pod, "--", "sh", "-c", `printf %s "$0" > ${HTML}/page.html`, PAGE);
     urls.push(`http://${await run("kubectl", "get", "pod", ...pod, "--output=jsonpath={.status.podIP}")}/page.html`);
   }
   const rates = await interleave(urls, requestsPerSecond);

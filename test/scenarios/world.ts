@@ -56,7 +56,7 @@ export async function rolledOut() {
   });
 }
 
-export async function eventually(check: () => Promise<unknown>, seconds = 60) {
+export async function eventually<Result>(check: () => Promise<Result>, seconds = 60) {
   const deadline = Date.now() + seconds * 1000;
   for (; ; await sleep(400)) {
     try {
@@ -82,8 +82,12 @@ export function get(url: string, headers = {}, localAddress?: string) {
   );
 }
 
-export const fromPod = (ordinal: number, path = "/", headers = {}) =>
-  get(`http://web-${ordinal}.${SERVICE}${path}`, headers);
+/** A pod gets its DNS name a moment after it is ready. */
+export async function fromPod(ordinal: number, path = "/", headers = {}) {
+  const host = `web-${ordinal}.${SERVICE}`;
+  const { address } = await eventually(() => dns.lookup(host, 4), 5);
+  return get(`http://${address}${path}`, { host, ...headers });
+}
 
 export async function expectServing(hosts: string[], path = "/", text = "It works") {
   for (const host of hosts) {

@@ -136,6 +136,8 @@ test("kept releases share their files, are checked before they go live again, an
   const [pod, shared] = [new PodRoot(), randomBytes(1_000_000)];
   const releases: KeptRelease[] = [];
   async function publish(own: number) {
+    // busybox orders by whole seconds, and no two runs of `up` fit into one.
+    await sleep(1100);
     const release = await releaseWith({ "shared.bin": shared, "own.bin": randomBytes(own) });
     releases.unshift({ id: release.id, createdAt: new Date(), files: 2, bytes: 0, settings: SETTINGS });
     await pod.send(release);

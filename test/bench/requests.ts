@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { range } from "lodash";
-import { HTML, writeFiles } from "../scenarios/world";
+import { get, HTML, writeFiles } from "../scenarios/world";
 import { interleave, run } from "./measure";
 import { deployBeside } from "./previews";
 
@@ -21,7 +21,7 @@ http {
 }`;
 
 async function requestsPerSecond(url: string): Promise<number> {
-  if ((await (await fetch(url)).text()) !== PAGE) throw new Error(`${url} is not the page to measure.`);
+  if ((await get(url)).text !== PAGE) throw new Error(`${url} is not the page to measure.`);
   const load = ["--threads=1", "--connections=32", "--duration=3s", "--header=X-Forwarded-For: 203.0.113.7"];
   const report = await run("wrk", ...load, url);
   if (/Non-2xx|Socket errors/.test(report)) throw new Error(`Not every request was answered:\n${report}`);

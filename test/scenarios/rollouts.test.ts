@@ -68,7 +68,10 @@ test("nor over a rollback from an image, where an open tab keeps its own", async
 test("a peer gives no file that a rule hides, and none that a person put on its volume", async () => {
   await inPod(0, "rm hidden/a.js denied/a.js shared.js");
   await inPod(1, "echo mine > mine.js");
-  expect(await fromPod(0, "/shared.js")).toMatchObject({ text: "shared", headers: { "cache-control": "no-cache" } });
+  // The peers are asked in a random order, and the pod that lacks the file is one of them.
+  for (let count = 0; count < 40; count++) {
+    expect(await fromPod(0, "/shared.js")).toMatchObject({ text: "shared", headers: { "cache-control": "no-cache" } });
+  }
   const ways = [
     "/hidden/a.js",
     "//hidden/a.js",

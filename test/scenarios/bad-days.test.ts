@@ -3,7 +3,7 @@ import execa from "execa";
 import { findingsIn } from "../findings";
 import { command, TRUSTING } from "./commands";
 import { changesIn, Stack } from "./stack";
-import { api, cloud, eventually, get, inPod, kubectl, podIds, rolledOut, writeFiles } from "./world";
+import { api, cloud, deletePods, eventually, get, inPod, kubectl, podIds, rolledOut, writeFiles } from "./world";
 
 const dev = new Stack("dev");
 const URL = "https://www.example.com";
@@ -94,7 +94,7 @@ test("with every pod down, drift says so first, and an alert fires and then clea
   await cloud("advance", "2m");
   const alert = { type: "down_global", target: URL, to: ["ops@example.com", "#ops"] };
   await eventually(async () => expect(await cloud("alerts")).toEqual([{ ...alert, state: "firing" }]), 10);
-  await kubectl("delete", "pod/web-0", "pod/web-1");
+  await deletePods();
   await eventually(async () => expect(await cloud("alerts")).toEqual([{ ...alert, state: "resolved" }]));
   await rolledOut();
 });

@@ -10,6 +10,7 @@ import { visit, writeApp } from "./visits";
 import {
   api,
   cloud,
+  deletePods,
   during,
   eventually,
   expectServing,
@@ -180,7 +181,7 @@ test("Recover from lost volumes: an up with no new release sends the site once, 
   await kubectl("delete", "pvc", "--all", "--wait=false");
   // A pod that is on its way out could still hand the site to a new one.
   for (const pod of range(2)) await inPod(pod, "rm .doks-nginx/kept/*/complete");
-  await kubectl("delete", "pods", "--all");
+  await deletePods();
   await eventually(async () => expect(await kubectl("logs", "web-0", "-c", "publish")).toContain("waiting"));
   expect(await up()).toEqual([305]);
   await expectVersion(2, "G");

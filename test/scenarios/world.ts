@@ -43,6 +43,13 @@ export const podIds = async () => (await pods()).map(({ metadata }) => metadata.
 export const inPod = (ordinal: number, script: string) =>
   kubectl("exec", `web-${ordinal}`, "-c", "nginx", "--", "sh", "-ec", `cd ${HTML}; ${script}`);
 
+/** kubectl 1.34 waits by name, and so can wait for ever on a pod that the StatefulSet has made again. */
+export async function deletePods() {
+  const deleted = await podIds();
+  await kubectl("delete", "pods", "--selector=app.kubernetes.io/name=nginx", "--wait=false");
+  await eventually(async () => expect((await podIds()).filter((id) => deleted.includes(id))).toEqual([]));
+}
+
 /** The provider that the sandbox builds can finish an `up` before the rollout has begun. */
 export async function rolledOut() {
   await kubectl("rollout", "status", "statefulset/web", "--timeout=150s");

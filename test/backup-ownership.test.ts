@@ -107,6 +107,17 @@ describe.each<[string, (world: World) => void]>([
     expect(world.files(0).mine).toBe("saved 0");
   });
 
+  test("after a second loss, what the first restore passed over comes later, and says so", async () => {
+    const world = await afterLoss();
+    await succeeds(restoring(world, {}, { onChoose: () => 0 }));
+    lose(world);
+    world.up();
+    const marks = (await restoring(world)).output.match(/^ {2}The .*/gm)!.map((line) => line.includes("passed over"));
+    expect(marks).toEqual([false, false, false, true, true]);
+    await succeeds(restoring(world, {}, { onChoose: () => 0 }));
+    expect(world.files(0).mine).toBe("saved 0");
+  });
+
   test("after an undo, it asks again", async () => {
     const world = await afterLoss();
     const { output } = await succeeds(restoring(world, {}, { onChoose: () => 0 }));

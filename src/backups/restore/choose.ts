@@ -1,5 +1,5 @@
 // What a pod gets when the command names nothing. Its newest backup will not do: after a loss, that is of an empty volume.
-import { uniqBy } from "lodash";
+import { sortBy, uniqBy } from "lodash";
 import { podName } from "../../common/names";
 import { ageOf, commandLine, inUtc } from "../../common/wording";
 import { isListed, type Source } from "../inventory";
@@ -11,11 +11,13 @@ export interface Choice {
   readonly ordinal: number;
   /** The newest backup of today's volume, or of one that a restore has made it from. */
   readonly own?: Source;
-  /** Of each earlier volume that no restore lineageTags to today's: its newest backup, and the volume if it is retained. */
+  /** Of each earlier volume that no restore links to today's: its newest backup, and the volume if it is retained. */
   readonly earlier: readonly Source[];
   /** The ids of today's volume and those that it was made from, and of those that the same restores decided against. */
   readonly lineage: readonly string[];
   readonly passedOver: readonly string[];
+  /** Those that any restore has decided against. After a second loss, the empty volume of the first is one. */
+  readonly everPassedOver: readonly string[];
 }
 
 /** `sources` has the newest first. */
@@ -26,9 +28,9 @@ export function choiceFor(
   lineageTags: readonly LineageTag[],
 ): Choice {
   const lineage = lineageOf(today?.id, lineageTags);
-  const passedOver = lineageTags
-    .filter(({ volumeId, relation }) => relation === "over" && lineage.includes(volumeId))
-    .map(({ earlierId }) => earlierId);
+  const decisions = lineageTags.filter(({ relation }) => relation === "over");
+  const passedOver = decisions.filter(({ volumeId }) => lineage.includes(volumeId)).map(({ earlierId }) => earlierId);
+  const everPassedOver = decisions.map(({ earlierId }) => earlierId);
   const usable = sources.filter((one) => one.ordinal === ordinal && isListed(one) && !one.problem);
   const own = usable.find(
     (one) => one.kind === "backup" && one.whose === "ours" && lineage.includes(one.volumeId ?? ""),
@@ -40,8 +42,9 @@ export function choiceFor(
   // With no backup of its own, what was passed over is all that the pod has.
   const settled = own ? [...lineage, ...passedOver] : lineage;
   const unsettled = usable.filter((one) => !settled.includes(one.volumeId ?? "") && !isOfStackWithSameName(one));
-  const earlier = uniqBy(unsettled, ({ kind, volumeId }) => `${kind} ${volumeId}`);
-  return { ordinal, own, earlier, lineage, passedOver };
+  const newest = uniqBy(unsettled, ({ kind, volumeId }) => `${kind} ${volumeId}`);
+  const earlier = sortBy(newest, ({ volumeId }) => everPassedOver.includes(volumeId ?? ""));
+  return { ordinal, own, earlier, lineage, passedOver, everPassedOver };
 }
 
 /**
@@ -51,7 +54,8 @@ export function choiceFor(
 export async function chooseSources(context: RestoreContext, choices: readonly Choice[]): Promise<Map<number, Source>> {
   const chosen = new Map<number, Source>();
   const unanswered: string[] = [];
-  for (const { ordinal, own, earlier, passedOver } of choices) {
+  for (const choice of choices) {
+    const { ordinal, own, earlier, passedOver } = choice;
     const options = own ? [...earlier, own] : earlier;
     const [first] = options;
     if (!first) continue;
@@ -60,7 +64,7 @@ export async function chooseSources(context: RestoreContext, choices: readonly C
       continue;
     }
     const question = `${podName(context.statefulSet, ordinal)} had another volume before today's. Which files should it get?`;
-    const texts = options.map((option) => describe(context, option, option === own));
+    const texts = options.map((option) => describe(context, choice, option));
     const isCertain = options.every(({ whose }) => whose === "ours");
     const answer = isCertain ? await context.terminal.choose(question, texts) : undefined;
     if (answer !== undefined) chosen.set(ordinal, options[answer]);
@@ -73,8 +77,12 @@ export async function chooseSources(context: RestoreContext, choices: readonly C
   throw new Error([...unanswered, "Nothing has changed. Run one command for each pod."].join("\n"));
 }
 
-function describe({ clock }: RestoreContext, { kind, whose, volumeId, createdAt }: Source, isOwn: boolean): string {
-  const doubt = whose === "uncertain" ? " It may be another stack's." : "";
+function describe({ clock }: RestoreContext, { own, everPassedOver }: Choice, source: Source): string {
+  const { kind, whose, volumeId, createdAt } = source;
+  const isOwn = source === own;
+  const doubt =
+    (!isOwn && everPassedOver.includes(volumeId ?? "") ? " An earlier restore passed over these files." : "") +
+    (whose === "uncertain" ? " It may be another stack's." : "");
   if (kind === "volume") {
     return `The retained volume ${volumeId}, as the pod left it. That is newer than any backup of it.${doubt}`;
   }

@@ -49,7 +49,9 @@ function publish(records: DnsRecord[]): void {
   const lines = records
     .filter(({ type }) => type === "A")
     .map(({ data, name, domain }) => `${data} ${name === "@" ? domain : `${name}.${domain}`}\n`);
-  fs.writeFileSync(inSandbox("masks/hosts"), ["127.0.0.1 localhost\n", ...lines].join(""));
+  // A mounted file cannot be swapped, and truncating it would hide every name for a moment. So it is overwritten.
+  const [file, text] = [inSandbox("masks/hosts"), ["127.0.0.1 localhost\n", ...lines].join("")];
+  fs.writeFileSync(file, text.padEnd(fs.statSync(file).size, "\n"), { flag: "r+" });
 }
 
 export const edgeRoutes: Routes = {

@@ -1,0 +1,4 @@
+config:
+  doks-nginx:cluster:
+    existing: theirs
+    credentials: doctl

@@ -59,7 +59,11 @@ export const controls: Record<string, (args: string[]) => Promise<unknown>> = {
     z.tuple([z.enum(["fail", "slow"])]),
     ([trouble]) => void (world.snapshotTrouble = trouble),
   ),
-  volumes: control("volumes sized", z.tuple([z.literal("sized")]), () => void (world.hasSizedVolumes = true)),
+  volumes: control(
+    "volumes sized|ext4",
+    z.tuple([z.enum(["sized", "ext4"])]),
+    ([kind]) => void (world.newVolumes = kind),
+  ),
   heal: control("heal", none, () => void (world.fault = world.snapshotTrouble = undefined)),
   calls: control("calls", none, () => world.calls.splice(0)),
   renew: control("renew", none, async () => void (await Promise.all(world.certificates.map(issue)))),

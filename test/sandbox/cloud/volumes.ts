@@ -1,10 +1,11 @@
-// Plays DigitalOcean's block storage driver. A volume is a folder, or after `cloud volumes sized` a tmpfs.
+// Plays DigitalOcean's block storage driver. A volume is a folder, or after `cloud volumes` a tmpfs or a real ext4.
 // Its files are in a folder named after its file system, so that a mount as any other fails.
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import type { core, storage } from "@pulumi/kubernetes/types/output";
 import execa from "execa";
+import { growMountedExt4, mountExt4 } from "../ext4";
 import type { Cluster } from "./cluster-models";
 import { inSandbox, list, routeOf, send } from "./kubernetes";
 import { found, pageOf, refuseIf, type Routes } from "./routes";
@@ -22,17 +23,38 @@ export const volumeOf = ({ spec }: core.v1.PersistentVolume) =>
 
 export function deleteVolume(volume: Volume): void {
   world.volumes = world.volumes.filter((other) => other !== volume);
-  if (sized.delete(volume.id)) execa.sync("umount", ["--lazy", inSandbox("volumes", volume.id)]);
+  const mount = mounts.get(volume.id);
+  if (mount) execa.sync("umount", ["--lazy", mount.folder]);
+  if (mount?.image) fs.rmSync(mount.image);
+  mounts.delete(volume.id);
   fs.rmSync(inSandbox("volumes", volume.id), { recursive: true, force: true });
 }
 
-/** The ids of the volumes that can fill up. */
-const sized = new Set<string>();
+/** The volumes that can fill up are here, by their ids. Only an ext4 has an image. */
+const mounts = new Map<string, { folder: string; image?: string }>();
 
-async function limitSize({ id, size_gigabytes }: Volume): Promise<void> {
-  const options = `${sized.has(id) ? "remount," : ""}mode=755,size=${size_gigabytes}g`;
-  await execa("mount", ["--mkdir", "-t", "tmpfs", "-o", options, "volume", inSandbox("volumes", id)]);
-  sized.add(id);
+/** A tmpfs gets as many inodes as ext4 would have. */
+const tmpfsOptions = ({ size_gigabytes }: Volume) =>
+  `mode=755,size=${size_gigabytes}g,nr_inodes=${size_gigabytes * 65_536}`;
+
+function limitSize(volume: Volume, fsType: string): void {
+  const folder = inSandbox("volumes", volume.id, fsType);
+  if (world.newVolumes === "ext4" && fsType === "ext4") {
+    const image = inSandbox("volumes", `${volume.id}.img`);
+    mountExt4(image, folder, volume.size_gigabytes * 1024);
+    mounts.set(volume.id, { folder, image });
+  } else if (world.newVolumes) {
+    execa.sync("mount", ["--mkdir", "-t", "tmpfs", "-o", tmpfsOptions(volume), "volume", folder]);
+    mounts.set(volume.id, { folder });
+  }
+}
+
+/** Returns false if the file system has not grown, so that the claim keeps its capacity. */
+function growFileSystem(volume: Volume): boolean {
+  const { folder, image } = mounts.get(volume.id) ?? {};
+  if (folder && image) return growMountedExt4(image, folder, volume.size_gigabytes * 1024);
+  if (folder) execa.sync("mount", ["-o", `remount,${tmpfsOptions(volume)}`, folder]);
+  return true;
 }
 
 /** Those that a pod on a node uses. */
@@ -119,12 +141,12 @@ async function provision(claim: core.v1.PersistentVolumeClaim, cluster: Cluster)
     created_at: new Date().toISOString(),
     tags: [`k8s:${cluster.id}`],
   };
-  if (world.hasSizedVolumes) await limitSize(volume);
+  limitSize(volume, fsType);
   if (source) {
     await execa("cp", ["-aT", inSandbox("snapshots", source.id), inSandbox("volumes", volume.id)]);
   } else {
     fs.mkdirSync(inSandbox("volumes", volume.id, fsType), { recursive: true });
-    fs.mkdirSync(inSandbox("volumes", volume.id, fsType, "lost+found"), { mode: 0o700 });
+    fs.mkdirSync(inSandbox("volumes", volume.id, fsType, "lost+found"), { mode: 0o700, recursive: true });
   }
   world.volumes.push(volume);
   await send("POST", "/api/v1/persistentvolumes", {
@@ -145,7 +167,7 @@ async function grow(claim: core.v1.PersistentVolumeClaim, persistentVolume: core
   const wanted = gigabytes(claim.spec.resources.requests.storage);
   if (!volume || claim.status.phase !== "Bound" || wanted <= gigabytes(claim.status.capacity.storage)) return;
   volume.size_gigabytes = wanted;
-  if (sized.has(volume.id)) await limitSize(volume);
+  if (!growFileSystem(volume)) return;
   const capacity = { storage: `${wanted}Gi` };
   await send("PATCH", routeOf("persistentvolumes", persistentVolume.metadata), { spec: { capacity } });
   await send("PATCH", `${routeOf("persistentvolumeclaims", claim.metadata)}/status`, { status: { capacity } });

@@ -81,7 +81,7 @@ interface World {
   cluster?: Cluster;
   volumes: Volume[];
   /** Whether new volumes can fill up. Those are in memory. */
-  hasSizedVolumes?: boolean;
+  newVolumes?: "sized" | "ext4";
   snapshots: Snapshot[];
   /** New snapshots fail, or are taken and do not become ready. */
   snapshotTrouble?: "fail" | "slow";

@@ -24,7 +24,7 @@ import { createNamespace } from "./src/web/namespace";
 async function doksNginx({ extend }: doksNginx.Options = {}): Promise<ProgramOutputs> {
   // Whatever the stack file can be refused for is refused here, before the first resource.
   const config = readConfig({ isExtended: extend !== undefined });
-  const reading = Promise.all([readDeployed(config), readCatalog(config), readRelease(config.folder)]);
+  const reading = Promise.all([readDeployed(config), readCatalog(config), readRelease(config.folder, config.web)]);
   const [deployed, catalog, release] = await reading;
   const plan = await planEdit(config, deployed, catalog, release);
 

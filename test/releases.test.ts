@@ -4,9 +4,12 @@ import path from "node:path";
 import execa from "execa";
 import { range } from "lodash";
 import { ApiError } from "../src/clients/errors";
+import { parseSettings } from "../src/config/parse";
+import { deployedIn } from "../src/deployed/state";
+import { planFolder } from "../src/guards/plan/folder";
+import { publishToRunningPods } from "../src/releases";
 import { listReleases } from "../src/releases/commands/list";
 import { rollback, type RollbackRequest } from "../src/releases/commands/rollback";
-import { listingOf } from "../src/releases/compare";
 import { readRunningSite } from "../src/report/running-site";
 import {
   atEveryStep,
@@ -23,6 +26,7 @@ import { siteOf } from "./memory/releases";
 import type { RunOptions, World } from "./memory/world";
 import { deploy, type Options } from "./mocks/deploy";
 
+const DEFAULT_WEB = parseSettings({}).settings!.web;
 const rollingBack = (world: World, request: RollbackRequest = {}, options?: RunOptions) =>
   world.run((stack) => rollback(stack, request), options);
 const podIds = (world: World) => world.sitePods().map(({ metadata }) => metadata.uid as string);
@@ -147,6 +151,38 @@ test("two releases at once do not mix", async () => {
   await expectLive(world, "C");
 });
 
+test("a build whose home page fails only once the old files are dropped is taken back too", async () => {
+  const [world, bad] = [await serving(2, "B"), await idOf("bad")];
+  world.breaksHome = ({ names }) => names.join() === bad;
+  expect(await publishing(world, "bad")).toMatchObject(failure("went back to"));
+  await expectLive(world, "B");
+  expect(await listed(world)).toHaveLength(2);
+});
+
+test("rules that nginx refuses leave the record and the pods as they were", async () => {
+  const [world, release] = [
+    await serving(2, "B"),
+    await releaseIn(projectWith({ "index.html": "C", _redirects: "/a /" })),
+  ];
+  world.refusedRules.add(release.bundle.hash);
+  const outcome = await publishing(world, release);
+  expect([outcome, outcome.changes.filter((change) => /doks-nginx-live|follow/.test(change))]).toMatchObject([
+    failure("nginx in web-0 refuses the rules"),
+    [],
+  ]);
+  await expectLive(world, "B");
+});
+
+test("removed assets get a deadline of one day, which no later run extends", async () => {
+  const world = await serving(1, "B");
+  const deadline = () => JSON.parse(world.kubernetes.find("ConfigMap", "doks-nginx-live").data.record).lingersUntil;
+  const first = deadline();
+  expect(Math.round((first - world.now / 1000) / 3600)).toBe(24);
+  world.advance(600);
+  world.up(await declared({ replicas: 1, nginx: "expires 1h;" }, "B"));
+  expect(deadline()).toBe(first);
+});
+
 test("a rejected build fails each up until another replaces it, and one whose home page failed before goes out", async () => {
   const world = await serving(2, "B");
   for (const text of ["bad", "worse"]) world.brokenReleases.add(await idOf(text));
@@ -177,6 +213,43 @@ describe("`rollback`", () => {
     await publishing(world, "B", { killAfter: /step\\":\\"add/ });
     expect((await succeeds(rollingBack(world))).output).toContain(`gives up the unfinished release ${await idOf("B")}`);
     await expectLive(world, "A");
+  });
+
+  test("gives up a release that was killed during its upload, and can be undone although no pod has that", async () => {
+    const world = await serving(2, "A");
+    await publishing(world, "B", { killAfter: /receive/ });
+    expect((await succeeds(rollingBack(world))).output).toContain(`gives up the unfinished release ${await idOf("B")}`);
+    await succeeds(publishing(world, "B"));
+    await expectLive(world, "A");
+    await succeeds(rollingBack(world, { to: await idOf("B") }));
+    await succeeds(publishing(world, "B"));
+    await expectLive(world, "B");
+  });
+
+  test("is taken back if it breaks the home page", async () => {
+    const world = await serving(2, "A", "B");
+    world.brokenReleases.add(await idOf("A"));
+    expect(await rollingBack(world)).toMatchObject(failure("/ stopped answering"));
+    await expectLive(world, "B");
+    expect(await problemsOf(world)).toBe("");
+  });
+
+  test("asks no pod that is not ready, and names it", async () => {
+    const world = await serving(3, "A");
+    world.kubernetes.find("Pod", "web-1").status.conditions = [];
+    const asked: string[] = [];
+    const { output } = await succeeds(rollingBack(world, {}, { onCall: (call) => asked.push(call) }));
+    expect([output, asked.filter((call) => call.startsWith("exec web-1"))]).toEqual([
+      expect.stringMatching(/live on web-0, web-2\.\nweb-1 is not ready/),
+      [],
+    ]);
+  });
+
+  test("goes on with a file that no pod can repair, and names it", async () => {
+    const world = await serving(1, "A");
+    siteOf(world, world.serving()[0]).damaged = ["same.txt"];
+    expect((await succeeds(rollingBack(world))).output).toMatch(/"same\.txt".*could not be repaired/);
+    await expectLive(world, "first");
   });
 
   test("shows the files, sends none, and holds until there is a new folder", async () => {
@@ -281,12 +354,14 @@ describe("`up`", () => {
 
   async function up(world: World, project: string, { config, ...options }: Options = {}) {
     const release = await releaseIn(project);
-    world.listings.set(release.id, listingOf(release));
+    world.contents.set(release.id, release);
     jest.spyOn(process, "cwd").mockReturnValue(project);
     const web = { content: "site", backups: false, ...config?.web };
     const account = { objects: world.kubernetes };
     const run = await deploy({ stack: "prod", config: { web }, after: world.deployed, account, ...options });
     if (!run.error && !options.isPreview) world.deployed = run;
+    const desired = !options.isPreview && run.one("ConfigMap", "desired");
+    if (desired) world.kubernetes.find("ConfigMap", "doks-nginx-desired").data = desired.inputs.data;
     return { ...run, id: release.id };
   }
   async function withSite(project = projectWith(SITE)) {
@@ -372,6 +447,106 @@ describe("`up`", () => {
     expect((await up(world, project, { config: { web: { nginx: false } } })).refused).toEqual([
       "rolled-back web.content",
     ]);
+  });
+
+  const STAFF = { config: { web: { nginx: "location ^~ /staff/ { deny all; }" } } };
+
+  test("refuses that too after an `up` of another folder was killed", async () => {
+    const [world, project] = [await worldWith({ backups: false, ...STAFF.config.web }), projectWith(SITE)];
+    await up(world, project, STAFF);
+    await succeeds(rollingBack(world));
+    const killed = await up(world, projectWith({ ...SITE, "other.html": "" }), { ...STAFF, isPreview: true });
+    const { refused } = await up(world, project, { config: { web: { nginx: false } }, after: killed });
+    expect(refused).toEqual(["rolled-back web.content"]);
+  });
+
+  test("refuses a partial run whose settings may serve what the live ones hide, and no other", async () => {
+    const [world, project] = [await worldWith({ backups: false, ...STAFF.config.web }), projectWith(SITE)];
+    await up(world, project, STAFF);
+    const stored = world.deployed.one("ConfigMap", "desired").inputs.data;
+    async function leavingOutTheFiles(nginx: string | false) {
+      const plan = await planFolder(
+        { ...DEFAULT_WEB, nginx: nginx || "" },
+        await releaseIn(project),
+        deployedIn(world.deployed.state),
+      );
+      const desired = {
+        settings: "new",
+        isApplied: Promise.resolve(false),
+        appliedSettings: Promise.resolve(stored.settings),
+      };
+      return publishToRunningPods(Promise.resolve(undefined), DEFAULT_WEB, desired, plan.args);
+    }
+    await expect(leavingOutTheFiles(false)).rejects.toThrow("[partial-run]");
+    await expect(leavingOutTheFiles(`${STAFF.config.web.nginx} expires 1h;`)).resolves.toBeUndefined();
+  });
+
+  describe("with rules", () => {
+    const RULES = { _redirects: "/old /1 302\n/drafts/* /404.html 404!", _headers: "/*\n  X-A: a" };
+    const WITH_DRAFT = { ...SITE, "drafts/a.html": "draft" };
+
+    test("publishes a changed rule with no restart, and a plain rollback lists it and takes it back", async () => {
+      const world = await withSite(projectWith({ ...SITE, ...RULES }));
+      const [before, pods] = [world.releases(), podIds(world)];
+      const { id, steps } = await up(
+        world,
+        projectWith({ ...SITE, ...RULES, _redirects: RULES._redirects.replace("/1", "/2") }),
+      );
+      expect([steps.filter(({ op }) => op !== "same").map(({ name }) => name), world.releases()]).toEqual([
+        ["desired"],
+        [id, id, id],
+      ]);
+      expect((await succeeds(rollingBack(world))).output).toContain("changed  _redirects /old /2 302 → /1 302");
+      expect([world.releases(), podIds(world)]).toEqual([before, pods]);
+    });
+
+    test.each([
+      [["rules-file-removed", "withheld-file-published"], { _headers: RULES._headers }],
+      [["withheld-file-published"], { ...RULES, _redirects: "" }],
+      [["rules-file-removed"], { _redirects: RULES._redirects }],
+    ])("refuses %j, also from the state alone, unless the user names it", async (codes, rules) => {
+      const [world, project] = [
+        await withSite(projectWith({ ...WITH_DRAFT, ...RULES })),
+        projectWith({ ...WITH_DRAFT, ...rules }),
+      ];
+      for (const options of [{}, { isPreview: true, account: { objects: new Error("No access.") } }]) {
+        expect((await up(world, project, options)).refused).toEqual(codes.map((code) => `${code} web.content`));
+      }
+      process.env.DOKS_NGINX_ALLOW = codes.join();
+      expect((await up(world, project)).refused).toEqual([]);
+    });
+
+    test("takes a build that removes a hidden file together with its rule", async () => {
+      const world = await withSite(projectWith({ ...WITH_DRAFT, ...RULES }));
+      expect((await up(world, projectWith({ ...SITE, ...RULES, _redirects: "" }))).refused).toEqual([]);
+    });
+
+    test("refuses a rollback that would publish a withheld file, unless the user names it", async () => {
+      const world = await withSite(projectWith(WITH_DRAFT));
+      await up(world, projectWith({ ...WITH_DRAFT, ...RULES }));
+      expect(await rollingBack(world)).toMatchObject({ ...failure('would publish "drafts/a.html"'), changes: [] });
+      process.env.DOKS_NGINX_ALLOW = "withheld-file-published";
+      await succeeds(rollingBack(world));
+    });
+
+    test("refuses a build that has lost the page to which / redirects", async () => {
+      const _redirects = "/ /en/ 302";
+      const world = await withSite(projectWith({ ...PAGES, "en/index.html": "home", _redirects }));
+      const { refused, warned } = await up(world, projectWith({ ...PAGES, _redirects }));
+      expect([refused, warned]).toEqual([
+        ["no-home-page web.content"],
+        expect.arrayContaining(["redirect-to-missing-page web.content"]),
+      ]);
+    });
+  });
+
+  test("repairs files that someone has edited, which `drift` names until then", async () => {
+    const project = projectWith(SITE);
+    const world = await withSite(project);
+    for (const pod of world.serving()) siteOf(world, pod).damaged = ["1.html"];
+    expect(await problemsOf(world)).toMatch(/web-0: .*"1\.html".*\[files-damaged\]/);
+    await up(world, project);
+    expect(await problemsOf(world)).toBe("");
   });
 
   test("knows claims that a failed run has grown", async () => {

@@ -262,7 +262,7 @@ test("users' text stays inside code, and secrets stay out", () => {
 test("a release that removes files says that some kinds stay public, and no other release does", () => {
   const removing = (removed: string[]) =>
     render({ steps: [newFolder], content: { files: { added: ["new.js"], changed: [], removed } } });
-  expect(removing(["old.js"])).toContain("stays public until the next release");
+  expect(removing(["old.js"])).toContain("stays public for open tabs, for a day at most");
   expect(removing([])).not.toContain("stays public");
 });
 

@@ -1,26 +1,39 @@
 // _redirects and _headers in the preview and in the report. The scenario `serving` has nginx answer by them.
+import { createHash } from "node:crypto";
 import fs from "node:fs";
-import os from "node:os";
+import { createRequire } from "node:module";
 import path from "node:path";
+import fc from "fast-check";
 import { range } from "lodash";
-import { listRules } from "../src/nginx/netlify/compile";
+import { matches, withoutEndSlash } from "../src/nginx/netlify/pattern";
 import { readRules } from "../src/nginx/netlify/rules";
-import { changedRules } from "../src/report/nginx-lines";
+import { listRules, packed, rulesIn, sourceOf } from "../src/nginx/netlify/source";
+import { targetOf } from "../src/nginx/netlify/visit";
+import { bundleOf } from "../src/releases/bundle";
+import { changedRules } from "../src/releases/compare";
+import { readFolder } from "../src/releases/folder";
+import { readFolderRelease } from "../src/releases/folder-release";
+import { projectWith } from "./memory/folders";
 
-async function read(files: Record<string, string | Buffer>, paths: string[] = []) {
-  const root = fs.mkdtempSync(path.join(os.tmpdir(), "rules-"));
-  for (const [name, text] of Object.entries(files)) fs.writeFileSync(path.join(root, name), text);
-  const names = { hostname: "www.example.com", aliases: ["example.com"] };
-  const { rules, findings } = await readRules({ root, paths: new Set(paths), names });
-  fs.rmSync(root, { recursive: true });
+const ROUTING = { loadBalancer: { hostname: "www.example.com", aliases: ["example.com"] } };
+const PAGES = ["index.html", "ok.html"];
+
+async function releaseWith(files: Record<string, string | Buffer>, paths = PAGES, routing = {}) {
+  const project = projectWith(Object.fromEntries(paths.map((name) => [name, "page"])));
+  for (const [name, text] of Object.entries(files)) fs.writeFileSync(path.join(project, "site", name), text);
+  return readFolderRelease(readFolder({ program: project, project }, "site").folder!, { ...ROUTING, ...routing });
+}
+
+async function read(...args: Parameters<typeof releaseWith>) {
+  const { rules, findings } = await releaseWith(...args);
   return { rules: listRules(rules), findings: findings.map(({ level, text }) => `${level} ${text}`) };
 }
 
 test("both files read the same however an editor has saved them", async () => {
-  const files = { _redirects: "/a /b 302\n/c/* /d/:splat 200!", _headers: "/*\n  A: b\n  a: c" };
+  const files = { _redirects: "/a /ok 302\n/c/* /:splat 200!", _headers: "/*\n  A: b\n  a: c" };
   const clean = await read(files);
   expect(clean).toEqual({
-    rules: ["_redirects /a\t/b 302", "_redirects /c/*\t/d/:splat 200!", "_headers /* A\tb, c"],
+    rules: ["_redirects /a\t/ok 302", "_redirects /c/*\t/:splat 200!", "_headers /* A\tb, c"],
     findings: [],
   });
   for (const save of [
@@ -57,7 +70,7 @@ test.each([
   ["  ! X-A", "taken away"],
   ["  no colon", "Name: value"],
   ["  Bad Name: b", "Name: value"],
-  ["  Content-Length: 1", "nginx sets"],
+  ["  Content-Length: 1", "the server's to set"],
   ["https://preview.example.org/*\n  X-Robots-Tag: noindex", "another host"],
 ])("%j in _headers is named, and joins no other block", async (lines, advice) => {
   expect(await read({ _headers: `/*\n  X-A: a\n${lines}` })).toEqual({
@@ -70,42 +83,227 @@ test("a rule for the site's own address applies", async () => {
   expect((await read({ _redirects: "https://www.example.com/a /b" })).rules).toEqual(["_redirects /a\t/b 301"]);
 });
 
+test("every line either agrees with Netlify's own matcher, or is named in a warning", async () => {
+  const netlify = createRequire(__filename)("netlify-redirector");
+  const pathOf = (...segments: string[]) =>
+    fc
+      .tuple(fc.array(fc.constantFrom(...segments), { minLength: 1, maxLength: 4 }), fc.constantFrom("", "/"))
+      .map(([parts, end]) => `/${parts.join("/")}${end}`);
+  const from = pathOf(
+    "a",
+    "b",
+    "A",
+    "a.html",
+    "*",
+    "*",
+    "a*",
+    "*a",
+    "*.html",
+    "**",
+    ":x",
+    ":xy",
+    ":x.html",
+    ":x*",
+    "v:x",
+    ":",
+  );
+  const to = pathOf(":splat", ":splat", ":x", ":xy", ":x.html", ":splatx", "*", "c").map((path) => `/to${path}`);
+  const lines = fc.sample(fc.tuple(from, to), { seed: 24, numRuns: 250 }).map((line) => line.join(" "));
+  const paths = ["/", ...fc.sample(pathOf("a", "a", "b", "b", "A", "ab", "a.html", "1"), { seed: 24, numRuns: 80 })];
+
+  const seen = { matches: 0, warnings: 0 };
+  const differences = [];
+  for (const line of lines) {
+    const { rules, findings } = await readRules(path.join(projectWith({ _redirects: line }), "site"));
+    if (findings.length > 0 && ++seen.warnings) continue;
+    const [rule, matcher] = [rules.redirects[0], await netlify.parsePlain(line, {})];
+    for (const path of paths) {
+      const theirs = matcher.match({ scheme: "https", host: "www.example.com", path, query: "" })?.to;
+      const ours = matches(rule.from, withoutEndSlash(path)) ? targetOf(rule, path) : undefined;
+      if (ours !== theirs) differences.push({ line, path, ours, theirs });
+      if (ours) seen.matches++;
+    }
+  }
+  expect(differences.slice(0, 10)).toEqual([]);
+  expect([seen.matches > 500, seen.warnings < lines.length / 2]).toEqual([true, true]);
+});
+
 test.each([
   "/a /b\n/b /a",
   "/a /b/\n/b https://example.com/a",
-  "/docs/* /docs/v2/:splat",
+  "/docs/* /docs/v2/:splat 301!",
   "/a/:x /b/:x\n/b/* /a/:splat 302!",
+  "/a/* /a/:splat/:splat/:splat",
+  `/a/* /a/${":splat".repeat(300)}`,
 ])("the loop %j is refused", async (_redirects) => {
   expect((await read({ _redirects })).findings).toEqual([expect.stringMatching(/^error .*for ever, by line 1 /)]);
 });
 
-test.each([
-  ["/draft.html", "draft.html", "/draft"],
-  ["/draft", "draft.html", "/draft.html"],
-  ["/a.json", "a.json.gz", "/a.json.gz"],
-])("a forced 404 for %s is refused while %s is served as %s", async (from, file, other) => {
-  const _redirects = `${from} /404.html 404!`;
-  expect((await read({ _redirects }, [file])).findings).toEqual([
-    expect.stringMatching(`^error .*served as "${other}"`),
-  ]);
-  expect((await read({ _redirects: `${_redirects}\n${other} /404.html 404!` }, [file])).findings).toEqual([]);
-});
-
-test("a round that a file or an earlier rule ends is no loop", async () => {
-  expect((await read({ _redirects: "/a /b\n/b /a" }, ["b.html"])).findings).toEqual([]);
-  expect((await read({ _redirects: "/docs/v2/* /404.html 404\n/docs/* /docs/v2/:splat" })).findings).toEqual([]);
+test("a round that a file or an earlier rule ends is no loop, nor one that only a missing page would take", async () => {
+  const pages = ["b.html", "en/index.html", "docs/v2/index.html"];
+  for (const _redirects of [
+    "/a /b\n/b /a",
+    "/docs/v2/* /404.html 404\n/docs/* /docs/v2/:splat",
+    "/docs/* /docs/v2/:splat",
+    "/* /en/:splat 302",
+  ]) {
+    expect([_redirects, (await read({ _redirects }, pages)).findings]).toEqual([_redirects, []]);
+  }
 });
 
 test.each([
-  [2000, 100, 0],
-  [2001, 0, 1],
-  [0, 101, 1],
-  [200_000, 0, 1],
-])("%i plain rules and %i patterns give %i errors", async (plain, patterns, errors) => {
-  const lines = [...range(plain).map((one) => `/a${one} /b`), ...range(patterns).map((one) => `/c${one}/* /d`)];
-  expect((await read({ _redirects: lines.join("\n") })).findings).toEqual(
-    Array(errors).fill(expect.stringMatching(/^error .*2,000 plain rules, and 100/)),
+  ["/blog/* /posts/:splat 301!", true],
+  ["/a /missing", true],
+  ["/a /missing.html 200", true],
+  ["/a https://www.example.com/missing", true],
+  ["/a /gone\n/gone /404.html 404", true],
+  ["/blog/* /docs/:splat 301!", false],
+  ["/a /docs/a?b=c#d", false],
+  ["/a /b\n/b /ok", false],
+  ["/a /route\n/* /index.html 200", false],
+  ["/a /api/a", false],
+  ["/a https://example.org/missing", false],
+])("%j leads to a missing page: %s", async (_redirects, isMissing) => {
+  const proxy = [{ path: "/api/", to: "http://api" }];
+  const { findings } = await releaseWith({ _redirects }, [...PAGES, "docs/a.html"], { proxy });
+  expect(findings).toMatchObject(
+    isMissing ? [{ code: "redirect-to-missing-page", text: expect.stringContaining("line 1") }] : [],
   );
+});
+
+describe("a file is withheld", () => {
+  const FILES = [
+    "404.html",
+    "en/secret.html",
+    "en/secret.html.br",
+    "en/open.html",
+    "app/plan.html",
+    "members/a/index.html",
+  ];
+  const withheldBy = async (_redirects: string, routing = {}) => {
+    const { withheld, files, findings } = await releaseWith({ _redirects }, [...PAGES, ...FILES], routing);
+    expect([files.length + withheld.length, findings.filter(({ level }) => level === "error")]).toEqual([8, []]);
+    return withheld.map(({ path }) => path);
+  };
+  const SECRET = ["en/secret.html", "en/secret.html.br"];
+
+  test.each([
+    ["/:lang/secret /404.html 404!", SECRET],
+    ["/*/secret.html /404.html 404!", SECRET],
+    ["https://www.example.com/en/secret/ /404.html 410!", SECRET],
+    ["/app/* /index.html 200\n/app/plan.html /404.html 404!", ["app/plan.html"]],
+    ["/members/* /.netlify/functions/auth 200!", ["members/a/index.html"]],
+    ["/members/a https://members.example.org/ 200!", ["members/a/index.html"]],
+    ["/members/* /404.html 401!", ["members/a/index.html"]],
+    ["/en/* /en/open.html 404!", SECRET],
+    ["/open /en/open 200\n/en/* /404.html 404!", SECRET],
+    ["/en/open* /en/open:splat 200!\n/en/* /404.html 404!", SECRET],
+    ["/old /en/secret\n/en/secret /404.html 404!", SECRET],
+    ["/en/secret /404.html 404!\n/x/* /:splat 200!", SECRET],
+    ["/en/secret /404.html 404", []],
+    ["/en/* /ok 302!", []],
+    ["/EN/* /404.html 404!", []],
+    ["/members/* /.netlify/functions/auth 200! Country=fr", []],
+  ])("by %j: %j", async (_redirects, files) => expect(await withheldBy(_redirects)).toEqual(files));
+
+  test("unless it is the fallback", async () => {
+    expect(await withheldBy("/en/* /404.html 404!", { fallback: "/en/open.html" })).toEqual(SECRET);
+  });
+
+  test("by a rule whose target cannot be honoured, which then answers 404 and is named", async () => {
+    expect(await read({ _redirects: "/members/* /.netlify/functions/auth 200!" })).toEqual({
+      rules: ["_redirects /members/*\t/404.html 404!"],
+      findings: [
+        expect.stringMatching(/^warning line 1 .*answers 404, and the files that it matches are not published/),
+      ],
+    });
+  });
+
+  test("if it is netlify.toml, whose rules are named", async () => {
+    const toml = (text: string) => releaseWith({ "netlify.toml": text });
+    expect(await toml('[[redirects]]\nfrom = "/a"')).toMatchObject({
+      withheld: [{ path: "netlify.toml" }],
+      findings: [{ code: "rules-not-applied" }],
+    });
+    expect(await toml('# [[redirects]]\n[build]\npublish = "dist"')).toMatchObject({ files: [{}, {}], findings: [] });
+  });
+});
+
+test.each([
+  ["/* /404.html 404!", "hides the home page"],
+  ["/index.html /404.html 404!", "hides the home page"],
+  ["/* https://app.example.org/:splat 200!", "hides the home page"],
+  ["/private/* /404.html 404! Country=hunter2", "would leave open"],
+  ["https://other.example.org/private/* /404.html 403!", "would leave open"],
+  ["/private/* 404.html 404!", "would leave open"],
+])("%j is refused", async (_redirects, cause) => {
+  const errors = (await read({ _redirects })).findings.filter((one) => one.startsWith("error"));
+  expect([errors, errors.join().includes("hunter2")]).toEqual([[expect.stringContaining(cause)], false]);
+});
+
+test.each([
+  ["/_nuxt/builds/*", "/_nuxt/*", true],
+  ["/a.js", "/*.js", true],
+  ["/:lang/a", "/*", true],
+  ["/a", "/a", true],
+  ["/_nuxt/*", "/_nuxt/builds/*", false],
+  ["/a/*", "/a/:name", false],
+  ["/a/*", "/*.js", false],
+])("a header under %s is always overridden by one under %s: %s", async (first, second, isOverridden) => {
+  const { findings } = await read({
+    _headers: `${first}\n  Cache-Control: max-age=1\n${second}\n  cache-control: max-age=9`,
+  });
+  expect(findings).toEqual(
+    isOverridden ? [expect.stringMatching(/^warning .*Cache-Control under line 1, by line 3/)] : [],
+  );
+});
+
+describe("the limits", () => {
+  const slug = (number: number) => createHash("sha256").update(String(number)).digest("hex").slice(0, 30);
+
+  test.each([
+    [10_000, 1000, 0],
+    [10_001, 0, 1],
+    [0, 1001, 1],
+  ])("%i plain rules and %i patterns give %i errors", async (plain, patterns, errors) => {
+    const lines = [
+      ...range(plain).map((one) => `/a/${slug(one)} /ok`),
+      ...range(patterns).map((one) => `/c${one}/* /ok`),
+    ];
+    expect((await read({ _redirects: lines.join("\n") })).findings).toEqual(
+      Array(errors).fill(expect.stringMatching(/^error .*10,000 plain rules, and 1,000/)),
+    );
+  });
+
+  test("a file of 94 MB is refused by its size", () => {
+    const project = projectWith({ "index.html": "", _redirects: "" });
+    fs.truncateSync(path.join(project, "site/_redirects"), 94e6);
+    expect(readFolder({ program: project, project }, "site").findings[0].text).toContain("limit of 4 MB");
+  });
+
+  test("headers that would not fit in one answer are refused", async () => {
+    const withHeaders = (count: number) =>
+      read({
+        _headers: `/*\n${range(count)
+          .map((one) => `X-${one}: ${"a".repeat(3900)}`)
+          .join("\n")}`,
+      });
+    expect([(await withHeaders(4)).findings, (await withHeaders(5)).findings]).toEqual([
+      [],
+      [expect.stringMatching(/^error .*16,000/)],
+    ]);
+  });
+
+  test.each([1, 3000])("%i times the rules come back from their packed source, and compile the same", async (times) => {
+    const _redirects = [
+      ...range(times).map((one) => `/100%25/${slug(one)} /ok 302!`),
+      "/docs/* /docs/v2/:splat",
+      "/a/* /a/b",
+    ].join("\n");
+    const { rules, bundle } = await releaseWith({ _redirects, _headers: "/*.js\n  A: $b" });
+    const stored = packed(sourceOf(rules));
+    expect([stored.startsWith("{"), bundleOf(rulesIn(stored))]).toEqual([times === 1, bundle]);
+  });
 });
 
 test("the report lists the rules that are added, changed and removed", async () => {

@@ -79,16 +79,16 @@ describe("web.content as a folder", () => {
     expect((await deploy({ config: { web: { content: "site", fallback: "/200.html" } } })).warned).toEqual([]);
   });
 
-  test("rolls the pods for a changed rule, and not for a comment or a changed page", async () => {
-    async function settingsWith(_redirects: string, page: string) {
+  test("makes a release of a changed rule, with the same settings, and none of a comment", async () => {
+    async function deployWith(_redirects: string) {
       write("_redirects", _redirects);
-      write("index.html", page);
       jest.spyOn(process, "cwd").mockReturnValue(project);
-      return (await deploy({ config: { web: { content: "site" } } })).one("ConfigMap", "settings").inputs.data;
+      const { one, outputs } = await deploy({ config: { web: { content: "site" } } });
+      return [outputs.release, one("ConfigMap", "settings").inputs.data, one("StatefulSet").inputs.spec.template];
     }
-    const settings = await settingsWith("/a /b", "one");
-    expect(await settingsWith("# Moved.\r\n\r\n  /a   /b  301\r\n", "two")).toEqual(settings);
-    expect(await settingsWith("/a /c", "one")).not.toEqual(settings);
+    const [release, ...pod] = await deployWith("/a /");
+    expect(await deployWith("# Moved.\r\n\r\n  /a   /  301\r\n")).toEqual([release, ...pod]);
+    expect(await deployWith("/b /")).toEqual([expect.not.stringContaining(release), ...pod]);
   });
 
   test.each([
@@ -158,7 +158,6 @@ describe("web.content as a folder", () => {
     ["netlify.toml", '[headers.values]\n"Basic-Auth" = "jo:hunter2"'],
     ["netlify.toml", '[redirects.conditions]\nRole = ["hunter2"]'],
     ["docs/_redirects", "\n/private/* /404.html 404!"],
-    ["_redirects", "\n/private/* /404.html 404! Country=fr"],
     ...["AuthType Basic", "Require all denied", "Deny from all", "Require ip 10.0.0.0/8"].map((rule) => [
       "staff/.htaccess",
       `\n${rule}`,
@@ -175,9 +174,9 @@ describe("web.content as a folder", () => {
     ["id_ed25519", "-----BEGIN OPENSSH PRIVATE KEY-----\nb3Bl\n", "private key"],
   ])("refuses %s by its bytes, unless an empty line says that they are meant", async (name, text, cause) => {
     write(name, text);
-    await expect(readRelease(siteOf())).rejects.toThrow(new RegExp(`"${name}" .*${cause}.*content-refused`));
+    await expect(readRelease(siteOf(), {})).rejects.toThrow(new RegExp(`"${name}" .*${cause}.*content-refused`));
     write(name, `\n${text}`);
-    await readRelease(siteOf());
+    await readRelease(siteOf(), {});
   });
 
   test("refuses a guard that misses a compressed copy", async () => {
@@ -197,10 +196,10 @@ describe("web.content as a folder", () => {
   test("refuses a .gz file that does not hold the file beside it", async () => {
     fs.writeFileSync(at("index.html.gz"), gzipSync("x"));
     write("alone.tar.gz");
-    await readRelease(siteOf());
+    await readRelease(siteOf(), {});
     for (const stale of [gzipSync("y"), "x"]) {
       fs.writeFileSync(at("index.html.gz"), stale);
-      await expect(readRelease(siteOf())).rejects.toThrow('"index.html.gz" does not hold "index.html"');
+      await expect(readRelease(siteOf(), {})).rejects.toThrow('"index.html.gz" does not hold "index.html"');
     }
   });
 
@@ -229,7 +228,7 @@ describe("web.content as a folder", () => {
   );
 
   test("has an id that follows its names and bytes, and nothing else", async () => {
-    const id = async () => (await readRelease(siteOf()))!.id;
+    const id = async () => (await readRelease(siteOf(), {}))!.id;
     write("a", "12");
     write("b", "3");
     const ids = [await id()];

@@ -10,9 +10,11 @@ import YAML from "yaml";
 import manifest from "../package.json";
 import { CODES } from "../src/common/codes";
 import * as outputsModule from "../src/outputs";
+import { formerIdOf } from "../src/releases/convert";
+import { releaseIn } from "./memory/folders";
 import { Account, type Json } from "./mocks/account";
 import { deploy, valueOf } from "./mocks/deploy";
-import { stackFilesOf, unpackVersion, VERSIONS } from "./versions";
+import { CHECKOUT, stackFilesOf, unpackVersion, VERSIONS } from "./versions";
 
 const requireHere = createRequire(__filename);
 const account = {
@@ -94,7 +96,12 @@ describe.each(VERSIONS)("version %s", (version) => {
     }
     const fixed = pick(released.one("StatefulSet").inputs.spec, FIXED_IN_STATEFUL_SET);
     expect(today.one("StatefulSet").inputs.spec).toMatchObject(fixed);
-    expect(today.outputs).toMatchObject(omit(released.outputs, "applied", "kubeconfig"));
+    expect(today.outputs).toMatchObject(omit(released.outputs, "applied", "kubeconfig", "release"));
+    // A folder's rules have become a part of its id, and the upgrade knows the release by the id that it had.
+    if (released.outputs.release) {
+      const release = await releaseIn(path.join(CHECKOUT, "test/versions", version));
+      expect([released.outputs.release, today.outputs.release]).toEqual([formerIdOf(release), release.id]);
+    }
   });
 
   test("its readStack reads today's stack, and today's reads its stack", async () => {

@@ -17,6 +17,10 @@ export function show(value: unknown): string {
   return text.length > 100 ? `${text.slice(0, 100)}...` : text;
 }
 
+/** Shows the first five of a list. */
+export const showSome = (values: readonly string[]): string =>
+  values.slice(0, 5).map(show).join(", ") + (values.length > 5 ? " and more" : "");
+
 /** The code ends the first line, since the lines below it may be YAML to paste. */
 export function format({ code, key, text }: Finding): string {
   const [first, ...rest] = text.split("\n");

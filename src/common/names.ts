@@ -37,5 +37,5 @@ export const RESTORE = "doks-nginx-restore";
 /** A script, style, font or picture. Only such a dot file is published, and only if a published file refers to it. */
 export const DOT_ASSET_EXTENSIONS = "[cm]?js|wasm|css|woff2?|[ot]tf|eot|png|jpe?g|gif|svg|webp|avif|ico";
 
-/** Among nginx's settings, but none of them: it lists the rules of web.proxy, _redirects and _headers, for the report and the guards. */
+/** This file in the settings ConfigMap lists web.proxy for the report and for `status`. nginx never reads it. */
 export const RULES_LIST = "rules.txt";

@@ -1,5 +1,6 @@
 // What is deployed, in the config's own terms. The guards, the plan and the report all use this one value.
 import type { BackupsConfig, WebConfig } from "../config/schema";
+import type { Rules } from "../nginx/netlify/types";
 import type { ClusterSettings, PoolSettings } from "./provider-outputs";
 
 export interface Deployed {
@@ -81,7 +82,18 @@ export interface Published {
   /** For an image: the release whose assets may linger. */
   readonly lingering?: string;
   /** Undefined unless this version has published a folder. */
-  readonly folder?: { readonly files: number; readonly hasHomePage: boolean };
+  readonly folder?: {
+    readonly files: number;
+    readonly hasHomePage: boolean;
+    /** The folder was published for the settings with this hash. */
+    readonly settings: string;
+    /** This is the packed source of its rules, if it has any. */
+    readonly rules?: string;
+  };
+  /** For a folder, this is the hash of the pod template's settings. */
+  readonly settings?: string;
+  /** An earlier version kept the folder's rules among the settings. This is undefined for any other. */
+  readonly rulesInSettings?: Rules;
   /** The size that a run may have grown the claims to, before its rollout. */
   readonly storage?: string;
   readonly fallback?: string;

@@ -1,16 +1,23 @@
 // What the deployed pod template publishes, read from the arguments of publish.sh and from its settings.
-import { get } from "lodash";
+import { get, has } from "lodash";
 import { z } from "zod";
 import type { StateResource } from "../clients/pulumi/state";
 import { RULES_LIST } from "../common/names";
 import type { Published } from ".";
+import { rulesInList } from "./earlier-versions";
 
 export const variables = z.array(z.object({ name: z.string(), value: z.string().optional() })).catch([]);
 const containers = z
   .array(z.object({ name: z.string(), command: z.array(z.string()).optional(), env: variables }))
   .catch([]);
 const volumes = z.array(z.object({ name: z.string(), configMap: z.unknown().optional() })).catch([]);
-const desiredFolder = z.object({ release: z.string(), files: z.coerce.number(), hasHomePage: z.stringbool() });
+const desiredFolder = z.object({
+  release: z.string(),
+  files: z.coerce.number(),
+  hasHomePage: z.stringbool(),
+  settings: z.string(),
+  rules: z.string().optional(),
+});
 
 export function publishedBy(
   { inputs }: StateResource,
@@ -26,6 +33,10 @@ export function publishedBy(
   const name: unknown = get(mounted, "configMap.name");
   const settings = all.find(({ outputs }) => name && get(outputs, "metadata.name") === name);
   const folder = source === "folder" ? desiredFolder.safeParse(desired?.inputs.data).data : undefined;
+  const rules = z
+    .string()
+    .catch("")
+    .parse(get(settings?.inputs, ["data", RULES_LIST]));
   return {
     // Earlier versions gave no id, but for a folder. publish.sh calls what the first one left "first".
     release: source === "starter" ? undefined : (folder?.release ?? release ?? "first"),
@@ -36,10 +47,9 @@ export function publishedBy(
     annotations: z.record(z.string(), z.unknown()).catch({}).parse(get(inputs, "spec.template.metadata.annotations")),
     image: z.string().safeParse(get(pod, "containers[0].image")).data,
     cpuRequest: z.string().safeParse(get(pod, "containers[0].resources.requests.cpu")).data,
-    rules: z
-      .string()
-      .catch("")
-      .parse(get(settings?.inputs, ["data", RULES_LIST])),
+    rules,
+    settings: folder && release,
+    rulesInSettings: has(settings?.inputs, ["data", "rules-http.conf"]) ? rulesInList(rules) : undefined,
     nginx: z.string().safeParse(get(settings?.inputs, ["data", "custom.conf"])).data,
   };
 }

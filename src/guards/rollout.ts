@@ -10,6 +10,9 @@ import type { TargetCluster } from "../deployed/target-cluster";
 import { lastPodAtRisk, readHealth, type Health } from "../health/read";
 import { withoutOwnLines } from "../nginx/custom-conf";
 import { nginxFiles } from "../nginx/files";
+import { compileRules } from "../nginx/netlify/compile";
+import { rulesIn, sourceOf } from "../nginx/netlify/source";
+import { NO_RULES, type Rules } from "../nginx/netlify/types";
 import { testInPod } from "../nginx/test-in-pod";
 import type { Additions } from "../web/additions";
 import type { ContentArgs } from "../web/pod";
@@ -39,14 +42,16 @@ export async function checkRollout(web: WebConfig, plan: RolloutPlan, additions?
     const health = await readHealth(statefulSet);
     const findings = [...checkLastPod(web, health, isWanted)];
     const files = nginxFiles(web, plan.web.content?.folder);
+    const rules = plan.web.content?.rules ?? NO_RULES;
     const isSameText = withoutOwnLines(published.nginx ?? "") === web.nginx && published.rules === files[RULES_LIST];
-    if (!additions || web.replicas === 0 || isSameText) return findings;
+    const isSameRules = sourceOf(rules) === sourceOf(rulesIn(published.folder?.rules));
+    if (!additions || web.replicas === 0 || (isSameText && isSameRules)) return findings;
     const isSamePod = published.image === web.image && published.annotations[ADDITIONS_HASH] === wanted[ADDITIONS_HASH];
     const hasSameEgress = isEqual(withoutOutputs(trafficOf(web, additions).egress), plan.surviving.egress);
     if (!isSamePod || !hasSameEgress) {
       return [...findings, untested("this run also changes the image, the mounts or the egress")];
     }
-    return [...findings, ...(await checkWithNginx(files, statefulSet, health, changesContent(plan, published)))];
+    return [...findings, ...(await checkWithNginx(files, rules, statefulSet, health, changesContent(plan, published)))];
   } catch (failure) {
     // A pull request's token may not enter the cluster, and this may be the very run that lifts a firewall.
     const text = `the pods restart or go, and this run has not seen them, nor tested their settings. ${messageOf(failure)}`;
@@ -79,13 +84,14 @@ function* checkLastPod(
 
 async function checkWithNginx(
   files: Record<string, string>,
+  rules: Rules,
   { kubernetes }: StatefulSetClient,
   health: Health,
   hasNewFiles: boolean,
 ): Promise<Finding[]> {
   const container = health.pods.find(({ pod }) => pod?.isServing)?.pod?.container;
   if (!container) return [untested("no pod runs")];
-  const refusal = await testInPod(kubernetes, container, files);
+  const refusal = await testInPod(kubernetes, container, files, compileRules(rules));
   if (!refusal) return [];
   if (hasNewFiles && refusal.includes(`"${SITE_ROOT}/`)) {
     return [untested("it names a file that may come with this release")];

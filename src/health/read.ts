@@ -121,7 +121,7 @@ export function* unfinishedRollout({ pods }: Health): Iterable<Finding> {
   yield error("rollout-unfinished", "rollout", `it has still to replace ${outdated.join(", ")}. ${fix}`);
 }
 
-function* releaseProblems({ release }: Health, stack: string): Iterable<Finding> {
+function* releaseProblems({ release, pods }: Health, stack: string): Iterable<Finding> {
   if (!release) return;
   const { desired, live } = release;
   const unfinished = (text: string, command = "`pulumi up`"): Finding =>
@@ -136,6 +136,8 @@ function* releaseProblems({ release }: Health, stack: string): Iterable<Finding>
     yield unfinished(`${live.to} is at the step ${live.step}, and ${served[live.step]}`, command);
   } else if (live?.published !== desired.release || live.settings !== desired.settings) {
     yield unfinished(`${desired.release} is not published${live ? `, and visitors get ${live.to}` : ""}`);
+  } else if (pods.some(({ pod, isOutdated }) => pod && !isOutdated && pod.settings !== live.settings)) {
+    yield unfinished(`${live.to} came with other settings than the pods have, as after a run with --target`);
   }
   if (live) yield* notesOn(live, stack);
 }

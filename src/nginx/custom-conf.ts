@@ -25,7 +25,11 @@ export function customConf(text: string, proxies: readonly ProxyConfig[] = []): 
   if (!block) return [text, END, ...proxyLocations(proxies).map(({ whole }) => whole)].join("");
 
   const edits = [...firstPassOnly(text, block)];
-  let ours = slashSettings(block);
+  // nginx refuses buffer sizes that do not fit each other, so ours stand back where web.nginx has any.
+  const hasOwnBuffers = allIn(block).some(({ name }) =>
+    /^proxy_(buffer(s|_size)|busy_\w+|\w*temp_file_\w+)$/.test(name),
+  );
+  let ours = slashSettings(block) + (hasOwnBuffers ? "" : include("buffers"));
   // A location of the user's own with the same path keeps its rules, and gets the proxy.
   const proxied = new Set<Directive>();
   for (const proxy of proxyLocations(proxies)) {

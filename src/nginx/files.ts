@@ -4,7 +4,6 @@ import { mebibytes } from "../common/quantities";
 import { readShippedFiles } from "../common/shipped-file";
 import { customConf, directivesFor } from "./custom-conf";
 import { folderConf, type FolderSettings } from "./folder-conf";
-import { listRules } from "./netlify/compile";
 import { proxyConf, type ProxyConfig } from "./proxy";
 import { fileExtensionsConf, typesConf } from "./types";
 
@@ -15,7 +14,10 @@ export interface NginxSettings {
   readonly resources: { readonly limits: { readonly memory: string } };
 }
 
-const SHIPPED = ["nginx", "headers", "clean-urls", "ask-peers", "fallback", "bare-folders", "peers", "well-known"];
+const SHIPPED = [
+  ...["nginx", "headers", "clean-urls", "ask-peers", "fallback", "bare-folders", "peers", "well-known"],
+  ...["buffers", "rules-location"],
+];
 const WORKERS = 2;
 /** What nginx.conf's buffers let one connection take at most, and what the pod needs besides. */
 const MEMORY = { kibibytesPerConnection: 110, mebibytesBeside: 32 };
@@ -26,17 +28,16 @@ function connectionsFor(limit: string): number {
   return Math.min(Math.max(Math.floor(fitting), 256), 4096);
 }
 
+export const shippedConf = (): Record<string, string> =>
+  readShippedFiles(
+    `${__dirname}/conf`,
+    SHIPPED.map((name) => `${name}.conf`),
+  );
+
 export function nginxFiles(web: NginxSettings, folder?: FolderSettings): Record<string, string> {
   const { nginx, namespace, proxy, resources } = web;
-  const rules = [
-    ...proxy.map(({ path, to }) => `web.proxy ${path}\t${to}`),
-    ...(folder ? listRules(folder.rules) : []),
-  ];
   return {
-    ...readShippedFiles(
-      `${__dirname}/conf`,
-      SHIPPED.map((name) => `${name}.conf`),
-    ),
+    ...shippedConf(),
     ...folderConf(folder),
     ...Object.fromEntries(
       proxy.map((one, index) => [`proxy-${index}.conf`, proxyConf(one, namespace, directivesFor(one, nginx))]),
@@ -45,6 +46,6 @@ export function nginxFiles(web: NginxSettings, folder?: FolderSettings): Record<
     "types.conf": typesConf(),
     "extensions.conf": fileExtensionsConf(),
     "workers.conf": `worker_processes ${WORKERS};\nevents { worker_connections ${connectionsFor(resources.limits.memory)}; }\n`,
-    [RULES_LIST]: rules.join("\n"),
+    [RULES_LIST]: proxy.map(({ path, to }) => `web.proxy ${path}\t${to}`).join("\n"),
   };
 }

@@ -1,18 +1,15 @@
-// The settings that follow from a folder: its rules, its pages in other encodings, and whether it has dot files to serve.
+// The settings that follow from a folder: its pages in other encodings, and whether it has dot files to serve.
 import { countBy, escapeRegExp, maxBy } from "lodash";
 import { DOT_ASSET_EXTENSIONS, SITE_ROOT } from "../common/names";
-import { compileRules } from "./netlify/compile";
-import type { Rules } from "./netlify/types";
 import { map, regexKey } from "./write";
 
 export interface FolderSettings {
-  readonly rules: Rules;
   /** Of each page, by its path. */
   readonly charsets: Readonly<Record<string, string>>;
   readonly hasDotAssets: boolean;
 }
 
-const NONE: FolderSettings = { rules: { redirects: [], headers: [] }, charsets: {}, hasDotAssets: false };
+const NONE: FolderSettings = { charsets: {}, hasDotAssets: false };
 const DOT_FILE = String.raw`/\.(?!well-known(/|$))`;
 const ASSET = String.raw`\.(?i:${DOT_ASSET_EXTENSIONS})$`;
 
@@ -25,18 +22,16 @@ function charsetConf(charsets: FolderSettings["charsets"]): string {
   return `${map("$uri", "$doks_charset", [...rows, [String.raw`~*\.html?$`, usual]], "utf-8")}charset $doks_charset;\n`;
 }
 
-/** With dot files to serve, each request for one is checked against the published trees, before any rule of web.nginx. */
+/** With dot files to serve, each request for one is checked against the tree of published files, before any rule of web.nginx. */
 const PUBLISHED_DOT_ASSETS = `set $doks_dot_asset "";
 if ($uri ~ "${DOT_FILE}.*${ASSET}") { set $doks_dot_asset $uri; }
 if (-f ${SITE_ROOT}/.doks-nginx/current$doks_dot_asset) { set $doks_dot_asset ""; }
-if (-f ${SITE_ROOT}/.doks-nginx/previous$doks_dot_asset) { set $doks_dot_asset ""; }
 if ($doks_dot_asset) { return 404; }
 `;
 
-export function folderConf({ rules, charsets, hasDotAssets }: FolderSettings = NONE): Record<string, string> {
+export function folderConf({ charsets, hasDotAssets }: FolderSettings = NONE): Record<string, string> {
   const hidden = `${DOT_FILE}${hasDotAssets ? `(?!.*${ASSET})` : ""}|^/lost\\+found(/|$)`;
   return {
-    ...compileRules(rules),
     "charset.conf": charsetConf(charsets),
     "hidden.conf": `location ~ "${hidden}" {\n  return 404;\n}\n`,
     "dot-assets.conf": hasDotAssets ? PUBLISHED_DOT_ASSETS : "",

@@ -1,6 +1,7 @@
 // The preview's own checks know nginx's grammar, but only nginx knows each directive's values.
 import { randomUUID } from "node:crypto";
 import { Readable } from "node:stream";
+import { mapKeys } from "lodash";
 import type { Container, KubernetesApi } from "../clients/kubernetes/api";
 import { readShippedFile } from "../common/shipped-file";
 
@@ -15,13 +16,14 @@ export async function testInPod(
   kubernetes: KubernetesApi,
   container: Container,
   settings: Record<string, string>,
+  compiledRules: Record<string, string>,
 ): Promise<string | undefined> {
   const folder = `/dev/shm/test-${randomUUID()}`;
-  const files = Object.entries({ ...settings, ...STAND_INS }).map(([name, content]) => {
-    const moved = content.replace(
-      /\/etc\/doks-nginx(-edge)?(?=\/)|\/dev\/shm(?=\/(pod\.conf|nginx\.pid|\w+\.sock))/g,
-      folder,
-    );
+  const rules = mapKeys(compiledRules, (_, name) => `live-${name}`);
+  const files = Object.entries({ ...settings, ...rules, ...STAND_INS }).map(([name, content]) => {
+    const moved = content
+      .replace(/\/etc\/doks-nginx(-edge)?(?=\/)|\/dev\/shm(?=\/(pod\.conf|nginx\.pid|\w+\.sock))/g, folder)
+      .replaceAll("/dev/shm/rules/live/", `${folder}/live-`);
     // dd takes no size of 0.
     return Buffer.from(`${name} ${Buffer.byteLength(moved) + 1}\n${moved}\n`);
   });

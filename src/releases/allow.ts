@@ -9,4 +9,5 @@ export const isAllowed = (code: Code): boolean =>
     .split(/[\s,]+/)
     .includes(code);
 
-export const howToAllow = (code: Code): string => `If it is meant, run \`${VARIABLE}=${code} pulumi up\`.`;
+export const howToAllow = (code: Code, command = "pulumi up"): string =>
+  `If it is meant, run \`${VARIABLE}=${code} ${command}\`.`;

@@ -2,7 +2,7 @@
 import * as fs from "node:fs";
 import * as path from "node:path";
 import { difference, xorBy } from "lodash";
-import { error, show, warning, type Finding } from "../common/findings";
+import { error, show, showSome, warning, type Finding } from "../common/findings";
 import { isMap, messageOf } from "../common/values";
 import { isDotName, isUsual, referredTo } from "./dot-files";
 import { isRulesFile, refuseForeignAccessRule } from "./foreign-rules";
@@ -64,7 +64,7 @@ export function readFolder(bases: BaseFolders, name: string): { folder?: Folder;
       throw new Error("it holds no file, so the site would be wiped. Build the site first, or remove the key.");
     }
     if (folder.leftOut.length > 0) {
-      const text = `dot files stay private, so these are left out: ${folder.leftOut.slice(0, 5).map(show).join(", ")}${folder.leftOut.length > 5 ? " and more" : ""}. To publish one, rename it.`;
+      const text = `dot files stay private, so these are left out: ${showSome(folder.leftOut)}. To publish one, rename it.`;
       findings.push(warning("files-left-out", KEY, text));
     }
     const withBackslash = folder.files.find((file) => file.path.includes("\\"));

@@ -10,19 +10,31 @@ import { refusal, warnOrThrow } from "../clients/pulumi/diagnostics";
 import { error, warning } from "../common/findings";
 import { seconds } from "../common/quantities";
 import { messageOf } from "../common/values";
+import type { Routing } from "../nginx/netlify/visit";
+import { ownDialect } from "./bundle";
+import { convertStaleReleases, summaryOf, type Upgrade } from "./convert";
 import type { Folder } from "./folder";
+import { readFolderRelease, type FolderRelease } from "./folder-release";
 import { commitOf } from "./git";
 import { deleteLive, readLive } from "./live";
 import { ReleaseLoop } from "./loop";
-import { nextStep, nextStepForStartingPods, type Goal } from "./next-step";
-import { notesOn } from "./notes";
-import { releaseOf, type Release } from "./release";
+import { nextStep, nextStepForStaleReleases, nextStepForStartingPods } from "./next-step";
+import { describeLingering, notesOn, unrepairedIn } from "./notes";
+import type { Goal } from "./record";
+import { RulesRefused } from "./volume";
 
-export interface FolderPlan extends Pick<Goal, "mayLinger" | "predecessor" | "checksHome"> {
-  readonly release: Release;
+export interface FolderPlan
+  extends
+    Pick<Goal, "mayLinger" | "mayKeepRollback" | "predecessor" | "checksHome">,
+    Pick<Upgrade, "deployedSettings" | "rulesInSettings"> {
+  readonly release: FolderRelease;
+  /** This is the source of its rules, as the ConfigMap `desired` stores it. */
+  readonly packedRules?: string;
+  /** This is true if pods with this run's settings could serve hidden files of the release that is live. */
+  readonly needsWholeRun: boolean;
 }
 
-interface WebSettings {
+interface WebSettings extends Routing {
   readonly replicas: number;
   readonly storage: string;
   readonly timeout: string;
@@ -32,11 +44,14 @@ interface Desired {
   readonly settings: string;
   /** False if this run has left the ConfigMap `desired` as it was, as --target does. */
   readonly isApplied: Promise<boolean>;
+  /** The ConfigMap has this hash of the settings after the run. It is undefined where a preview cannot tell. */
+  readonly appliedSettings: Promise<string | undefined>;
 }
 
 export interface Publishing {
   readonly loop: ReleaseLoop;
   readonly goal: Goal;
+  readonly isNew: boolean;
 }
 
 const KEY = "web.content";
@@ -46,43 +61,65 @@ const terminal = {
 };
 
 function asRefusal(failure: unknown): never {
+  if (failure instanceof RulesRefused) {
+    const fix = "The live release stays as it was. Fix _redirects or _headers.";
+    throw refusal(error("nginx-refused", KEY, `${failure.message}. ${fix}`));
+  }
   const text = `could not finish the release (${messageOf(failure)}). The site is whole, and the next \`pulumi up\` goes on.`;
   throw refusal(error("upload-failed", KEY, text));
 }
 
-export const readRelease = (folder: Folder | undefined): Promise<Release | undefined> =>
-  releaseOf(folder).catch((failure: unknown) =>
-    Promise.reject(refusal(error("content-refused", KEY, messageOf(failure)))),
-  );
+export async function readRelease(folder: Folder | undefined, routing: Routing): Promise<FolderRelease | undefined> {
+  try {
+    return folder && (await readFolderRelease(folder, routing));
+  } catch (failure) {
+    throw refusal(error("content-refused", KEY, messageOf(failure)));
+  }
+}
 
 /** The rollout waits for this, so a failed upload leaves the old site served. Undefined if the run publishes no folder. */
 export async function publishToRunningPods(
   connection: Connection,
-  { replicas, storage, timeout }: WebSettings,
-  { settings, isApplied }: Desired,
+  web: WebSettings,
+  { settings, isApplied, appliedSettings }: Desired,
   plan?: FolderPlan,
 ): Promise<Publishing | undefined> {
+  if (plan?.needsWholeRun && ((await appliedSettings) ?? settings) !== settings) {
+    const risk = "this run leaves the site's files out, and the new settings may serve some that the live ones hide.";
+    throw refusal(error("partial-run", KEY, `${risk} Run \`pulumi up\` without --target or --exclude.`));
+  }
   const statefulSet = plan && (await isApplied) && (await connection);
   // Pulumi's runtime mocks have no cluster behind them.
   if (!statefulSet || !(await ifFound(statefulSet.kubernetes.objects(NAMESPACE).read(statefulSet.namespace)))) return;
 
-  const { clock } = clients();
-  const { id, folder } = plan.release;
-  const [createdAt, commit] = [new Date(clock.now()), commitOf(folder.root)];
-  const release = { id, createdAt, commit, files: folder.files.length, bytes: folder.bytes, settings };
-  const goal = { ...plan, release, isFolder: true, replicas, epoch: randomUUID().slice(0, 8) };
-  const up = { release: plan.release, storage };
-  const loop = new ReleaseLoop({ statefulSet, clock, terminal, seconds: seconds(timeout), up });
-
+  const [{ clock }, folder] = [clients(), plan.release];
   const before = await readLive(statefulSet).catch(asRefusal);
+  const upgrade = { ...plan, folder, routing: web, settings };
+  const conversions = await convertStaleReleases(statefulSet, before, upgrade).catch(asRefusal);
+  const goal: Goal = {
+    ...plan,
+    release: { ...summaryOf(folder), createdAt: new Date(clock.now()), commit: commitOf(folder.folder.root), settings },
+    isFolder: true,
+    replicas: web.replicas,
+    epoch: randomUUID().slice(0, 8),
+    now: clock.now(),
+    dialect: ownDialect(),
+    converted: Object.fromEntries(conversions.map(({ staleId, entry }) => [staleId, entry])),
+  };
+  const up = { releases: [folder, ...conversions.map(({ release }) => release)], storage: web.storage };
+  const loop = new ReleaseLoop({ statefulSet, clock, terminal, seconds: seconds(web.timeout), up });
+
   const { live, pods } = await loop.run((seen) => nextStep(goal, seen)).catch(asRefusal);
   warnOrThrow(live ? notesOn(live, pulumi.getStack()) : []);
-  if (live?.to === id && (before?.to !== id || before.step !== "done")) {
+  const { id } = folder;
+  const wasLive = before?.step === "done" && (goal.converted?.[before.to]?.id ?? before.to) === id;
+  const isNew = live?.to === id && !wasLive;
+  if (isNew) {
     const serving = pods.filter(({ isReady, volume }) => isReady && volume?.current === id).map(({ name }) => name);
     const where = serving.length > 0 ? `It is live on ${serving.join(", ")}.` : "Each pod takes it as it starts.";
     terminal.log(`Published the release ${id}. ${where}`);
   }
-  return { loop, goal };
+  return { loop, goal, isNew };
 }
 
 /**
@@ -94,7 +131,7 @@ export async function publishToStartingPods(
   rollout: Promise<boolean>,
   lookAtSite: () => Promise<void>,
 ): Promise<void> {
-  const { loop, goal } = (await publishing) ?? {};
+  const { loop, goal, isNew } = (await publishing) ?? {};
   if (!loop || !goal) return lookAtSite();
   const help = (): Promise<unknown> =>
     loop.run((seen) => nextStep(goal, seen) ?? nextStepForStartingPods(goal, seen)).catch(asRefusal);
@@ -107,6 +144,11 @@ export async function publishToStartingPods(
   if (!(await rollout)) return;
   await help();
   await helpUntil(lookAtSite());
+
+  const end = await loop.run((seen) => nextStep(goal, seen) ?? nextStepForStaleReleases(goal, seen)).catch(asRefusal);
+  const lingering = isNew && describeLingering(end);
+  if (lingering) terminal.log(lingering);
+  warnOrThrow(unrepairedIn(end));
 }
 
 /** Once the pods serve an image or the starter page, the record of the folder's releases describes nothing. */

@@ -1,9 +1,11 @@
 // The ConfigMap `live`: which release the pods are to serve, and how far they have got. Only a release or a rollback writes it.
+import { compact, uniq } from "lodash";
 import { z } from "zod";
 import { CONFLICT, ifFound, ignoring, NOT_FOUND } from "../clients/errors";
 import { CONFIG_MAP } from "../clients/kubernetes/kinds";
 import type { StatefulSetClient } from "../clients/kubernetes/stateful-set";
 import { LIVE, NO_LINGERING } from "../common/names";
+import { NO_BUNDLE } from "./bundle";
 
 /** These go into a pod's command line and into Git's. */
 const word = z.string().regex(/^\w+$/);
@@ -18,6 +20,8 @@ const keptRelease = z.object({
   settings: word,
   /** Whether the site was rolled back from it. Only `--to` then leads to it. */
   isWithdrawn: z.boolean().optional(),
+  /** This was its id before its rules became a part of it. `rollback --to` still takes it. */
+  formerId: word.optional(),
 });
 
 const record = z.object({
@@ -31,10 +35,13 @@ const record = z.object({
   /** The hash of the settings that `to` comes with. Only pods with those take it. */
   settings: word,
   /** What the pods on the settings before serve, until the rollout replaces them. */
-  outgoing: z.object({ settings: word, id: word }).optional(),
+  outgoing: z.object({ settings: word, id: word, rules: word.optional() }).optional(),
   /** The release whose assets linger, and the one for `from`, in case the pods go back to that. */
   lingering: word.optional(),
   lingeredBefore: word.optional(),
+  /** These are the deadlines of those two, in seconds since 1970. */
+  lingersUntil: z.number().optional(),
+  lingeredBeforeUntil: z.number().optional(),
   /** The folder that `up` last published. If that is not `to`, the site is rolled back. */
   published: word,
   /** If so, that folder broke the home page, and we took it back ourselves. */
@@ -43,6 +50,12 @@ const record = z.object({
   checksHome: z.boolean().optional(),
   /** With the newest first. */
   releases: z.array(keptRelease),
+  /** The hash of each release's compiled rules is under its id. A release of an earlier version has none. */
+  rules: z.record(word, word).default({}),
+  /** The rules are compiled for this `ownDialect`. It is undefined in the record of a version whose rules were settings. */
+  dialect: word.optional(),
+  /** These kept releases are from another version, and cannot go live until `up` has converted them. */
+  stale: z.array(word).default([]),
 });
 
 export type KeptRelease = z.infer<typeof keptRelease>;
@@ -52,10 +65,21 @@ export type StoredLive = Live & { readonly resourceVersion?: string };
 export const markOf = ({ epoch, sequence }: Live): string => `${epoch}.${sequence}`;
 export const isRolledBack = ({ to, published, isRejected }: Live): boolean => to !== published && !isRejected;
 
-/** The line that follow.sh reads. */
+export const rulesOf = (live: Live | undefined, id = ""): string => live?.rules[id] ?? NO_BUNDLE;
+export const releasesIn = ({ to, from, releases }: Live): string[] =>
+  uniq(compact([to, from, ...releases.map(({ id }) => id)]));
+
+/** Returns the line that read_target in common.sh reads. */
 export function targetOf(live: Live): string {
   const { step, to, settings, from, lingering = NO_LINGERING, outgoing, releases } = live;
   const fields = [to, settings, from, lingering, outgoing?.settings, outgoing?.id, releases.map(({ id }) => id).join()];
+  // A rollback may come before the `up` that upgrades the pods, and theirs read no further.
+  if (live.dialect) {
+    const settingsOf = (id: string): string =>
+      id === to ? settings : (releases.find((one) => one.id === id)?.settings ?? "");
+    const details = releasesIn(live).map((id) => `${id}:${rulesOf(live, id)}:${settingsOf(id)}`);
+    fields.push(outgoing?.rules ?? NO_BUNDLE, String(live.lingersUntil ?? 0), live.published, details.join());
+  }
   return [markOf(live), step === "done" ? "drop" : step, ...fields.map((field) => field || "-")].join(" ");
 }
 

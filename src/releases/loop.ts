@@ -7,9 +7,9 @@ import type { Terminal } from "../clients/terminal";
 import { messageOf } from "../common/values";
 import { checkUnchanged, FolderHasChanged } from "./folder";
 import { markOf, readLive, targetOf, writeLive, type StoredLive } from "./live";
-import type { Seen, SeenPod, Step } from "./next-step";
+import type { ReleaseStep, Seen, SeenPod } from "./next-step";
 import type { Release } from "./release";
-import { Volume, type VolumeState } from "./volume";
+import { RulesRefused, Volume } from "./volume";
 
 export interface LoopContext {
   readonly statefulSet: StatefulSetClient;
@@ -17,23 +17,30 @@ export interface LoopContext {
   readonly terminal: Pick<Terminal, "log" | "warn">;
   /** How long any one step may take. */
   readonly seconds: number;
-  /** Undefined in a rollback, which sends nothing and grows no claim. */
-  readonly up?: { readonly release: Release; readonly storage: string };
+  /** This is undefined in a rollback, which sends nothing and grows no claim. `releases` are those that can be sent. */
+  readonly up?: { readonly releases: readonly Release[]; readonly storage: string };
 }
 
 type Observed = Seen & { readonly live?: StoredLive };
 
+type Notes = Pick<SeenPod, "volume" | "staged" | "damaged" | "tested">;
+
+const NO_NOTES: Notes = { staged: {}, damaged: {} };
 const MOST_FAILURES = 3;
+/** A pod that is not ready may be on a node that is down. It gets this long to answer, and is then left alone for a while. */
+const UNREADY_POD = { answerSeconds: 5, pauseSeconds: 30 };
+
+const isFinal = (failure: unknown): boolean => failure instanceof FolderHasChanged || failure instanceof RulesRefused;
 
 export class ReleaseLoop {
-  /** Both by the pod's uid. Each command tells the volume's new state, so a ready pod is asked only once. */
-  private readonly volumes = new Map<string, VolumeState>();
-  private readonly staged = new Map<string, SeenPod["staged"]>();
+  /** Both are by the pod's uid. Each command tells the volume's new state, so a ready pod is asked only once. */
+  private readonly notes = new Map<string, Notes>();
+  private readonly silentUntil = new Map<string, number>();
 
   constructor(private readonly context: LoopContext) {}
 
   /** Until `nextStep` has none. Gives what it observed last. */
-  async run(nextStep: (seen: Seen) => Step | undefined): Promise<Seen> {
+  async run(nextStep: (seen: Seen) => ReleaseStep | undefined): Promise<Seen> {
     const { statefulSet, clock, terminal, seconds, up } = this.context;
     const lease = new Lease(statefulSet, clock, up ? "a release" : "a rollback");
     let [lastReason, started] = ["", clock.now()];
@@ -44,7 +51,7 @@ export class ReleaseLoop {
         if (!step) return seen;
         if (needsLease(step, seen) && !lease.isHeld) {
           const hasWaited = await lease.acquire(seconds, terminal);
-          if (hasWaited) this.volumes.clear();
+          if (hasWaited) this.notes.clear();
           continue;
         }
 
@@ -66,8 +73,7 @@ export class ReleaseLoop {
       try {
         return await attempt();
       } catch (failure) {
-        const isFinal = failure instanceof ApiError || failure instanceof FolderHasChanged;
-        if (isFinal || failures >= MOST_FAILURES) throw failure;
+        if (failure instanceof ApiError || isFinal(failure) || failures >= MOST_FAILURES) throw failure;
         // Once is usual, for a container that ends under the command.
         if (failures > 1) this.context.terminal.warn(`${messageOf(failure)}. Trying again.`);
         await this.context.clock.sleep(failures * 2000);
@@ -83,60 +89,97 @@ export class ReleaseLoop {
       up && statefulSet.ordinalsWithLessThan(up.storage),
     ]);
     const seen = pods.map(async (pod): Promise<SeenPod> => {
-      const isKnown = pod.isReady && this.volumes.get(pod.uid)?.isWaiting === false;
-      // A pod that is not ready may be between two containers, or on a node that is down.
-      const asking = isKnown ? undefined : this.onVolume(pod, (volume) => volume.state());
-      await (pod.isReady ? asking : asking?.catch(() => undefined));
-      const [volume, staged = {}] = [this.volumes.get(pod.uid), this.staged.get(pod.uid)];
-      return { ...pod, volume, staged, isTooSmall: small.includes(pod.ordinal) };
+      // A rollback has no business with a pod that is not ready, which catches up by itself.
+      if (!pod.isReady && up) await this.askUnready(pod);
+      else if (pod.isReady && this.notes.get(pod.uid)?.volume?.isWaiting !== false) {
+        await this.onVolume(pod, async (volume) => ({ volume: await volume.state() }));
+      }
+      return { ...pod, ...NO_NOTES, ...this.notes.get(pod.uid), isTooSmall: small.includes(pod.ordinal) };
     });
     return { live, pods: await Promise.all(seen) };
   }
 
-  private async perform(step: Step, { live }: Observed): Promise<void> {
+  private async askUnready(pod: WebPod): Promise<void> {
+    const { clock } = this.context;
+    const { answerSeconds, pauseSeconds } = UNREADY_POD;
+    const started = clock.now();
+    if (started < (this.silentUntil.get(pod.uid) ?? 0)) return;
+    // A quick failure is that of a pod between two containers.
+    await this.onVolume(pod, async (volume) => ({ volume: await volume.state() }), answerSeconds).catch(() => {
+      if (clock.now() - started < answerSeconds * 1000) return;
+      this.notes.delete(pod.uid);
+      this.silentUntil.set(pod.uid, clock.now() + pauseSeconds * 1000);
+    });
+  }
+
+  private async perform(step: ReleaseStep, { live }: Observed): Promise<void> {
     const { statefulSet, terminal, up } = this.context;
+    const id = step.verb === "write" || step.verb === "follow" ? step.live.to : step.id;
+    const release = up?.releases.find((one) => one.id === id);
     if (step.verb === "write") {
-      if (up?.release.id === step.live.to && live?.to !== step.live.to) checkUnchanged(up.release.folder);
+      if (release?.folder && live?.to !== id) checkUnchanged(release.folder);
       return writeLive(statefulSet, step.live, live);
     }
+
+    const act = async (pod: SeenPod, volume: Volume): Promise<Partial<Notes>> => {
+      if (step.verb === "follow") {
+        const { state, displaced } = await volume.follow(step.live.settings, targetOf(step.live));
+        if (displaced) terminal.log(displaced);
+        return { volume: state };
+      }
+      if (step.verb === "test") return { volume: await volume.test(step.rules), tested: step.rules };
+      if (step.verb === "check") {
+        const { state, damaged } = await volume.check();
+        return { volume: state, damaged: { ...pod.damaged, [id]: damaged } };
+      }
+      const staging =
+        step.verb === "send" && release
+          ? volume.send(release, terminal.log, pod.volume?.rules)
+          : volume.fetch(id, step.rules);
+      const { state, damaged, displaced } = await staging;
+      if (displaced) terminal.log(displaced);
+      return {
+        volume: state,
+        staged: { ...pod.staged, [id]: state.staged },
+        damaged: { ...pod.damaged, [id]: damaged },
+      };
+    };
     await Promise.all(
-      step.pods.map(async (pod) => {
-        if (step.verb === "follow") {
-          return this.onVolume(pod, (volume) => volume.follow(step.live.settings, targetOf(step.live), terminal.log));
-        }
-        if (step.verb === "grow") return up && statefulSet.growClaim(pod, up.storage);
-        const state = await this.onVolume(pod, (volume) =>
-          step.verb === "send" && up ? volume.send(up.release, terminal.log) : volume.fetch(step.id),
-        );
-        if (state) this.staged.set(pod.uid, { ...pod.staged, [step.id]: state.isStaged });
-      }),
+      step.pods.map((pod) =>
+        step.verb === "grow"
+          ? up && statefulSet.growClaim(pod, up.storage)
+          : this.onVolume(pod, (volume) => act(pod, volume)),
+      ),
     );
   }
 
-  /** Undefined if the container has ended meanwhile, which the next observation shows. */
-  private async onVolume(pod: WebPod, act: (volume: Volume) => Promise<VolumeState>): Promise<VolumeState | undefined> {
+  /** Notes nothing if the container has ended meanwhile, which the next observation shows. */
+  private async onVolume(
+    pod: WebPod,
+    act: (volume: Volume) => Promise<Partial<Notes>>,
+    seconds?: number,
+  ): Promise<void> {
     const { statefulSet } = this.context;
-    if (!pod.container) return undefined;
+    if (!pod.container) return;
     try {
-      const state = await act(new Volume(statefulSet.kubernetes, pod.container));
-      this.volumes.set(pod.uid, state);
-      return state;
+      const news = await act(new Volume(statefulSet.kubernetes, pod.container, seconds));
+      this.notes.set(pod.uid, { ...NO_NOTES, ...this.notes.get(pod.uid), ...news });
     } catch (failure) {
-      if (failure instanceof FolderHasChanged) throw failure;
+      if (isFinal(failure)) throw failure;
       const now = (await statefulSet.pods()).find(({ uid }) => uid === pod.uid);
-      if (now?.container?.name !== pod.container.name) return undefined;
+      if (now?.container?.name !== pod.container.name) return;
       throw new Error(`${pod.name}: ${messageOf(failure).trim().split("\n").at(-1)}`);
     }
   }
 }
 
 /** A pod that only catches up with a finished release changes nothing that another run relies on. */
-function needsLease(step: Step, { live }: Seen): boolean {
+function needsLease(step: ReleaseStep, { live }: Seen): boolean {
   if (step.verb === "write") return true;
   return live?.step !== "done" || live.to !== (step.verb === "follow" ? step.live.to : step.id);
 }
 
-function reasonFor(step: Step): string {
+function reasonFor(step: ReleaseStep): string {
   if (step.verb === "write") return `the record does not take the step ${step.live.step} (${markOf(step.live)})`;
   const names = step.pods.map(({ name }) => name).join(", ");
   if (step.verb === "follow") return `the step ${step.live.step} (${markOf(step.live)}) is not taken on ${names}`;

@@ -1,36 +1,25 @@
-// What a release or a rollback does next, from what is observed alone. So a run that is cut short can be run again.
+// Decides what a release or a rollback does next, from what is observed alone. So a run that is cut short can be run again.
 //
-// The release is staged on the volumes first. Then it goes in while nginx runs: `add` the new names, `swap` the changed
-// files, and `drop` those that are gone. So no page ever links to a file that some pod lacks.
+// The release is staged on the volumes first. Then it goes in while nginx runs: `add` the new names, `swap` the rules and
+// the changed files, and `drop` the files that are gone. So no page or redirect ever leads to a file that some pod lacks.
 import { maxBy } from "lodash";
 import type { WebPod } from "../clients/kubernetes/stateful-set";
-import { isRolledBack, markOf, type KeptRelease, type Live } from "./live";
+import { show } from "../common/findings";
+import { NO_BUNDLE } from "./bundle";
+import { isRolledBack, markOf, rulesOf, type Live } from "./live";
+import { advance, begin, keep, staleIn, takeBack, withConverted, type Goal, type WantedRelease } from "./record";
 import type { VolumeState } from "./volume";
 
-const MOST_KEPT = 5;
-
-export interface Goal {
-  /** With the settings that it is to be served under. */
-  readonly release: KeptRelease;
-  /** Whether it is the folder of an `up`. If not, it is a kept release, and this is a rollback. */
-  readonly isFolder: boolean;
-  /** False if the new settings may no longer hide a removed file. */
-  readonly mayLinger: boolean;
-  /** Whose assets may linger where there is no record yet: after an image, or an earlier version of this program. */
-  readonly predecessor?: string;
-  readonly checksHome: boolean;
-  /** Pods beyond these are about to go. */
-  readonly replicas: number;
-  /** For a new record. */
-  readonly epoch: string;
-}
-
 export interface SeenPod extends WebPod {
-  /** Undefined if it cannot be asked. */
+  /** This is undefined if the pod cannot be asked. */
   readonly volume?: VolumeState;
-  /** By release: whether this run has staged it here, or has found that the pod cannot fetch it. */
-  readonly staged: Readonly<Record<string, boolean | undefined>>;
-  /** Whether its claim has still to grow to web.storage. */
+  /** What this run has found when it staged a release here is under the release's id. */
+  readonly staged: Readonly<Record<string, VolumeState["staged"] | undefined>>;
+  /** The files that were deleted or edited when this run last looked are under their release's id. */
+  readonly damaged: Readonly<Record<string, readonly string[] | undefined>>;
+  /** The pod's nginx has accepted the compiled rules with this hash. */
+  readonly tested?: string;
+  /** This is true if its claim has still to grow to web.storage. */
   readonly isTooSmall: boolean;
 }
 
@@ -39,143 +28,149 @@ export interface Seen {
   readonly pods: readonly SeenPod[];
 }
 
-export type Step =
+type Staged = Pick<WantedRelease, "id" | "rules">;
+
+export type ReleaseStep =
   | { readonly verb: "write"; readonly live: Live }
-  | { readonly verb: "grow" | "fetch" | "send"; readonly id: string; readonly pods: readonly SeenPod[] }
+  | (Staged & { readonly verb: "grow" | "fetch" | "send" | "test" | "check"; readonly pods: readonly SeenPod[] })
   | { readonly verb: "follow"; readonly live: Live; readonly pods: readonly SeenPod[] };
 
-const has = ({ volume }: SeenPod, id: string): boolean => volume?.kept.includes(id) ?? false;
+const has = ({ volume }: SeenPod, { id, rules }: Staged): boolean =>
+  Boolean(volume?.kept.includes(id) && [NO_BUNDLE, ...volume.rules].includes(rules));
+const liveRelease = (live: Live): Staged => ({ id: live.to, rules: rulesOf(live, live.to) });
 const answers = ({ volume }: SeenPod): boolean => (volume?.home ?? Infinity) < 400;
 const fails = ({ volume }: SeenPod): boolean => (volume?.home ?? 0) >= 400;
+const hasFolder = (goal: Goal, id: string): boolean => goal.isFolder && goal.release.id === id;
+const write = (live: Live): ReleaseStep => ({ verb: "write", live });
 
-/** Undefined once every ready pod on the goal's settings serves it. */
-export function nextStep(goal: Goal, seen: Seen): Step | undefined {
+/** Without the folder, nothing can mend a file that is edited on every pod, so the release goes live with it. */
+const unstagedAmong = (pods: readonly SeenPod[], goal: Goal, id: string): SeenPod[] =>
+  pods.filter(({ staged }) => staged[id] !== "whole" && (staged[id] !== "damaged" || hasFolder(goal, id)));
+
+/** Returns undefined once every ready pod on the goal's settings serves the release, with all its files. */
+export function nextStep(goal: Goal, seen: Seen): ReleaseStep | undefined {
   const { live, pods } = seen;
-  const release = releaseFor(goal, seen);
+  const { release, published } = wantedBy(goal, seen);
   const ready = pods.filter(({ isReady, settings }) => isReady && settings === release.settings);
-  const published = goal.isFolder ? goal.release.id : (live?.published ?? release.id);
+  const hasOtherRules = rulesOf(live, live?.to) !== release.rules;
 
-  if (live?.to !== release.id || live.settings !== release.settings) {
+  if (live?.to !== release.id || live.settings !== release.settings || hasOtherRules) {
     // With new settings, the highest ordinal rolls first, and then serves the release to its peers.
     const staying = pods.filter(({ ordinal, volume }) => ordinal < goal.replicas && volume);
     const first = ready.length > 0 ? ready : staying.filter((pod) => pod === maxBy(staying, "ordinal"));
-    const unstaged = first.filter(({ staged }) => !staged[release.id]);
-    return stage(goal, release.id, unstaged, pods) ?? write(begin(goal, release, published, seen, ready));
+    const staging = stage(goal, release, unstagedAmong(first, goal, release.id), pods);
+    if (staging) return staging;
+    const isUntested = ready.length > 0 && !ready.some(({ tested }) => tested === release.rules);
+    if (hasOtherRules && release.rules !== NO_BUNDLE && isUntested)
+      return { ...release, verb: "test", pods: [ready[0]] };
+    const old = pods.find(({ settings, volume }) => settings && settings !== release.settings && volume?.current);
+    const serving = {
+      from: ready.at(0)?.volume?.current,
+      isRestart: ready.length === 0,
+      answersHome: ready.some(answers),
+      outgoing: old?.settings && old.volume?.current ? { settings: old.settings, id: old.volume.current } : undefined,
+    };
+    return write(begin(goal, release, published, serving, live));
   }
   if (live.published !== published) return write({ ...live, published, isRejected: false });
 
   const behind = ready.filter(({ volume }) => volume?.applied !== markOf(live));
   if (behind.length > 0) return catchUp(goal, live, behind, pods);
   if (live.step === "add") return write(advance(live, "swap"));
-  if (live.step === "swap" && live.checksHome && live.from && ready.some(fails)) {
+  // A redirect from / may lead to a page that goes only with the drop, so the home page is checked after both steps.
+  if (live.step !== "done" && live.checksHome && live.from && ready.some(fails))
     return write(takeBack(live, live.from));
-  }
   if (live.step === "swap") return write({ ...advance(live, "drop"), releases: keep(goal, release, live) });
-  return live.step === "drop" ? write({ ...live, step: "done" }) : undefined;
+  if (live.step === "drop") return write({ ...live, step: "done" });
+
+  const unchecked = ready.filter(({ damaged }) => !damaged[release.id]);
+  if (unchecked.length > 0) return { ...release, verb: "check", pods: unchecked };
+  const damaged = ready.filter(({ damaged }) => damaged[release.id]?.length);
+  return stage(goal, release, unstagedAmong(damaged, goal, release.id), pods);
 }
 
 /** A starting pod fetches the release by itself. This is for one that cannot, or has read an older record. */
-export function nextStepForStartingPods(goal: Goal, { live, pods }: Seen): Step | undefined {
+export function nextStepForStartingPods(goal: Goal, { live, pods }: Seen): ReleaseStep | undefined {
   if (!live) return undefined;
   const behind = pods.filter(
     ({ settings, volume, isServing }) =>
       settings === live.settings && volume && volume.applied !== markOf(live) && (volume.isWaiting || isServing),
   );
   if (behind.length === 0) return undefined;
-  const holders = pods.filter((pod) => has(pod, live.to));
+  const holders = pods.filter((pod) => has(pod, liveRelease(live)));
   const isAboutToServe = holders.length > 0 && !holders.some((pod) => pod.isServing || behind.includes(pod));
   if (isAboutToServe) return undefined;
   if (holders.some(({ isServing }) => isServing)) return catchUp(goal, live, behind, pods);
   return catchUp(goal, live, [behind.find((pod) => holders.includes(pod)) ?? behind[0]], pods);
 }
 
-/** A rollback holds against an `up` of the same folder, for as long as a pod has that release, and so does a rejection. */
-function releaseFor({ release, isFolder, checksHome, replicas }: Goal, { live, pods }: Seen): KeptRelease {
-  if (!isFolder || live?.published !== release.id) return release;
-  const held = live.releases.find(({ id }) => id === live.to);
-  const isLost = pods.length >= Math.max(replicas, 1) && pods.every((pod) => pod.volume && !has(pod, live.to));
-  const holds = isRolledBack(live) || (live.isRejected && checksHome);
-  return held && holds && !isLost ? { ...held, settings: live.isRejected ? live.settings : release.settings } : release;
+/** Once every pod runs this version, this replaces the stale releases one at a time. Each pod then prunes the old one. */
+export function nextStepForStaleReleases(goal: Goal, { live, pods }: Seen): ReleaseStep | undefined {
+  if (!live || live.dialect !== goal.dialect || pods.some(({ settings }) => settings !== live.settings))
+    return undefined;
+  for (const id of live.stale) {
+    const release = goal.converted?.[id];
+    const holders = pods.filter(({ isReady, volume }) => isReady && volume?.kept.includes(id));
+    if (!release || holders.length === 0) continue;
+    const untried = holders.filter(({ staged }) => !staged[release.id]);
+    if (untried.length > 0) return { ...release, verb: "send", pods: untried };
+    return write({ ...advance(withConverted(live, id, release), "drop"), checksHome: false });
+  }
+  return undefined;
 }
 
-function catchUp(goal: Goal, live: Live, behind: readonly SeenPod[], all: readonly SeenPod[]): Step {
-  const lacking = behind.filter((pod) => !has(pod, live.to));
-  return stage(goal, live.to, lacking, all) ?? { verb: "follow", live, pods: behind };
+/** Deploying the same folder again does not undo a manual or an automatic rollback, for as long as a pod has that release. */
+function wantedBy(goal: Goal, { live, pods }: Seen): { release: WantedRelease; published: string } {
+  const { release, isFolder, checksHome, replicas, converted = {} } = goal;
+  if (!isFolder) return { release, published: goal.published ?? live?.published ?? release.id };
+  const folder = { release, published: release.id };
+  if (!live || (converted[live.published]?.id ?? live.published) !== release.id) return folder;
+
+  const kept = live.releases.find(({ id }) => id === live.to);
+  const isLost =
+    pods.length >= Math.max(replicas, 1) && pods.every(({ volume }) => volume?.kept.includes(live.to) === false);
+  if (!kept || isLost) return folder;
+  const held = { ...kept, ...liveRelease(live), settings: live.settings };
+  if (live.isRejected) return checksHome ? { release: held, published: live.published } : folder;
+  if (!isRolledBack(live)) return folder;
+
+  if (live.settings !== release.settings && !goal.mayKeepRollback) {
+    throw new Error(
+      `the site is rolled back to ${live.to}, and the new settings may serve files of it that are hidden now`,
+    );
+  }
+  const current = staleIn(live, goal.dialect).includes(live.to) ? converted[live.to] : held;
+  if (!current)
+    throw new Error(`the site is rolled back to ${live.to}, and no running pod has that release to convert it`);
+  return { release: { ...current, settings: release.settings }, published: release.id };
+}
+
+function catchUp(goal: Goal, live: Live, behind: readonly SeenPod[], all: readonly SeenPod[]): ReleaseStep {
+  const release = liveRelease(live);
+  // A pod that has the release may still lack the room to make it live.
+  const lacking = behind.filter((pod) => !has(pod, release) || pod.isTooSmall);
+  return stage(goal, release, lacking, all) ?? { verb: "follow", live, pods: behind };
 }
 
 /** The folder is sent to one pod, and to another only if that cannot fetch it from its peers. */
-function stage(goal: Goal, id: string, pods: readonly SeenPod[], all: readonly SeenPod[]): Step | undefined {
+function stage(
+  goal: Goal,
+  release: Staged,
+  pods: readonly SeenPod[],
+  all: readonly SeenPod[],
+): ReleaseStep | undefined {
+  const { id, rules } = release;
   if (pods.length === 0) return undefined;
   const small = pods.filter(({ isTooSmall }) => isTooSmall);
-  if (small.length > 0) return { verb: "grow", id, pods: small };
+  if (small.length > 0) return { verb: "grow", id, rules, pods: small };
 
-  const canSend = goal.isFolder && goal.release.id === id;
-  const untried = pods.filter(({ staged }) => staged[id] !== false);
-  const isServed = all.some((pod) => pod.isServing && has(pod, id));
-  if (untried.length > 0 && (isServed || !canSend)) return { verb: "fetch", id, pods: untried };
-  if (canSend) return { verb: "send", id, pods: pods.slice(0, 1) };
-  throw new Error(
-    `${pods[0].name} no longer has all files of the release ${id} as they were, and gets them from no peer.`,
-  );
-}
-
-const write = (live: Live): Step => ({ verb: "write", live });
-const advance = (live: Live, step: Live["step"]): Live => ({ ...live, step, sequence: live.sequence + 1 });
-
-function begin(goal: Goal, release: KeptRelease, published: string, { live, pods }: Seen, ready: SeenPod[]): Live {
-  const isSameSettings = live?.settings === release.settings;
-  // An unfinished release has left this much in place.
-  const isAdding = live?.step === "add";
-  const served = isAdding ? live.from : live?.to;
-  const lingeredBefore = goal.mayLinger ? (isAdding ? live.lingeredBefore : live?.lingering) : undefined;
-  const lingering = served === release.id ? lingeredBefore : live ? served : goal.predecessor;
-  const old = pods.find(({ settings, volume }) => settings && settings !== release.settings && volume?.current);
-  const outgoing =
-    old?.settings && old.volume?.current ? { settings: old.settings, id: old.volume.current } : undefined;
-  const from = ready.at(0)?.volume?.current;
-  const isRestart = ready.length === 0;
-  const hasWayBack = from !== release.id && live?.releases.some(({ id }) => id === from);
-  return {
-    epoch: live?.epoch ?? goal.epoch,
-    sequence: (live?.sequence ?? 0) + 1,
-    // A pod that starts takes all three steps at once.
-    step: isRestart ? "drop" : "add",
-    from,
-    to: release.id,
-    settings: release.settings,
-    outgoing: outgoing ?? (isSameSettings ? live.outgoing : undefined),
-    lingering: goal.mayLinger ? lingering : undefined,
-    lingeredBefore,
-    published,
-    isRejected: live?.isRejected && live.published === published && release.id !== published,
-    checksHome: goal.checksHome && release.id === published && hasWayBack && ready.some(answers),
-    releases: isRestart ? keep(goal, release, live) : (live?.releases ?? []),
-  };
-}
-
-function takeBack(live: Live, to: string): Live {
-  return {
-    ...advance(live, "add"),
-    from: live.to,
-    to,
-    lingering: live.lingeredBefore,
-    isRejected: true,
-    checksHome: false,
-  };
-}
-
-/** A folder that is published comes first. A release that is live again keeps its place and its time. */
-function keep({ isFolder, release: wanted }: Goal, release: KeptRelease, live?: Live): KeptRelease[] {
-  const { releases = [] } = live ?? {};
-  const isNew = isFolder && wanted.id === release.id && releases.at(0)?.id !== release.id;
-  if (isNew) {
-    const servedId = live?.to === release.id ? live.from : live?.to;
-    const others = releases.filter(({ id }) => id !== release.id);
-    const served = others.findIndex(({ id }) => id === servedId);
-    const marked = others.map((one, index) => (index > served ? one : { ...one, isWithdrawn: index < served }));
-    // The one that is served stays, however many have been taken back since.
-    const last = Math.max(served, MOST_KEPT - 2);
-    return [release, ...marked.filter((_, index) => index < MOST_KEPT - 2 || index === last)];
-  }
-  return releases.map((one) => (one.id === release.id ? { ...one, settings: release.settings } : one));
+  const isConverted = Object.values(goal.converted ?? {}).some((one) => one?.id === id);
+  const canSend = hasFolder(goal, id) || isConverted;
+  const untried = pods.filter(({ staged }) => (staged[id] ?? "whole") === "whole");
+  const isServed = all.some((pod) => pod.isServing && has(pod, release));
+  if (untried.length > 0 && (isServed || !canSend)) return { verb: "fetch", id, rules, pods: untried };
+  if (canSend) return { verb: "send", id, rules, pods: pods.slice(0, 1) };
+  const [{ name, damaged }] = pods;
+  const what = damaged[id]?.length ? `${show(damaged[id][0])} of the release ${id}` : `the release ${id}`;
+  throw new Error(`${name} no longer has ${what}, and gets it from no peer`);
 }

@@ -1,8 +1,9 @@
-// What `up`, `status`, `drift` and the report say when the pods do not serve the folder that was last published.
-import { error, warning, type Finding } from "../common/findings";
-import { commandLine } from "../common/wording";
+// What `up`, `status`, `drift` and the report say about the release that the pods serve.
+import { error, showSome, warning, type Finding } from "../common/findings";
+import { commandLine, count, inUtc } from "../common/wording";
 import { howToAllow } from "./allow";
 import { isRolledBack, type Live } from "./live";
+import type { Seen } from "./next-step";
 
 export function* notesOn(live: Live, stack: string): Iterable<Finding> {
   const { to, published } = live;
@@ -14,4 +15,22 @@ export function* notesOn(live: Live, stack: string): Iterable<Finding> {
     const text = `the site is rolled back from ${published} to ${to}, until a new folder is published. ${undo}`;
     yield warning("rolled-back", "web.content", text);
   }
+}
+
+export function describeLingering({ live, pods }: Seen): string | undefined {
+  const assets = Math.max(0, ...pods.map(({ volume }) => volume?.lingering ?? 0));
+  if (assets === 0 || !live?.lingersUntil) return undefined;
+  const until = inUtc(new Date(live.lingersUntil * 1000));
+  return `For open tabs, ${count(assets, "removed asset")} will be served until the next release, or ${until}.`;
+}
+
+export const describeDamage = (paths: readonly string[]): string =>
+  `someone has deleted or edited ${count(paths.length, "published file")} on its volume: ${showSome(paths)}.`;
+
+export function unrepairedIn({ live, pods }: Seen): Finding[] {
+  return pods.flatMap(({ name, damaged }) => {
+    const paths = damaged[live?.to ?? ""] ?? [];
+    const fix = "No pod has the original, so it could not be repaired. The next folder that you publish mends it.";
+    return paths.length > 0 ? warning("files-damaged", name, `${describeDamage(paths)} ${fix}`) : [];
+  });
 }

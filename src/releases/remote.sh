@@ -1,13 +1,18 @@
 # shellcheck shell=sh disable=SC2154
-# What `pulumi up` and the commands run in a pod. It travels as the command's own text, after common.sh and stage.sh,
+# `pulumi up` and the commands run this in a pod. It travels as the command's own text, after common.sh and stage.sh,
 # since the pod may be from an earlier version. Each command ends by printing the volume's state, as one line of JSON.
 #
-#   status                    prints only that
-#   list TREE                 prints "MTIME SIZE ./PATH" for each file of a tree under .doks-nginx
-#   offer RELEASE KILOBYTES   takes a manifest from standard input, and prints the paths that the volume lacks
-#   receive RELEASE           takes an archive of those from standard input
-#   fetch RELEASE             stages a release from the volume and the peers
-#   follow SETTINGS TARGET    takes a step of the live release
+#   status                          prints only that
+#   check                           prints the paths of the served release that someone has deleted or edited
+#   list [RELEASE]                  prints the manifest of a release, or of the served one, with its hashes cut short
+#   show FILE                       prints a file under .doks-nginx, compressed and in Base64
+#   rules RELEASE RULES KILOBYTES   takes compiled rules from standard input
+#   offer RELEASE RULES KILOBYTES   takes a manifest from standard input, and prints the paths that the volume lacks
+#   receive RELEASE RULES           takes an archive of those from standard input
+#   accept RELEASE RULES            counts an offered release as complete, if all that it lacks are edited files
+#   fetch RELEASE RULES             stages a release from the volume and the peers, and prints the paths that it lacks
+#   test RULES                      has nginx judge compiled rules
+#   follow SETTINGS TARGET          takes a step of the live release
 set -eu
 # Errors go to the one stream that is read. The other stays open, since containerd closes the input when either ends.
 exec 3>&2 2>&1
@@ -35,41 +40,85 @@ home_status() {
     awk '$1 ~ /^HTTP\// { status = $2 } END { print status }'
 }
 
-staged=false
+# Only a pod of this version has a `served` link, and so the scripts that go with it.
+begin_staging() { # RELEASE RULES
+  lock
+  if [ -n "$served" ]; then
+    # shellcheck source=scripts/link.sh
+    . "$scripts/link.sh"
+    recover
+  fi
+  select_release "$1" "$2"
+}
+staged=lacking
+end_staging() {
+  if is_staged; then staged=whole; elif is_usable; then staged=damaged; fi
+  [ ! -f "$lists/lacking" ] || paths_of <"$lists/lacking"
+  [ "$release" != "$served" ] || repair
+}
+
 case $1 in
-  list)
-    if [ -d "$state/$2" ]; then (cd "$state/$2" && find . -type f -exec stat -c "%Y %s %n$(printf '\037')" {} +); fi
-    echo
+  check)
+    read_served
+    lines_lacking_in "$root" <"$served_manifest" | paths_of
     ;;
-  offer)
-    select_release "$2"
-    lock
-    make_room "$3" 8
+  list)
+    read_served
+    id=${2:-${served:-$(release_at current)}}
+    if [ -f "$state/kept/$id/manifest" ]; then
+      cut -c 1-8,65- "$state/kept/$id/manifest"
+    elif [ -d "$state/current" ]; then
+      (cd "$state/current" && find . -type f -exec stat -c '%Y %s %n' {} +) | awk '{ printf "%08x%s\n", 4 * $1, substr($0, index($0, " ")) }'
+    fi
+    ;;
+  show) [ ! -f "$state/$2" ] || gzip -1 <"$state/$2" | base64 ;;
+  rules | offer)
+    begin_staging "$2" "$3"
+    make_room "$4" 8
     unlock
     read_upload
-    lock
-    clear_incoming
-    gzip -dc "$upload" >"$incoming/manifest"
-    adopt_manifest "$incoming/manifest"
-    gather
-    if is_staged; then staged=true; else make_room_for_lacking; fi
-    paths_of <"$kept/lacking"
+    begin_staging "$2" "$3"
+    mkdir -p "$incoming"
+    gzip -dc "$upload" >"$incoming/$1"
+    if [ "$1" = rules ]; then
+      adopt_rules "$incoming/rules"
+    else
+      adopt_manifest "$incoming/offer"
+      gather
+      end_staging
+    fi
+    rm -rf "$incoming"
     ;;
   receive)
-    select_release "$2"
     read_upload
-    lock
-    unpack "$upload"
-    if is_staged; then staged=true; fi
+    begin_staging "$2" "$3"
+    [ -f "$lists/needed" ] || gather
+    [ ! -f "$lists/needed" ] || unpack "$upload"
+    end_staging
+    ;;
+  accept)
+    begin_staging "$2" "$3"
+    [ -n "$(lines_where "$kept/files" 0 <"$lists/arriving")" ] || : >"$kept/complete"
+    end_staging
     ;;
   fetch)
+    begin_staging "$2" "$3"
+    stage "$2" "$3" || true
+    end_staging
+    ;;
+  test)
     lock
-    if stage "$2"; then staged=true; fi
+    # shellcheck source=scripts/rules.sh
+    . "$scripts/rules.sh"
+    unpack_rules "$2"
     ;;
   follow) sh "$scripts/follow.sh" "$2" "$3" ;;
 esac
 
+read_served
 complete=$(cd "$state/kept" 2>/dev/null && for id in *; do [ ! -f "$id/complete" ] || printf '%s ' "$id"; done) || true
-printf '{"current":"%s","previous":"%s","applied":"%s","kept":"%s","home":"%s","isWaiting":%s,"isStaged":%s}\n' \
-  "$(release_at current)" "$(release_at previous)" "$(readlink "$state/applied" || true)" "$complete" "$(home_status)" \
-  "$([ -f /dev/shm/waiting ] && echo true || echo false)" $staged
+bundles=$(cd "$state/rules" 2>/dev/null && echo *) || true
+served=${served:-$(release_at current)}
+printf '\n{"current":"%s","previous":"%s","applied":"%s","kept":"%s","rules":"%s","home":"%s","lingering":%s,"isWaiting":%s,"staged":"%s"}\n' \
+  "${served%.*}" "$(release_at previous)" "$(readlink "$state/applied" || true)" "$complete" "$bundles" "$(home_status)" \
+  "$([ -f /dev/shm/lingering ] && wc -l </dev/shm/lingering || echo 0)" "$([ -f /dev/shm/waiting ] && echo true || echo false)" $staged

@@ -1,104 +1,165 @@
 // A pod's volume, through remote.sh and the Kubernetes API.
 import { createHash } from "node:crypto";
 import { Readable } from "node:stream";
-import { gzipSync } from "node:zlib";
+import { gunzipSync, gzipSync } from "node:zlib";
 import { once, sumBy } from "lodash";
 import { z } from "zod";
 import type { Container, KubernetesApi } from "../clients/kubernetes/api";
 import { readShippedFile } from "../common/shipped-file";
-import { show } from "../common/findings";
-import { count, inMegabytes } from "../common/wording";
+import { showSome } from "../common/findings";
+import { messageOf } from "../common/values";
+import { count, formatBytes } from "../common/wording";
+import { NO_RULES, type Rules } from "../nginx/netlify/types";
 import { archiveOf } from "./archive";
-import { SEPARATOR } from "./folder";
-import { listedPath, manifestOf, type Release } from "./release";
+import { hashOf, NO_BUNDLE, rulesInBundle } from "./bundle";
+import { filesInManifest, pathIn, type HashedFile, type Release } from "./release";
 
 /** The pod starts a process for each part, and holds one in memory. */
 const PART_BYTES = 2 * 1024 * 1024;
+
+/** A line of a command's output that starts with ./ is a path. A carriage return may be part of it. */
+const LISTED = /(?<=^|\n)\.\/[^\n]*/g;
 
 const remoteScript = once(() =>
   ["scripts/common.sh", "scripts/stage.sh", "remote.sh"]
     .map((name) => readShippedFile(__dirname, name))
     .join("")
-    .replace(/^\s*#.*\n/gm, ""),
+    .replace(/^\s*#.*\n|^ +/gm, ""),
 );
 
 const ifSet = z.string().transform((text) => text || undefined);
+const words = z.string().transform((text) => text.split(" ").filter(Boolean));
 const volumeState = z.object({
-  /** The release that it serves, and the one whose assets linger. */
+  /** This is the release that it serves. */
   current: ifSet,
+  /** On a volume that is not converted yet, this is the release whose assets linger. */
   previous: ifSet,
-  /** The `markOf` the last step that it has taken. */
+  /** This is the `markOf` the last step that it has taken. */
   applied: ifSet,
-  /** The releases that it has whole. */
-  kept: z.string().transform((ids) => ids.split(" ").filter(Boolean)),
-  /** What its nginx answers to a request for /. */
+  /** It has these releases, and the compiled rules with these hashes. */
+  kept: words,
+  rules: words,
+  /** Its nginx answers a request for / with this status. */
   home: z.string().transform((status) => Number(status) || undefined),
-  /** Whether the pod cannot start until it is sent a release. */
+  /** This many removed assets are still served. */
+  lingering: z.number(),
+  /** This is true if the pod cannot start until it is sent a release. */
   isWaiting: z.boolean(),
-  /** Whether this very command has found the release whole. */
-  isStaged: z.boolean(),
+  /** This very command has found the release so. A damaged one has edited files, but can go live. */
+  staged: z.enum(["whole", "damaged", "lacking"]),
 });
 export type VolumeState = z.infer<typeof volumeState>;
 
-/** Each file's mtime and size, by its path. */
-export type Listing = ReadonlyMap<string, string>;
+export interface Inspection {
+  readonly state: VolumeState;
+  /** The volume lacks these files of the release, or has them edited. */
+  readonly damaged: readonly string[];
+  /** This sentence tells the user of files that the command has set aside. */
+  readonly displaced?: string;
+}
+
+/** Each file's size and the start of its hash are under its path. */
+export type Listing = ReadonlyMap<string, Pick<HashedFile, "hash" | "size">>;
+
+export class RulesRefused extends Error {}
 
 export class Volume {
+  /** A command fails once the pod has been silent for `seconds`. */
   constructor(
     private readonly kubernetes: KubernetesApi,
     private readonly container: Container,
+    private readonly seconds?: number,
   ) {}
 
   async state(): Promise<VolumeState> {
     return (await this.run(["status"])).state;
   }
 
-  /** The files that it serves, or those of a kept release. */
+  /** Looks for files of the served release that someone has deleted or edited. */
+  check(): Promise<Inspection> {
+    return this.run(["check"]);
+  }
+
+  /** Lists the files that it serves, or those of a kept release. */
   async list(id?: string): Promise<{ files: Listing; state: VolumeState }> {
-    const { text, state } = await this.run(["list", id ? `kept/${id}/files` : "current"]);
-    const entries = text.split(SEPARATOR).map((entry) => /^\n*(\d+ \d+) \.\/([^]*)$/.exec(entry));
-    return { files: new Map(entries.flatMap((match) => (match ? [[match[2], match[1]]] : []))), state };
+    const { text, state } = await this.run(["list", id ?? ""]);
+    return { files: new Map(filesInManifest(text).map((file) => [file.path, file])), state };
+  }
+
+  async readFiles(id: string): Promise<HashedFile[]> {
+    return filesInManifest(await this.show(`kept/${id}/manifest`, id));
+  }
+
+  async readRules(hash: string): Promise<Rules> {
+    return hash === NO_BUNDLE ? NO_RULES : rulesInBundle(await this.show(`rules/${hash}`, hash));
   }
 
   /** Stages a release from what the volume and its peers have. */
-  async fetch(id: string): Promise<VolumeState> {
-    return (await this.run(["fetch", id])).state;
+  fetch(id: string, rules: string): Promise<Inspection> {
+    return this.run(["fetch", id, rules]);
   }
 
-  /** Stages a release by sending its manifest, and then the files that the volume lacks. */
-  async send({ id, folder, files }: Release, log: (line: string) => void): Promise<VolumeState> {
-    const manifest = manifestOf(files);
-    const kilobytes = String(Math.ceil((3 * manifest.length) / 1024) + 64);
-    const offer = await this.run(["offer", id, kilobytes], Readable.from([gzipSync(manifest)]));
-    if (offer.state.isStaged) return offer.state;
-
-    const paths = new Set(offer.text.split("\n"));
-    const lacking = files.filter((file) => paths.has(listedPath(file)));
-    log(`Sending ${count(lacking.length, "file")} to ${this.container.pod}: ${inMegabytes(sumBy(lacking, "size"))}.`);
-    const { text, state } = await this.run(["receive", id], await archiveOf(folder, lacking));
-    if (!state.isStaged) throw new Error(text.trim() || "the pod could not put the release together");
-    return state;
-  }
-
-  async follow(settings: string, target: string, log?: (line: string) => void): Promise<VolumeState> {
-    const { text, state } = await this.run(["follow", settings, target]);
-    const moved = [...text.matchAll(/^moved (?:\.\/)?(.*) to .*\/displaced\//gm)].map(([, path]) => show(path));
-    if (moved.length > 0) {
-      const names = moved.slice(0, 5).join(", ");
-      log?.(
-        `${this.container.pod} had ${count(moved.length, "file")} of someone's in the way, now in .doks-nginx/displaced/: ${names}.`,
-      );
+  /** Stages a release by sending its rules and its manifest, and then the files that the volume lacks. */
+  async send(
+    release: Release,
+    log: (line: string) => void,
+    rulesOnVolume: readonly string[] = [],
+  ): Promise<Inspection> {
+    const { id, folder, files, manifest, bundle } = release;
+    const upload = (command: string, bytes: Buffer): Promise<Inspection> => {
+      const kilobytes = String(Math.ceil((2 * bytes.length) / 1024) + 64);
+      return this.run([command, id, bundle.hash, kilobytes], Readable.from([gzipSync(bytes, { level: 1 })]));
+    };
+    if (![NO_BUNDLE, ...rulesOnVolume].includes(bundle.hash)) await upload("rules", Buffer.from(bundle.text));
+    const offer = await upload("offer", manifest);
+    if (offer.state.staged === "whole") return offer;
+    if (!folder) {
+      const fetched = await this.fetch(id, bundle.hash);
+      return fetched.state.staged === "lacking" ? this.run(["accept", id, bundle.hash]) : fetched;
     }
+
+    const paths = new Set(offer.damaged);
+    const lacking = files.filter(({ path }) => paths.has(path));
+    log(`Sending ${count(lacking.length, "file")} to ${this.container.pod}: ${formatBytes(sumBy(lacking, "size"))}.`);
+    const received = await this.run(["receive", id, bundle.hash], await archiveOf(folder, lacking));
+    if (received.state.staged === "whole") return received;
+    throw new Error(received.text.replace(LISTED, "").trim() || "the pod could not put the release together");
+  }
+
+  /** Runs `nginx -t` on compiled rules that the volume has. */
+  async test(rules: string): Promise<VolumeState> {
+    const { state } = await this.run(["test", rules]).catch((failure: unknown) => {
+      const verdict = /nginx refuses the rules: (.*)/.exec(messageOf(failure))?.[1];
+      throw verdict === undefined
+        ? failure
+        : new RulesRefused(`nginx in ${this.container.pod} refuses the rules: ${verdict}`);
+    });
     return state;
   }
 
-  private async run(args: string[], input?: AsyncIterable<Buffer>): Promise<{ text: string; state: VolumeState }> {
+  follow(settings: string, target: string): Promise<Inspection> {
+    return this.run(["follow", settings, target]);
+  }
+
+  private async show(file: string, hash: string): Promise<string> {
+    const { text } = await this.run(["show", file]);
+    const bytes = text.trim() ? gunzipSync(Buffer.from(text, "base64")) : Buffer.alloc(0);
+    if (hashOf(bytes, hash.length) === hash) return bytes.toString();
+    throw new Error(`${this.container.pod} has lost .doks-nginx/${file}, or it is edited`);
+  }
+
+  private async run(args: string[], input?: AsyncIterable<Buffer>): Promise<Inspection & { text: string }> {
     const command = ["sh", "-c", remoteScript(), "remote.sh", ...args];
-    const output = await this.kubernetes.exec(this.container, command, input && inParts(input));
+    const output = await this.kubernetes.exec(this.container, command, input && inParts(input), this.seconds);
     const lastLine = output.lastIndexOf("\n") + 1;
     // The client has been seen to report success for a command that was cut off.
     if (!output.endsWith("}")) throw new Error(output.slice(lastLine) || "the pod did not confirm it");
-    return { text: output.slice(0, lastLine), state: volumeState.parse(JSON.parse(output.slice(lastLine))) };
+    const text = output.slice(0, lastLine);
+    const damaged = [...text.matchAll(LISTED)].map(([listed]) => pathIn(listed));
+    const moved = [...text.matchAll(/^moved (?:\.\/)?(.*) to .*\/displaced\//gm)].map(([, path]) => path);
+    const had = `${this.container.pod} had ${count(moved.length, "file")} of someone's in the way`;
+    const displaced = moved.length > 0 ? `${had}, now in .doks-nginx/displaced/: ${showSome(moved)}.` : undefined;
+    return { text, damaged, displaced, state: volumeState.parse(JSON.parse(output.slice(lastLine))) };
   }
 }
 

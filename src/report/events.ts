@@ -35,6 +35,10 @@ export const labelOf = (step: Step): string => `${kindOf(step)} ${nameOf(step)}`
 
 export interface ContentChange {
   readonly files?: FileChanges;
+  /** The folder has these files, but they are not published. */
+  readonly withheld?: readonly string[];
+  /** After a rollback, the rules that are live differ from those in the state. */
+  readonly servedRules?: readonly string[];
   readonly whyUnknown?: string;
 }
 

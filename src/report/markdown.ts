@@ -1,8 +1,9 @@
 // The report. Its parts together stay below the 65,536 characters of a GitHub comment.
 import { whyDown } from "../health/read";
+import { changedRules } from "../releases/compare";
 import { changesOf, verdictOf } from "./changes";
 import type { Cost, Preview } from "./events";
-import { changedLines, changedRules } from "./nginx-lines";
+import { changedLines } from "./nginx-lines";
 import { siteIn } from "./site";
 import { summaryOf } from "./summary";
 import { emphasized, tableOf } from "./table";

@@ -5,6 +5,7 @@ import { NAMESPACE } from "../clients/kubernetes/kinds";
 import { error, format } from "../common/findings";
 import { messageOf } from "../common/values";
 import { asDeployed, type Stack } from "../deployed/stack";
+import { damagedFiles } from "../health/damaged-files";
 import { overdueBackups } from "../health/overdue-backups";
 import { problemsIn, readHealth } from "../health/read";
 import { untaggedVolumes } from "../health/untagged-volumes";
@@ -21,14 +22,19 @@ export async function readRunningSite(anyStack: Stack): Promise<RunningSite> {
     }
     const stack = asDeployed(anyStack);
     const health = await readHealth(statefulSet);
-    const [untagged = [], overdue] = await Promise.all([
+    const [damaged, untagged = [], overdue] = await Promise.all([
+      damagedFiles(stack.kubernetes, health),
       // The scopes for this are optional.
       ignoring([FORBIDDEN], untaggedVolumes(stack)),
       (deployed.backups ? overdueBackups(stack) : Promise.resolve([])).catch((failure: unknown) => [
         error("backup-overdue", "web.backups", `cannot tell how old the backups are. ${messageOf(failure)}`),
       ]),
     ]);
-    return { health, problems: [...problemsIn(health, name), ...untagged].map(format), overdue: overdue.map(format) };
+    return {
+      health,
+      problems: [...problemsIn(health, name), ...damaged, ...untagged].map(format),
+      overdue: overdue.map(format),
+    };
   } catch (failure) {
     // No such error quotes a secret.
     return { unreachable: messageOf(failure), lacksAccess: failure instanceof NoClusterAccess };

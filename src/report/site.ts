@@ -2,8 +2,10 @@
 import { get } from "lodash";
 import { z } from "zod";
 import { RULES_LIST } from "../common/names";
+import { rulesInList } from "../deployed/earlier-versions";
 import { withoutOwnLines } from "../nginx/custom-conf";
 import { aliasesIn } from "../nginx/edge-conf";
+import { listRules, rulesIn } from "../nginx/netlify/source";
 import { labelOf, type Preview } from "./events";
 
 export interface SiteFacts {
@@ -19,7 +21,7 @@ export interface SiteFacts {
   readonly hasAlerts: boolean;
   /** web.nginx. Undefined if it is a secret, or is not deployed. */
   readonly nginx?: string;
-  /** The lines of RULES_LIST. */
+  /** There is a line for each rule of web.proxy, _redirects and _headers. */
   readonly rules: readonly string[];
 }
 
@@ -37,7 +39,7 @@ export const siteIn = (preview: Preview): BeforeAndAfter => ({
   after: factsOf(preview, "new"),
 });
 
-function factsOf({ steps, url, failed }: Preview, side: "old" | "new"): SiteFacts {
+function factsOf({ steps, url, failed, content }: Preview, side: "old" | "new"): SiteFacts {
   function inputsOf(label: string): unknown {
     const own = steps.filter((step) => step.op !== "refresh" && labelOf(step) === label);
     return own.find((step) => step[side])?.[side]?.inputs ?? undefined;
@@ -49,6 +51,8 @@ function factsOf({ steps, url, failed }: Preview, side: "old" | "new"): SiteFact
   const fromUrl = /^https:\/\/(.*)/.exec(url?.[side === "old" || failed ? "before" : "after"] ?? "")?.[1];
   const edge = text(get(inputsOf("ConfigMap edge"), ["data", "edge.conf"])) ?? "";
   const custom = text(get(inputsOf("ConfigMap settings"), ["data", "custom.conf"]));
+  const list = text(get(inputsOf("ConfigMap settings"), ["data", RULES_LIST])) ?? "";
+  const stored = text(get(inputsOf("ConfigMap desired"), "data.rules"));
   return {
     replicas: z.number().safeParse(get(spec, "replicas")).data,
     keepsVolumes: get(spec, "persistentVolumeClaimRetentionPolicy.whenScaled") !== "Delete",
@@ -58,10 +62,10 @@ function factsOf({ steps, url, failed }: Preview, side: "old" | "new"): SiteFact
     aliases: aliasesIn(edge),
     hasBackups: inputsOf("CronJob backup") !== undefined,
     hasAlerts: inputsOf("UptimeCheck site") !== undefined,
-    rules:
-      text(get(inputsOf("ConfigMap settings"), ["data", RULES_LIST]))
-        ?.split("\n")
-        .filter(Boolean) ?? [],
+    rules: [
+      ...list.split("\n").filter((line) => line.startsWith("web.proxy")),
+      ...((side === "old" && content?.servedRules) || listRules(stored ? rulesIn(stored) : rulesInList(list))),
+    ],
     nginx: custom === undefined || custom === "[secret]" ? undefined : withoutOwnLines(custom),
   };
 }

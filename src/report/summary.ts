@@ -170,13 +170,16 @@ function* aboutContent(
     return;
   }
   const lists = Object.entries(content.files).filter(([, names]) => names.length > 0);
-  if (lists.length === 0) yield "The site's files are published anew, and none of them differs.";
+  if (lists.length === 0) yield "None of the site's files differs.";
   for (const [what, names] of lists) {
     yield `${count(names.length, "file")} ${names.length === 1 ? "is" : "are"} ${what}: ${quote.list(names, MOST_NAMES)}.`;
   }
   if (content.files.removed.length > 0) {
-    yield "A removed script, style, font, or file whose name ends like a hash, stays public until the next release.";
+    yield "A removed asset with a hash in its name stays public for open tabs, for a day at most.";
   }
+  const { withheld = [] } = content;
+  if (withheld.length > 0)
+    yield `The release withholds ${count(withheld.length, "file")}: ${quote.list(withheld, MOST_NAMES)}.`;
 }
 
 function* aboutBackups({ before, after }: BeforeAndAfter, { warnings }: Preview, find: Find): Iterable<string> {

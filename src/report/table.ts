@@ -21,7 +21,7 @@ const TITLES: Readonly<Record<string, string | undefined>> = {
   "UptimeAlert down": "The alert when the site is down",
   "UptimeAlert certificate": "The alert on the certificate's expiry",
   "ConfigMap settings": "nginx's settings",
-  "ConfigMap desired": "The site's files",
+  "ConfigMap desired": "The site's files and rules",
   "ConfigMap edge": "nginx's trusted addresses and redirects",
   "NetworkPolicy web": "The site's network rules",
   "PodDisruptionBudget web": "The site's disruption budget",

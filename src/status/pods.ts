@@ -6,6 +6,7 @@ import { error } from "../common/findings";
 import { SITE_ROOT } from "../common/names";
 import { commandLine, count } from "../common/wording";
 import type { DeployedStack } from "../deployed/stack";
+import { damagedFiles } from "../health/damaged-files";
 import { problemsIn, servingIn, type Health, type PodHealth } from "../health/read";
 import { Volume } from "../releases/volume";
 import type { Section } from "./section";
@@ -21,14 +22,17 @@ interface PodFacts {
 
 const FULL_PERCENT = 90;
 const MOST_LINES = 6;
+/** A pod that is not ready may be on a node that does not answer. */
+const UNREADY_SECONDS = 5;
 /** Not every file system counts its inodes. */
 const USAGE = `df -Pk ${SITE_ROOT}; df -Pi ${SITE_ROOT} 2>/dev/null || true`;
 
 async function factsOf({ kubernetes }: DeployedStack, { name, pod, down }: PodHealth): Promise<PodFacts> {
   const container = pod?.container;
+  const seconds = down && UNREADY_SECONDS;
   const [usage, state] = await Promise.all([
-    container && kubernetes.exec(container, ["sh", "-c", USAGE]).catch(() => undefined),
-    container && new Volume(kubernetes, container).state().catch(() => undefined),
+    container && kubernetes.exec(container, ["sh", "-c", USAGE], undefined, seconds).catch(() => undefined),
+    container && new Volume(kubernetes, container, seconds).state().catch(() => undefined),
   ]);
   const percents = [...(usage ?? "").matchAll(/ (\d+)% /g)].map(([, percent]) => Number(percent));
   return {
@@ -40,7 +44,10 @@ async function factsOf({ kubernetes }: DeployedStack, { name, pod, down }: PodHe
 }
 
 export async function checkPods(stack: DeployedStack, health: Health): Promise<Section<PodFacts[]>> {
-  const facts = await Promise.all(health.pods.map((pod) => factsOf(stack, pod)));
+  const [facts, damaged] = await Promise.all([
+    Promise.all(health.pods.map((pod) => factsOf(stack, pod))),
+    damagedFiles(stack.kubernetes, health),
+  ]);
   const isFull = ({ volumePercent }: PodFacts): boolean => (volumePercent ?? 0) >= FULL_PERCENT;
   const full = facts
     .filter(isFull)
@@ -73,7 +80,7 @@ export async function checkPods(stack: DeployedStack, health: Health): Promise<S
   return {
     facts,
     lines: [["Pods", `${servingIn(health).length} of ${facts.length} ready${more}`], ...lines],
-    problems: [...none, ...problemsIn(health, stack.name), ...behind, ...full],
+    problems: [...none, ...problemsIn(health, stack.name), ...behind, ...damaged, ...full],
   };
 }
 

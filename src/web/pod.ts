@@ -4,6 +4,7 @@ import { selectorOf } from "../common/names";
 import { unlessEmpty } from "../common/values";
 import type { WebConfig } from "../config/schema";
 import type { FolderSettings } from "../nginx/folder-conf";
+import type { Rules } from "../nginx/netlify/types";
 import type { Additions } from "./additions";
 import { commonPodSpec, RESTRICTED, UNPRIVILEGED } from "./common-pod";
 import { HEALTH_PORT, MOUNTS, SETTINGS_FOLDER } from "./reserved";
@@ -14,6 +15,8 @@ export interface ContentArgs {
   /** For an image: the release whose assets may linger. */
   readonly lingering: string;
   readonly folder?: FolderSettings;
+  /** A folder's rules are no part of the pod, but nginx must accept them together with the pod's settings. */
+  readonly rules?: Rules;
 }
 
 export interface PodArgs {

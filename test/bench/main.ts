@@ -1,4 +1,4 @@
-// `npm run bench [previews] [serving] [visits] [releases]`: ratios within one run. docs/performance.md has the method.
+// `npm run bench [previews] [serving] [visits] [releases] [inodes]`: ratios within one run. docs/performance.md has the method.
 import os from "node:os";
 import { onPath } from "../sandbox/prerequisites";
 import { writeFiles } from "../scenarios/world";
@@ -13,7 +13,7 @@ import {
   type Subject,
 } from "./previews";
 import { compareRequests, compareRules } from "./requests";
-import { compareReleases, countLostVisits, serveApp } from "./sites";
+import { compareReleases, countInodes, countLostVisits, serveApp } from "./sites";
 
 const EVERYTHING = { content: "everything", loadBalancer: { hostname: "www.example.com" }, backups: true };
 
@@ -65,14 +65,15 @@ async function previews(first: Subject[]): Promise<void> {
 }
 
 async function serving(): Promise<void> {
-  const [withRules, without] = await compareRules();
-  ratio("Requests a second, at the limit of _redirects to no rule", withRules, without, "/s", { least: 0.9 });
+  const [without, withRules, atLimits] = await compareRules();
+  ratio("Requests a second, with 2,000 rules and 100 patterns to none", withRules, without, "/s", { least: 0.89 });
+  ratio("Requests a second, with 10,000 rules and 1,000 patterns to none", atLimits, without, "/s");
   await serveApp();
   const [served, stock] = await compareRequests();
   ratio("Requests a second, ours to stock", served, stock, "/s", { least: 0.95 });
 }
 
-const PARTS = { previews, serving, visits: countLostVisits, releases: compareReleases };
+const PARTS = { previews, serving, visits: countLostVisits, releases: compareReleases, inodes: countInodes };
 
 async function main(wanted: string[]): Promise<void> {
   if (!onPath("wrk")) throw new Error("wrk is not on PATH: apt-get install wrk");

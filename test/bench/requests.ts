@@ -28,24 +28,35 @@ async function requestsPerSecond(url: string): Promise<number> {
   return Number(/Requests\/sec:\s+(\S+)/.exec(report)?.[1]);
 }
 
-/** The same for two stacks: one with the most redirects that it may have and three common headers, and one with no rule. */
+function redirects(plain: number, patterns: number): string {
+  return [
+    ...range(plain).map((number) => `/blog/old-${number} /blog/new-${number}`),
+    ...range(0.9 * patterns).map((number) => `/section-${number}/* /new/:splat`),
+    ...range(0.05 * patterns).flatMap((number) => [
+      `/blog/tag-${number}/* /tags/:splat`,
+      `/:language/old-${number} /:language`,
+    ]),
+  ].join("\n");
+}
+
+/** Measures three stacks: one with no rule, one with many redirects and three common headers, and one at the limits. */
 export async function compareRules(): Promise<number[][]> {
   const page = { "index.html": "", "blog/page.html": PAGE };
-  const _redirects = [
-    ...range(2000).map((number) => `/blog/old-${number} /blog/new-${number}`),
-    ...range(90).map((number) => `/section-${number}/* /new/:splat`),
-    ...range(5).flatMap((number) => [`/blog/tag-${number}/* /tags/:splat`, `/:language/old-${number} /:language`]),
-  ].join("\n");
   const _headers =
     "/*\n  X-Frame-Options: DENY\n  Referrer-Policy: same-origin\n/assets/*\n  Cache-Control: max-age=60";
   const urls = [];
-  for (const [stack, files] of Object.entries({ rules: { ...page, _redirects, _headers }, plain: page })) {
+  const stacks = {
+    plain: page,
+    rules: { ...page, _redirects: redirects(2000, 100), _headers },
+    limits: { ...page, _redirects: redirects(10_000, 1000), _headers },
+  };
+  for (const [stack, files] of Object.entries(stacks)) {
     writeFiles(stack, files);
     await deployBeside(stack, process.cwd(), { web: { content: stack, replicas: 1, loadBalancer: undefined } });
     urls.push(`http://web-0.nginx.${stack}.svc.cluster.local/blog/page.html`);
   }
   const rates = await interleave(urls, requestsPerSecond);
-  await run("kubectl", "delete", "namespace/rules", "namespace/plain");
+  await run("kubectl", "delete", "namespace/rules", "namespace/plain", "namespace/limits");
   return rates;
 }
 

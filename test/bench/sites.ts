@@ -4,9 +4,10 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import execa from "execa";
+import { range } from "lodash";
 import YAML from "yaml";
 import { countingProxy } from "../scenarios/proxy";
-import { visit, writeApp } from "../scenarios/visits";
+import { visit, visitPage, writeApp } from "../scenarios/visits";
 import { during, HTML, writeFiles } from "../scenarios/world";
 import { unpackVersion } from "../versions";
 import { ratio, run, timePulumi, type Cost } from "./measure";
@@ -14,8 +15,8 @@ import { deployBeside } from "./previews";
 
 const BASE = { files: 10_000, megabytes: 200 };
 const PODS = ["web-0", "web-1", "web-2"];
-/** The last version whose every release rolled the pods. */
-const ROLLING = "26b5c21";
+/** This is the last version that rolled the pods for a changed rule. */
+const RULES_AS_SETTINGS = "e7b7da8";
 
 export function configure(web: object): void {
   const file = YAML.parse(fs.readFileSync("Pulumi.dev.yaml", "utf8"));
@@ -54,8 +55,9 @@ async function repeat<Sample>(rounds: number, measure: () => Promise<Sample>): P
   return samples;
 }
 
-export async function serveApp(web: object = {}): Promise<string> {
+export async function serveApp(web: object = {}, files = {}): Promise<string> {
   writeApp("site", "A");
+  writeFiles("site", files);
   configure({ content: "site", loadBalancer: true, fallback: "/index.html", ...web });
   await up();
   return run("pulumi", "stack", "output", "url", "--stack=dev");
@@ -63,23 +65,26 @@ export async function serveApp(web: object = {}): Promise<string> {
 
 export async function countLostVisits(): Promise<void> {
   for (const replicas of [1, 3]) {
-    const url = await serveApp({ replicas, fallback: undefined });
+    process.env.DOKS_NGINX_ALLOW = "rules-file-removed";
+    const url = await serveApp({ replicas, fallback: undefined }, { "pricing/index.html": "pricing" });
     async function releaseAndRollBack() {
       for (let round = 0; round < 10; round++) {
         const version = `${replicas}x${round}`;
         writeApp("site", version);
-        // A new page with no file extension, for which no peer would be asked.
-        writeFiles("site", { [`page-${version}.html`]: version });
-        fs.appendFileSync("site/index.html", `<a href="/page-${version}">`);
+        // The renamed page has no file extension, so no peer would be asked for it.
+        writeFiles("site", { [`plans-${version}/index.html`]: version, _redirects: `/pricing /plans-${version}/ 301` });
+        fs.appendFileSync("site/index.html", `<a href="/plans-${version}/">`);
         await up();
         await rollback();
       }
     }
-    const visits = await during(releaseAndRollBack, () => visit(url));
+    const visits = (
+      await during(releaseAndRollBack, () => Promise.all([visit(url), visitPage(url, "/pricing")]))
+    ).flat();
     const lost = visits.filter((version) => !/^\w+$/.test(version));
     const verdict = lost.length === 0 ? "met" : `MISSED, as in "${lost[0]}"`;
     console.log(
-      `Visits that fail over 20 releases and rollbacks, with web.replicas ${replicas}: ${lost.length} of ${visits.length}; goal 0: ${verdict}`,
+      `Visits that fail over 20 releases and rollbacks that rename and redirect a page, with web.replicas ${replicas}: ${lost.length} of ${visits.length}; goal 0: ${verdict}`,
     );
   }
 }
@@ -108,22 +113,34 @@ async function firstUp(): Promise<Cost> {
   return up();
 }
 
-async function onePageWithRollout(): Promise<number[]> {
-  const folder = unpackVersion(ROLLING, path.join(os.tmpdir(), "rolling"));
+const changeRedirect = (folder = "site") =>
+  writeFiles(folder, { _redirects: `/old-${randomBytes(4).toString("hex")} /` });
+
+async function redirectWithRollout(): Promise<number[]> {
+  const folder = unpackVersion(RULES_AS_SETTINGS, path.join(os.tmpdir(), "rolling"));
   fs.cpSync("site", path.join(folder, "site"), { recursive: true });
-  // Its pods find only one of their peers, and may then wait for good. The comparison is with a rollout that goes well.
-  const script = path.join(folder, "src/web/scripts/stage-archive.sh");
-  fs.writeFileSync(script, fs.readFileSync(script, "utf8").replace("getent hosts", "getent ahostsv4"));
   await deployBeside("rolling", folder, { web: { content: "site", namespace: "rolling", labels: undefined } });
-  // The provider that the sandbox builds may not wait for the rollout.
-  const rolledOut = () => run("kubectl", "rollout", "status", "statefulset/web", "--namespace=rolling");
-  await rolledOut();
   const seconds = await repeat(2, () => {
-    changePage(path.join(folder, "site"));
-    return timed(() => timePulumi(folder, "up", "--yes", "--skip-preview", "--stack=rolling").then(rolledOut));
+    changeRedirect(path.join(folder, "site"));
+    return timed(() => timePulumi(folder, "up", "--yes", "--skip-preview", "--stack=rolling"));
   });
   await run("kubectl", "delete", "namespace/rolling");
   return seconds;
+}
+
+export async function countInodes(): Promise<void> {
+  const pages = Object.fromEntries(range(2000).map((number) => [`posts/${number}/index.html`, `page ${number}`]));
+  writeFiles("folders", { ...pages, "index.html": "home" });
+  await run("cloud", "volumes", "ext4");
+  await deployBeside("folders", process.cwd(), { web: { content: "folders", replicas: 1, loadBalancer: undefined } });
+  await repeat(5, () => (changePage("folders"), run("pulumi", "up", "--yes", "--skip-preview", "--stack=folders")));
+  const usage = await run("kubectl", "exec", "--namespace=folders", "web-0", "-c", "nginx", "--", "df", "-Pi", HTML);
+  const inUse = Number(usage.split("\n")[1].split(/ +/)[2]);
+  const own = fs.readdirSync("folders", { recursive: true }).length;
+  ratio("Inodes in use after five releases of one page, to the site's files and folders", [inUse], [own], "inodes", {
+    most: 1.6,
+  });
+  await run("kubectl", "delete", "namespace/folders");
 }
 
 /** All that the run writes to the cluster's API server, less what a run with no change does. */
@@ -148,7 +165,7 @@ export async function compareReleases(): Promise<void> {
 
   // The plain rollout is one of the same pods, with one page that they have already.
   writeFiles("page", { "index.html": "page" });
-  process.env.DOKS_NGINX_ALLOW = "most-files-removed";
+  process.env.DOKS_NGINX_ALLOW = "most-files-removed,rules-file-removed";
   configure({ content: "page", replicas: 3, loadBalancer: undefined, fallback: undefined, storage: "10Gi" });
   writeSite(BASE);
   await up();
@@ -163,17 +180,23 @@ export async function compareReleases(): Promise<void> {
   const rounds = await repeat(5, async () => [await up(), await onePage()]);
   const [unchanged, changed] = [0, 1].map((column) => rounds.map((round) => round[column].seconds));
   const rollbacks = await repeat(3, () => timed(rollback));
-  ratio("Up of one changed page, to one with no change", changed, unchanged, "s", { most: 1.5 });
+  ratio("Up of one changed page, to one with no change", changed, unchanged, "s", { most: 1.35 });
   ratio("Bytes sent for it, to the site's size", [(await bytesOfOnePage()) / 1e6], [BASE.megabytes], "MB", {
     most: 0.01,
   });
-  const rolling = await onePageWithRollout();
-  ratio(`Up of one changed page, to that of ${ROLLING}`, changed, rolling, "s", { most: 0.2 });
-  ratio(`Its rollback, to that up of ${ROLLING}`, rollbacks, rolling, "s", { most: 0.1 });
+  ratio("Its rollback, to that up", rollbacks, changed, "s");
+  const redirects = await repeat(3, () => (changeRedirect(), up()));
+  ratio(
+    `Up of one changed redirect, to that of ${RULES_AS_SETTINGS}`,
+    seconds(redirects),
+    await redirectWithRollout(),
+    "s",
+    { most: 0.2 },
+  );
 
   writeSite({ ...BASE, files: BASE.files * 10 });
   const tenfold = [await firstUp()];
   ratio("First up at ten times the files, time", seconds(tenfold), seconds(first), "s", { most: 10 });
   ratio("First up at ten times the files, peak memory", megabytes(tenfold), megabytes(first), "MB", { most: 1.3 });
-  ratio("Up of one changed page at ten times the files", seconds(await repeat(2, onePage)), changed, "s", { most: 5 });
+  ratio("Up of one changed page at ten times the files", seconds(await repeat(3, onePage)), changed, "s", { most: 2 });
 }

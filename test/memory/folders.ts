@@ -5,12 +5,14 @@ import path from "node:path";
 import { memoize } from "lodash";
 import { DESIRED } from "../../src/common/names";
 import { asDeployed } from "../../src/deployed/stack";
-import { listingOf } from "../../src/releases/compare";
+import { ownDialect } from "../../src/releases/bundle";
+import { summaryOf } from "../../src/releases/convert";
 import { readFolder } from "../../src/releases/folder";
+import { readFolderRelease } from "../../src/releases/folder-release";
 import { ReleaseLoop } from "../../src/releases/loop";
 import { nextStep, nextStepForStartingPods } from "../../src/releases/next-step";
 import { notesOn } from "../../src/releases/notes";
-import { releaseOf } from "../../src/releases/release";
+import type { Release } from "../../src/releases/release";
 import { argumentsOf, siteOf } from "./releases";
 import type { RunOptions, World } from "./world";
 
@@ -20,30 +22,38 @@ afterAll(() => fs.rmSync(FOLDERS, { recursive: true }));
 export function projectWith(files: Record<string, string>): string {
   const project = fs.mkdtempSync(path.join(FOLDERS, "project-"));
   fs.mkdirSync(path.join(project, "site"));
-  for (const [name, text] of Object.entries(files)) fs.writeFileSync(path.join(project, "site", name), text);
+  for (const [name, text] of Object.entries(files)) {
+    fs.mkdirSync(path.dirname(path.join(project, "site", name)), { recursive: true });
+    fs.writeFileSync(path.join(project, "site", name), text);
+  }
   return project;
 }
 
-export const releaseIn = async (project: string) =>
-  (await releaseOf(readFolder({ program: project, project }, "site").folder))!;
+export const releaseIn = (project: string) =>
+  readFolderRelease(readFolder({ program: project, project }, "site").folder!, {});
 
 /** A folder whose only page has this text. */
 export const releaseNamed = memoize((text: string) => releaseIn(projectWith({ "index.html": text })));
 export const idOf = async (text: string) => (await releaseNamed(text)).id;
 
 /** What `up` does for a new folder and no other edit, as a process that can be killed. */
-export async function publishing(world: World, text: string, options?: RunOptions) {
-  const release = await releaseNamed(text);
-  world.listings.set(release.id, listingOf(release));
+export async function publishing(world: World, what: string | Release, options?: RunOptions) {
+  const release = typeof what === "string" ? await releaseNamed(what) : what;
+  world.contents.set(release.id, release);
   const { data } = world.kubernetes.find("ConfigMap", DESIRED);
   data.release = release.id;
   const goal = {
-    release: { id: release.id, settings: data.settings, createdAt: new Date(world.now), files: 1, bytes: text.length },
-    ...{ isFolder: true, mayLinger: true, checksHome: true, epoch: "drawn" },
+    release: { ...summaryOf(release), settings: data.settings, createdAt: new Date(world.now) },
+    ...{ isFolder: true, mayLinger: true, mayKeepRollback: true, checksHome: true, epoch: "drawn" },
+    ...{ now: world.now, dialect: ownDialect() },
     replicas: world.kubernetes.all("StatefulSet")[0].spec.replicas,
   };
   return world.run(async (stack) => {
-    const loop = new ReleaseLoop({ ...asDeployed(stack), seconds: 120, up: { release, storage: data.storage } });
+    const loop = new ReleaseLoop({
+      ...asDeployed(stack),
+      seconds: 120,
+      up: { releases: [release], storage: data.storage },
+    });
     const { live } = await loop.run((seen) => nextStep(goal, seen) ?? nextStepForStartingPods(goal, seen));
     for (const { level, text } of notesOn(live!, "prod")) {
       if (level === "error") throw new Error(text);

@@ -1,4 +1,5 @@
 // What follow.sh and remote.sh do to a volume, by release and not by file. The scenario `pod` runs the scripts themselves.
+import { gzipSync } from "node:zlib";
 import { union } from "lodash";
 import type { Container } from "../../src/clients/kubernetes/api";
 import { LIVE } from "../../src/common/names";
@@ -12,12 +13,16 @@ export interface Site {
   previous?: string;
   applied?: string;
   kept: string[];
+  /** These are the hashes of the compiled rules that it has. */
+  rules: string[];
+  /** Someone has edited these paths of the served release. */
+  damaged?: string[];
   /** The releases whose files all have their names in the site's root. */
   names: string[];
 }
 
 export function siteOf(world: World, pod: Json): Site {
-  return (volumeOfClaim(world, claimsOfPod(pod)[0]).disk.site ??= { kept: [], names: [] });
+  return (volumeOfClaim(world, claimsOfPod(pod)[0]).disk.site ??= { kept: [], rules: [], names: [] });
 }
 
 export const argumentsOf = ({ spec }: Json): string[] =>
@@ -25,7 +30,10 @@ export const argumentsOf = ({ spec }: Json): string[] =>
 
 function fetch(world: World, site: Site, id: string): boolean {
   const peers = world.canReachPeers ? world.sitePods().filter(isReady) : [];
-  if (peers.some((pod) => siteOf(world, pod).kept.includes(id))) site.kept = union(site.kept, [id]);
+  const holders = peers.map((pod) => siteOf(world, pod)).filter(({ kept }) => kept.includes(id));
+  for (const holder of holders)
+    Object.assign(site, { kept: union(site.kept, [id]), rules: union(site.rules, holder.rules) });
+  if (id === site.current && holders.some(({ damaged }) => !damaged)) delete site.damaged;
   return site.kept.includes(id);
 }
 
@@ -59,19 +67,30 @@ export function follow(world: World, pod: Json, given?: string): boolean {
   return true;
 }
 
-export function runRemoteScript(world: World, container: Container, [command, id, target]: string[]): string {
+export function runRemoteScript(world: World, container: Container, [command, id, second]: string[]): string {
   const pod = world.kubernetes.find("Pod", container.pod);
   const site = siteOf(world, pod);
   if (command === "receive" && world.isFull(pod)) throw new Error("the volume is full: raise web.storage");
-  if (command === "receive") site.kept = union(site.kept, [id]);
+  if (command === "receive" && id === site.current) delete site.damaged;
+  if (command === "receive" || command === "accept") site.kept = union(site.kept, [id]);
+  if (command === "rules") site.rules = union(site.rules, [second]);
+  if (command === "test" && world.refusedRules.has(id)) throw new Error("nginx refuses the rules: unknown variable");
   if (command === "fetch") fetch(world, site, id);
-  if (command === "follow" && !follow(world, pod, target)) throw new Error("no pod has the release");
+  if (command === "follow" && !follow(world, pod, second)) throw new Error("no pod has the release");
   world.watch?.();
 
-  const { current = "", previous = "", applied = "", kept } = site;
-  const home = !isReady(pod) ? "" : world.brokenReleases.has(current) ? "403" : "200";
+  const { current = "", previous = "", applied = "", kept, rules, damaged = [] } = site;
+  const home = !isReady(pod) ? "" : world.breaksHome(site) ? "403" : "200";
   const isWaiting = pod.status.phase === "Pending";
-  const state = { current, previous, applied, kept: kept.join(" "), home, isWaiting, isStaged: kept.includes(id) };
-  const listing = command === "list" ? world.listings.get(/^kept.(\w+)/.exec(id)?.[1] ?? current) : undefined;
-  return [...[...(listing ?? [])].map(([path, mark]) => `${mark} ./${path}\x1f`), JSON.stringify(state)].join("\n");
+  const staged = !kept.includes(id) ? "lacking" : damaged.length > 0 ? "damaged" : "whole";
+  const state = { current, previous, applied, kept: kept.join(" "), rules: rules.join(" "), home, isWaiting, staged };
+  return `${printedBy(world, command, id || current, damaged)}\n${JSON.stringify({ ...state, lingering: previous ? 1 : 0 })}`;
+}
+
+function printedBy({ contents }: World, command: string, subject: string, damaged: string[]): string {
+  if (command === "list") return contents.get(subject)?.manifest.toString() ?? "";
+  if (command !== "show") return damaged.map((path) => `./${path}\n`).join("");
+  const [folder, name] = subject.split("/");
+  const found = [...contents.values()].find(({ id, bundle }) => [id, bundle.hash].includes(name));
+  return found ? gzipSync(folder === "rules" ? found.bundle.text : found.manifest).toString("base64") : "";
 }

@@ -16,15 +16,16 @@ import { DESIRED, LIVE } from "../../src/common/names";
 import { messageOf } from "../../src/common/values";
 import type { Stack } from "../../src/deployed/stack";
 import { deployedIn } from "../../src/deployed/state";
+import { NO_BUNDLE, ownDialect } from "../../src/releases/bundle";
 import { targetOf, type Live } from "../../src/releases/live";
 import { nextStep } from "../../src/releases/next-step";
-import type { Listing } from "../../src/releases/volume";
+import type { Release } from "../../src/releases/release";
 import { CLUSTER_ID, type Json } from "../mocks/account";
 import type { Run } from "../mocks/deploy";
 import { DEFAULT_POOL, MemoryDigitalOcean } from "./digitalocean";
 import { isReady, MemoryKubernetes } from "./kubernetes";
 import { syncNodes, syncPods, syncStatefulSet } from "./pods";
-import { follow, runRemoteScript, siteOf } from "./releases";
+import { follow, runRemoteScript, siteOf, type Site } from "./releases";
 import { syncSnapshots, syncVolumes, volumeOfClaim } from "./storage";
 
 const { takeBackups } = createRequire(__filename)("../../src/backups/job/loop.cjs");
@@ -64,8 +65,11 @@ export class World {
   readonly broken = new Set<string>();
   /** The ids of releases with which / fails. */
   readonly brokenReleases = new Set<string>();
-  /** The files of each release that a test has published, by its id. */
-  readonly listings = new Map<string, Listing>();
+  breaksHome = ({ current = "" }: Site) => this.brokenReleases.has(current);
+  /** nginx refuses the compiled rules with these hashes. */
+  readonly refusedRules = new Set<string>();
+  /** Each release that a test has published is here, by its id. */
+  readonly contents = new Map<string, Release>();
   canReachPeers = true;
   isFull: (pod: Json) => boolean = () => false;
   /** Called after each round of the controllers, to check what must always hold. */
@@ -129,16 +133,20 @@ export class World {
       kubernetes.add({ ...desired, metadata: { name, namespace: "web" }, data: {} });
     stored(DESIRED).data = { ...desired.data };
 
-    const release = { id, settings, createdAt: new Date(this.now), files: 1, bytes: 1 };
+    const release = { id, settings, createdAt: new Date(this.now), files: 1, bytes: 1, rules: NO_BUNDLE };
     const goal = {
       release,
       isFolder: true,
       mayLinger: true,
+      mayKeepRollback: true,
+      now: this.now,
+      dialect: ownDialect(),
       checksHome: false,
       replicas: 0,
       epoch: randomUUID().slice(0, 8),
     };
-    let live: Live | undefined = JSON.parse(stored(LIVE).data.record ?? "null") ?? undefined;
+    const revive = (key: string, value: string) => (key === "createdAt" ? new Date(value) : value);
+    let live: Live | undefined = JSON.parse(stored(LIVE).data.record ?? "null", revive) ?? undefined;
     for (
       let step = nextStep(goal, { live, pods: [] });
       step?.verb === "write";
@@ -293,7 +301,7 @@ export class World {
           const step = [name, ...shown.map(asText)].join(" ").trim();
           if (!hasEnded) await onCall?.(step);
           const result = await (hasEnded ? never : call(...args));
-          if (/^(read|list|log|GET|exec(?! \S+ (receive|fetch|follow))) /.test(step)) return result;
+          if (/^(read|list|log|GET|exec(?! \S+ (rules|receive|fetch|follow))) /.test(step)) return result;
           changes.push(step);
           if (killAfter instanceof RegExp ? killAfter.test(step) : killAfter === changes.length) end("killed");
           return hasEnded ? never : result;

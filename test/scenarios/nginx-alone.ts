@@ -36,12 +36,12 @@ export class Nginx {
   readonly pod = new PodRoot();
   /** The preview's findings about the stack file and the folder. */
   findings: string[] = [];
-  private release?: Awaited<ReturnType<typeof releaseWith>>;
+  release?: Awaited<ReturnType<typeof releaseWith>>;
   private process?: ReturnType<PodRoot["run"]>;
 
   static async serving(files: Record<string, string | Buffer>, web: object = {}, peers = "") {
     const nginx = new Nginx();
-    nginx.release = await releaseWith(files);
+    nginx.release = await releaseWith(files, web);
     await nginx.pod.publish(nginx.release);
     return nginx.restart(web, peers);
   }
@@ -50,7 +50,7 @@ export class Nginx {
     const parsed = parseSettings({ web: { content: "site", ...settings } });
     if (!parsed.settings) throw new Error(JSON.stringify(parsed.findings));
     const { web } = parsed.settings;
-    const { args, findings } = await planContent(web, this.release);
+    const [args, { findings }] = [planContent(web, this.release), this.release!];
     this.findings = [...parsed.findings, ...findings].map(({ code, text }) => `${code} ${text}`);
     const maps = `map "" $doks_peers { default "${peers}"; } map "" $doks_fallback { default "${web.fallback ?? ""}"; }`;
     writeFiles(this.pod.folder, { "dev/shm/pod.conf": `resolver 127.0.0.1:${DNS_PORT} valid=1s ipv6=off; ${maps}` });
@@ -76,7 +76,7 @@ export class Nginx {
     this.process = this.pod.run("rm -f /dev/shm/*.sock; exec /usr/sbin/nginx -e stderr -c /etc/doks-nginx/nginx.conf");
     running.add(this);
     const ended = this.process.then(({ all }) => new Error(`nginx has ended:\n${all}`));
-    const first = await Promise.race([ended, eventually(() => this.get("/"), 5)]);
+    const first = await Promise.race([ended, eventually(() => this.get("/", {}, { maxHeaderSize: 65_536 }), 20)]);
     if (first instanceof Error) throw first;
     return this;
   }

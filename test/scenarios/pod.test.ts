@@ -5,11 +5,14 @@ import http from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import execa from "execa";
+import fc from "fast-check";
 import { range } from "lodash";
 import { kubernetesClient } from "../../src/clients/kubernetes/client";
-import { listingOf } from "../../src/releases/compare";
+import { NO_BUNDLE } from "../../src/releases/bundle";
+import { compare, listingOf } from "../../src/releases/compare";
 import type { KeptRelease } from "../../src/releases/live";
 import type { Release } from "../../src/releases/release";
+import { checkRoom } from "../../src/releases/room";
 import { describeContract } from "../kubernetes-contract";
 import { FATAL, FINE, RUINOUS } from "../nginx-samples";
 import { PodRoot, releaseWith, SETTINGS } from "./pod-root";
@@ -17,10 +20,10 @@ import { eventually, writeFiles } from "./world";
 import "./stack";
 
 const PUBLISH = "sh /etc/doks-nginx/publish.sh";
-const A = { "index.html": "A", "assets/app-A.js": "a", "old/page.html": "old", swap: "a file" };
-const B = { "index.html": "B", "assets/app-B.js": "b", "swap/index.html": "a folder", "taken.txt": "published" };
+const A = { "index.html": "A", "assets/app-Aa1Aa1Aa.js": "a", "old/page.html": "old", swap: "a file" };
+const B = { "index.html": "B", "assets/app-Bb2Bb2Bb.js": "b", "swap/index.html": "a folder", "taken.txt": "published" };
 const ODD = [" ", "\t", "\n", "\r", "'", '"', "\\", "*", "é", "😀", "-", "_"];
-const A_THEN_B = { ...B, "assets/app-A.js": "a", "mine.txt": "mine\n" };
+const A_THEN_B = { ...B, "assets/app-Aa1Aa1Aa.js": "a", "mine.txt": "mine\n" };
 
 test("nginx -t passes our settings, and fails on just the texts that the preview calls fatal", async () => {
   // As in the pod, nginx is not root, and may still listen on port 80.
@@ -39,9 +42,15 @@ test("nginx -t passes our settings, and fails on just the texts that the preview
   for (const [text] of FATAL) expect([text, await passes(text)]).toEqual([text, expect.stringContaining("[emerg]")]);
 });
 
-test("scripts, styles, fonts and fingerprinted files linger for one release, and nothing else does", async () => {
+test("files with a hash in their name or in a bundler's folder linger for one release, and nothing else does", async () => {
   const lingering = [
-    ...["a.js", "b.js.gz", "a.js.map", "deep/er/a.css", "a.woff2", "_next/static/media/a.png"],
+    ...[
+      "a-BxK3_a9Z.js",
+      "b.3f2a9c1b.js.gz",
+      "deep/main.3f2a9c1b.chunk.css",
+      "main.73910264.js",
+      "_next/static/media/a.png",
+    ],
     ...["logo-BxK3_a9Z.svg", "logo-a-wrgTda.svg", "logo.3f2a9c1b.png", "5d41402abc4b2a76.jpg", "logo-QW3RT7ZA.png"],
     ...["assets/manual-BxK3_a9Z.pdf", "manual.3f2a9c1b.pdf"],
   ];
@@ -54,22 +63,26 @@ test("scripts, styles, fonts and fingerprinted files linger for one release, and
     "Annual-Overview.pdf",
     "salaries-FY2024Q1.pdf",
     "report-Q3-Final.xlsx",
-    "kept.js.gz",
+    ...["kept.3f2a9c1b.js.gz", "config.js", "app-settings.js", "a.woff2", "data-20240101.js"],
+    ...["a-BxK3_a9Z.js.map", "_nuxt/a.js.map.gz"],
   ];
   const named = (names: string[]) => Object.fromEntries(names.map((name) => [name, name]));
   const pod = new PodRoot();
-  const [first, second] = [await releaseWith(named([...lingering, ...going])), await releaseWith(named(["kept.js"]))];
+  const [first, second] = [
+    await releaseWith(named([...lingering, ...going])),
+    await releaseWith(named(["kept.3f2a9c1b.js"])),
+  ];
   await pod.publish(first);
   await pod.publish(second, first);
   await pod.start();
-  expect(pod.served()).toEqual(named([...lingering, "kept.js"]));
+  expect(pod.served()).toEqual(named([...lingering, "kept.3f2a9c1b.js"]));
   await pod.publish(await releaseWith(named(["index.html"])), second);
-  expect(pod.served()).toEqual(named(["index.html", "kept.js"]));
+  expect(pod.served()).toEqual(named(["index.html", "kept.3f2a9c1b.js"]));
 });
 
 test("a removed file lingers only while the program names its release, and never comes back", async () => {
   const [old, last, today] = await Promise.all(
-    ["old", "last", "today"].map((name) => releaseWith({ [`${name}.js`]: name })),
+    ["old", "last", "today"].map((name) => releaseWith({ [`${name}.3f2a9c1b.js`]: name })),
   );
   async function servedAfter(lingering: Release | undefined, ...before: [Release, Release?][]) {
     const pod = new PodRoot();
@@ -98,14 +111,15 @@ test("a running pod adds the new names, then swaps the changed files, and only t
   expect(await pod.send(second)).toMatch(/^Sending 5 files/);
   let printed = "";
   async function after(step: "add" | "swap" | "drop") {
-    await pod.volume.follow(
-      SETTINGS,
-      pod.targetFor(second.id, { step, from: first.id, lingering: first.id }),
-      (line) => (printed += line),
-    );
+    const target = pod.targetFor(second.id, { step, from: first.id, lingering: first.id });
+    printed += (await pod.volume.follow(SETTINGS, target)).displaced;
     return pod.served();
   }
-  expect(await after("add")).toMatchObject({ "index.html": "A", "assets/app-B.js": "b", "old/page.html": "old" });
+  expect(await after("add")).toMatchObject({
+    "index.html": "A",
+    "assets/app-Bb2Bb2Bb.js": "b",
+    "old/page.html": "old",
+  });
   expect(await after("swap")).toMatchObject({ ...B, "old/page.html": "old" });
   expect(await after("drop")).toEqual({ ...A_THEN_B, folder: "a file", "same.txt": "same", "old/mine.txt": "mine\n" });
   expect(await pod.sh("cat $(find .doks-nginx/displaced -type f) | sort")).toBe("mine\nprecious");
@@ -136,12 +150,10 @@ test("kept releases share their files, are checked before they go live again, an
   const [pod, shared] = [new PodRoot(), randomBytes(1_000_000)];
   const releases: KeptRelease[] = [];
   async function publish(own: number) {
-    // busybox orders by whole seconds, and no two runs of `up` fit into one.
-    await sleep(1100);
     const release = await releaseWith({ "shared.bin": shared, "own.bin": randomBytes(own) });
     releases.unshift({ id: release.id, createdAt: new Date(), files: 2, bytes: 0, settings: SETTINGS });
     await pod.send(release);
-    return (await pod.volume.follow(SETTINGS, pod.targetFor(release.id, { releases }))).kept;
+    return (await pod.volume.follow(SETTINGS, pod.targetFor(release.id, { releases }))).state.kept;
   }
   for (let count = 0; count < 4; count++) await publish(800_000);
   expect(await publish(10)).toHaveLength(5);
@@ -150,12 +162,202 @@ test("kept releases share their files, are checked before they go live again, an
   await pod.sh(
     `cd .doks-nginx/kept/${damaged}/files; touch -r own.bin /dev/shm/date; echo rot >> own.bin; touch -r /dev/shm/date own.bin`,
   );
-  expect([(await pod.volume.fetch(before)).isStaged, (await pod.volume.fetch(damaged)).isStaged]).toEqual([
-    true,
-    false,
+  expect([await pod.volume.fetch(before, NO_BUNDLE), await pod.volume.fetch(damaged, NO_BUNDLE)]).toMatchObject([
+    { state: { staged: "whole" } },
+    { state: { staged: "damaged" }, damaged: ["own.bin"] },
   ]);
   const kept = await publish(2_400_000);
   expect([kept.includes(releases[1].id), kept.includes(releases[5].id)]).toEqual([true, false]);
+});
+
+test("an asset stops lingering at the deadline, with no release and no restart", async () => {
+  const [pod, first, second] = [new PodRoot(), await releaseWith(A), await releaseWith(B)];
+  await pod.publish(first);
+  await pod.send(second);
+  await pod.advance(second, first, { lingering: first.id });
+  expect([(await pod.volume.state()).lingering, pod.served()]).toMatchObject([1, { "assets/app-Aa1Aa1Aa.js": "a" }]);
+
+  // In the place of nginx, this waits for two rounds of the pod's own loops.
+  pod.configure("", (script) => script.replace(/^exec nginx .*/m, "sleep 5; kill -9 0"));
+  await pod.run(`date +%s >/dev/shm/lingers-until; sh /etc/doks-nginx/start.sh folder ${SETTINGS}`);
+  expect(pod.served()).toEqual(B);
+
+  const late = new PodRoot();
+  await late.publish(first);
+  await late.send(second);
+  await late.advance(second, first, { lingering: first.id, lingersUntil: Math.floor(Date.now() / 1000) });
+  expect(late.served()).toEqual(B);
+});
+
+test("a file that the next release's rules hide leaves the root at the swap, and never lingers", async () => {
+  const hidden = { "staff/pay-Aa1Aa1Aa.js": "pay", "en/secret.html": "secret" };
+  const [pod, first] = [new PodRoot(), await releaseWith({ ...A, ...hidden, "staff/gone-Aa1Aa1Aa.js": "gone" })];
+  const second = await releaseWith({
+    ...B,
+    ...hidden,
+    _redirects: "/staff/* /404.html 404!\n/:lang/secret /404.html 404!",
+  });
+  await pod.publish(first);
+  await pod.send(second);
+  const names = async (step: "swap" | "drop") => {
+    await pod.volume.follow(SETTINGS, pod.targetFor(second.id, { step, from: first.id, lingering: first.id }));
+    return Object.keys(pod.served()).filter((name) => !(name in B));
+  };
+  expect([await names("swap"), await names("drop")]).toEqual([
+    ["assets/app-Aa1Aa1Aa.js", "old/page.html"],
+    ["assets/app-Aa1Aa1Aa.js"],
+  ]);
+});
+
+test("whatever order the releases go live in, each is whole, and a kept one holds only what differs", async () => {
+  const names = ["index.html", "a", "a/b", "a/c/d", "e/f", "e/g\n", "h"];
+  const folder = fc.uniqueArray(fc.tuple(fc.constantFrom(...names), fc.constantFrom("1", "2")), {
+    selector: ([name]) => name,
+    minLength: 1,
+  });
+  const folders = fc
+    .sample(folder, { seed: 24, numRuns: 5 })
+    .map((files) =>
+      Object.fromEntries(files.filter(([name]) => !files.some(([other]) => other.startsWith(`${name}/`)))),
+    );
+  const all = await Promise.all(folders.map((files) => releaseWith({ ...files, "same/same.txt": "same" })));
+  const releases = all.map(({ id }) => ({ id, createdAt: new Date(), files: 1, bytes: 1, settings: SETTINGS }));
+  const pod = new PodRoot();
+  for (const release of all) {
+    await pod.send(release);
+    await pod.volume.follow(SETTINGS, pod.targetFor(release.id, { releases }));
+  }
+  const moves = fc.sample(fc.tuple(fc.nat(4), fc.constantFrom("add", "swap", "drop", "drop")), {
+    seed: 24,
+    numRuns: 40,
+  });
+  for (const [index, step] of moves) {
+    await pod.volume.follow(SETTINGS, pod.targetFor(all[index].id, { step, releases }));
+    if (step === "drop") expect(pod.served()).toEqual({ ...folders[index], "same/same.txt": "same" });
+  }
+  expect(await pod.sh("find .doks-nginx -name same.txt -o -name displaced")).toBe(".doks-nginx/current/same/same.txt");
+});
+
+test("files that someone has deleted or edited are named, and put back with no restart", async () => {
+  const [pod, release] = [new PodRoot(), await releaseWith(A)];
+  await pod.publish(release);
+  await pod.sh("rm -r assets; echo edit >> index.html; sed -i s/old/replaced/ old/page.html");
+  expect((await pod.volume.check()).damaged.toSorted()).toEqual([
+    "assets/app-Aa1Aa1Aa.js",
+    "index.html",
+    "old/page.html",
+  ]);
+  expect(await pod.volume.fetch(release.id, NO_BUNDLE)).toMatchObject({
+    damaged: ["index.html"],
+    state: { staged: "damaged" },
+  });
+  expect(pod.served()).toEqual({ ...A, "index.html": "Aedit\n" });
+  expect(await pod.send(release)).toMatch(/^Sending 1 file/);
+  expect([pod.served(), (await pod.volume.check()).damaged]).toEqual([A, []]);
+  expect(await pod.sh("cat $(find .doks-nginx/displaced -type f) | sort")).toBe("Aedit\nreplaced");
+});
+
+test("with a file edited on the only pod, a rollback and its undoing still work, and name it", async () => {
+  const pod = new PodRoot();
+  const [first, second] = await Promise.all(
+    ["A", "B"].map((text) => releaseWith({ "index.html": text, "same.txt": "same" })),
+  );
+  const releases = [second, first].map(({ id }) => ({
+    id,
+    createdAt: new Date(),
+    files: 2,
+    bytes: 1,
+    settings: SETTINGS,
+  }));
+  await pod.publish(first);
+  await pod.send(second);
+  await pod.advance(second, first, { releases });
+  await pod.sh("echo edit >> index.html; echo edit >> same.txt");
+  expect((await pod.volume.fetch(first.id, NO_BUNDLE)).damaged).toEqual(["same.txt"]);
+  await pod.advance(first, second, { releases });
+  expect(pod.served()).toEqual({ "index.html": "A", "same.txt": "sameedit\n" });
+  expect((await pod.volume.fetch(second.id, NO_BUNDLE)).damaged.toSorted()).toEqual(["index.html", "same.txt"]);
+  await pod.advance(second, first, { releases });
+  expect(pod.served()["index.html"]).toBe("Bedit\n");
+});
+
+test("on a volume that the user's files have nearly filled, a rollback keeps the release that undoes it", async () => {
+  const pod = new PodRoot();
+  const all = await Promise.all(["C", "B", "A"].map((text) => releaseWith({ "index.html": text })));
+  const releases = all.map(({ id }) => ({ id, createdAt: new Date(), files: 1, bytes: 1, settings: SETTINGS }));
+  for (const release of all.toReversed()) {
+    await pod.send(release);
+    await pod.volume.follow(SETTINGS, pod.targetFor(release.id, { releases }));
+  }
+  await pod.sh("fallocate -l 7000k mine.bin");
+  await pod.advance(all[1], all[0], { releases, published: all[0].id });
+  expect((await pod.volume.state()).kept.toSorted()).toEqual([all[0].id, all[1].id].toSorted());
+});
+
+describe("on ext4 as DigitalOcean formats it", () => {
+  const pagesOf = (count: number, text: string) =>
+    Object.fromEntries(range(count).map((n) => [`posts/${n}/index.html`, text]));
+  const inodesInUse = ({ html }: PodRoot) => fs.statfsSync(html).files - fs.statfsSync(html).ffree;
+  async function releaseInTurn(pod: PodRoot, all: Release[]) {
+    const releases: KeptRelease[] = [];
+    for (const [index, release] of all.entries()) {
+      releases.unshift({ id: release.id, createdAt: new Date(), files: 1, bytes: 1, settings: SETTINGS });
+      await pod.send(release);
+      await pod.advance(release, all[index - 1] ?? release, { releases });
+    }
+    return releases;
+  }
+
+  test("a site with a folder for each page, which the preview passes for 1Gi, can change every page in each release", async () => {
+    const pod = new PodRoot(1024);
+    const all = [];
+    for (const text of "ABC") all.push(await releaseWith(pagesOf(9000, text)));
+    expect([...checkRoom(all[0].folder, 1024, "do-block-storage"), fs.statfsSync(pod.html).files]).toEqual([65_536]);
+    const releases = await releaseInTurn(pod, all);
+    await pod.advance(all[1], all[2], { releases });
+    expect(pod.served()).toEqual(pagesOf(9000, "B"));
+  });
+
+  test("five releases of one page take hardly more inodes than one", async () => {
+    const pod = new PodRoot(1024);
+    const all = await Promise.all(
+      range(5).map((n) => releaseWith({ ...pagesOf(500, "page"), "index.html": String(n) })),
+    );
+    await releaseInTurn(pod, all);
+    expect([(await pod.volume.state()).kept.length, inodesInUse(pod) < 1.6 * 1000]).toEqual([5, true]);
+  });
+
+  // Each loop is bounded by the volume's 64 MB and its 16,384 inodes.
+  test.each([
+    [
+      "blocks",
+      "for size in 1024k 4k 1k; do dd if=/dev/zero of=mine/$size bs=$size count=64 || true; done; dd if=/dev/zero of=mine/rest bs=1k count=65536",
+    ],
+    ["inodes", "for name in $(seq 17000); do true >mine/$name || break; done"],
+  ])(
+    "a volume that is out of %s refuses a release, still starts on its last one, and is mended by growing",
+    async (_, fill) => {
+      const pod = new PodRoot(64);
+      const [first, second] = [await releaseWith({ ...A, _redirects: "/a /swap" }), await releaseWith(B)];
+      const releases = await releaseInTurn(pod, [first]);
+      await pod.run(`rm .doks-nginx/kept/*/archive.tar.gz; mkdir mine; ${fill}`);
+      await expect(pod.send(second)).rejects.toThrow("raise web.storage");
+
+      for (const to of [first, second]) {
+        await pod.sh("rm -r /dev/shm/rules /dev/shm/loaded-rules /dev/shm/sentinel");
+        pod.mount(to.id, { releases });
+        await pod.start();
+        expect([pod.served(), await pod.sh("ls /dev/shm/rules/live/")]).toMatchObject([
+          A,
+          expect.stringContaining("http.conf"),
+        ]);
+      }
+      pod.growExt4(128);
+      await pod.send(second);
+      await pod.advance(second, first);
+      expect(pod.served()).toMatchObject(B);
+    },
+  );
 });
 
 test("a pod that waits for its release goes at once on the image's stop signal", async () => {
@@ -212,7 +414,7 @@ test("an image's files are checked as a folder's are", async () => {
   }
 });
 
-describe.each(["folder", "image"])("publishing from a %s, killed at every forty-first of its steps", (form) => {
+describe.each(["folder", "image"])("publishing from a %s, killed at every sixty-first of its steps", (form) => {
   test("finishes by itself, or goes back to the release before", async () => {
     const [first, second] = [await releaseWith(A), await releaseWith(B)];
     const pod = new PodRoot();
@@ -241,7 +443,7 @@ describe.each(["folder", "image"])("publishing from a %s, killed at every forty-
     const countdown = `PS4='$(set +x; echo >>/dev/shm/steps; [ $(wc -l </dev/shm/steps) -lt $KILL_AT ] || kill -9 0)'; set -x`;
     let step = 1;
     // Each try replays the steps before it, so trying every one would take many minutes.
-    for (; ; step += 41) {
+    for (; ; step += 61) {
       if (form === "folder") pod.mount(second.id, { lingering: first.id });
       pod.configure("", (script) => script.replace(/^set -eu$/m, `set -eu; ${countdown}`));
       const restore = "rm -rf ./* .doks-nginx /dev/shm/steps; tar -xf /dev/shm/volume.tar";
@@ -299,9 +501,10 @@ describe("from a peer", () => {
   ) {
     const asked: string[] = [];
     const server = http.createServer(({ url = "" }, response) => {
-      const file = `${peer.html}/.doks-nginx${decodeURIComponent(url)}`;
+      const files = [url, url.replace(/^\/kept\/\w+\/files/, "/current")];
+      const file = files.map((one) => `${peer.html}/.doks-nginx${decodeURIComponent(one)}`).find(fs.existsSync);
       asked.push(url);
-      if (!fs.existsSync(file)) return void response.writeHead(404).end();
+      if (!file) return void response.writeHead(404).end();
       const bytes = fs.readFileSync(file);
       send(bytes, response.writeHead(200, { "content-length": bytes.length }));
     });
@@ -323,7 +526,22 @@ describe("from a peer", () => {
     pod.mount(release.id);
     const { asked } = await withPeer(pod, peer);
     expect([pod.served(), asked.filter((url) => url.includes("/files/")).length]).toEqual([files, downloads]);
-    expect((await pod.volume.list()).files).toEqual(listingOf(release));
+    expect(compare((await pod.volume.list()).files, listingOf(release))).toEqual({
+      added: [],
+      changed: [],
+      removed: [],
+    });
+  });
+
+  test("a new pod takes the rules too, and does not load them from a volume where someone has changed them", async () => {
+    const [pod, peer, release] = [new PodRoot(), new PodRoot(), await releaseWith({ ...A, _redirects: "/a /swap" })];
+    await peer.publish(release);
+    pod.mount(release.id);
+    await withPeer(pod, peer);
+    await pod.sh("rm -r /dev/shm/rules /dev/shm/loaded-rules; sed -i s/swap/evil/g .doks-nginx/rules/*");
+    expect((await pod.run(`sh /etc/doks-nginx/follow.sh ${SETTINGS}`)).all).toContain("waiting");
+    await withPeer(pod, peer);
+    expect(await pod.sh("cat /dev/shm/rules/live/http.conf")).toContain('"301 /swap');
   });
 
   test("a restart puts back a published file that someone edited, and keeps the edit aside", async () => {

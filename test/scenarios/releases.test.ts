@@ -1,12 +1,13 @@
 // A folder too big for any Kubernetes object, on its way to the volumes and back.
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
+import execa from "execa";
 import { range } from "lodash";
 import { findingsIn } from "../findings";
 import { command, killedAfter, succeeds } from "./commands";
 import { countingProxy } from "./proxy";
 import { Stack } from "./stack";
-import { visit, writeApp } from "./visits";
+import { visit, visitPage, writeApp } from "./visits";
 import {
   api,
   cloud,
@@ -43,7 +44,7 @@ const uploadsIn = (output: string) =>
       .matchAll(/Sending (\d+) files? to/g),
   ].map(([, files]) => Number(files));
 const up = async (...flags: string[]) => uploadsIn(await dev.up(...flags));
-const expectVersion = (pods: number, version: string) => expectServing(podNames(pods), "/", `app-${version}.js`);
+const expectVersion = (pods: number, version: string) => expectServing(podNames(pods), "/", `app-${version}.`);
 async function visitsDuring(work: () => Promise<unknown>) {
   const [pods, visits] = [await podIds(), await during(work, () => visit(url))];
   expect([visits.length > 20, await podIds()]).toEqual([true, pods]);
@@ -55,6 +56,7 @@ beforeAll(async () => {
   await cloud("volumes", "sized");
   build("A");
   dev.edit({
+    "cluster.nodePool.nodeCount": 2,
     "web.content": "site",
     "web.replicas": 1,
     "web.loadBalancer": true,
@@ -97,7 +99,7 @@ test("with one replica, a release sends only what differs, by way of HTTPS_PROXY
     true,
   ]);
   expect(output).toContain(`Published the release ${(await dev.outputs()).release}. It is live on web-0.`);
-  expect(await inPod(0, "cat assets/mine.txt assets/app-A.js; ls notes*")).toBe("mine\nscript Anotes-B.txt");
+  expect(await inPod(0, "cat assets/mine.txt assets/app-A.*.js; ls notes*")).toBe("mine\nscript Anotes-B.txt");
 });
 
 test("an upload that is cut leaves the old site served, and `status` says which that is", async () => {
@@ -162,6 +164,70 @@ test("with three, no link breaks over a release, a rollback that is killed, and 
   expect((await fromPod(1, "/notes-F.txt")).status).toBe(404);
 });
 
+test("a page that is renamed with a redirect loses no visit and restarts no pod, and a rollback takes the rule back", async () => {
+  build("R", { "pricing/index.html": "pricing", _redirects: "" });
+  await dev.up();
+  const pods = await podIds();
+  let plan = "";
+  async function work() {
+    build("R", {
+      "plans/index.html": "plans",
+      "drafts/a.html": "draft",
+      _redirects: "/pricing /plans/ 301\n/drafts/* /404.html 404!",
+    });
+    expect(await dev.up()).toMatch(/withholds 1 file.*drafts[^]*It changes 2 rules/);
+    expect([(await fromPod(2, "/pricing")).headers.location, await inPod(2, "ls")]).toEqual([
+      "/plans/",
+      expect.not.stringMatching(/drafts|pricing/),
+    ]);
+    plan = await succeeds("rollback", "dev", "--yes");
+  }
+  const visits = await during(work, () => visitPage(url, "/pricing"));
+  expect([visits.length > 20, new Set(visits), await podIds()]).toEqual([true, new Set(["ok"]), pods]);
+  expect(plan).toMatch(/These rules change:\n +removed +_redirects \/pricing \/plans\/ 301/);
+  await inPod(2, "mv pricing .away");
+  expect((await fromPod(2, "/pricing")).status).toBe(404);
+});
+
+test("files that someone has deleted or edited are named by `status`, and `up` repairs them, also while rolled back", async () => {
+  await inPod(2, "rm -r assets .away; echo edit >> index.html");
+  expect(await command("status", "dev")).toMatchObject({
+    exitCode: 1,
+    all: expect.stringMatching(/web-2: someone has deleted or edited 4 published files.*\[files-damaged\]/),
+  });
+  await dev.up();
+  expect(await inPod(2, "cat assets/app-R.*.js pricing/index.html; grep -c edit index.html || true")).toBe(
+    "script Rpricing0",
+  );
+});
+
+test("a rollback does not wait for a pod whose kubelet does not answer, and names it", async () => {
+  const { stdout: kubelet } = await execa("pgrep", [
+    "-f",
+    `^kubelet .* 10.244.${(await object("pod/web-2")).status.hostIP.split(".")[2]}.1$`,
+  ]);
+  const node = (await object("pod/web-2")).spec.nodeName;
+  const silent = (await object("pods")).items.filter(
+    ({ spec }: { spec: { nodeName: string } }) => spec.nodeName === node,
+  );
+  if (silent.length === 3) throw new Error("All pods are on one node.");
+  process.kill(Number(kubelet), "SIGSTOP");
+  try {
+    const patch = JSON.stringify({ status: { conditions: [{ type: "Ready", status: "False" }] } });
+    for (const { metadata } of silent)
+      await kubectl("patch", `pod/${metadata.name}`, "--subresource=status", `--patch=${patch}`);
+    const output = await succeeds("rollback", "dev", "--to", (await dev.outputs()).release, "--yes");
+    expect(output).toMatch(/is live on web-[01][^]*web-2 is not ready/);
+  } finally {
+    process.kill(Number(kubelet), "SIGCONT");
+  }
+  // This makes the kubelet sync the ConfigMap at once.
+  for (const { metadata } of silent) await kubectl("annotate", `pod/${metadata.name}`, "example.com/back=now");
+  await expectServing(podNames(3), "/plans/", "plans");
+  await rolledOut();
+  dev.env = { DOKS_NGINX_ALLOW: "rules-file-removed" };
+});
+
 test("a pod that no release has reached follows the record by itself", async () => {
   build("G");
   await dev.up();
@@ -171,13 +237,14 @@ test("a pod that no release has reached follows the record by itself", async () 
   await kubectl("patch", "configmap/doks-nginx-live", "--type=merge", `--patch=${JSON.stringify({ data })}`);
   // This makes the kubelet sync the ConfigMap at once.
   await kubectl("annotate", "pod/web-0", "example.com/sync=now");
-  await expectVersion(1, "E");
+  await expectVersion(1, "R");
   await kubectl("delete", "configmap/doks-nginx-live");
 });
 
 test("Recover from lost volumes: an up with no new release sends the site once, to pods that wait for it", async () => {
   dev.edit({ "web.replicas": 2 });
   await dev.up();
+  await cloud("volumes", "ext4");
   await kubectl("delete", "pvc", "--all", "--wait=false");
   // A pod that is on its way out could still hand the site to a new one.
   for (const pod of range(2)) await inPod(pod, "rm .doks-nginx/kept/*/complete");
@@ -187,4 +254,20 @@ test("Recover from lost volumes: an up with no new release sends the site once, 
   await expectVersion(2, "G");
   await dev.up("--refresh");
   await dev.plansNothing("--refresh");
+});
+
+test("a pod whose ext4 volume is out of inodes takes no release, and still starts on the one that it has", async () => {
+  // The volume has 131,072 inodes, which ends the loop.
+  await inPod(
+    1,
+    "mkdir mine; cd mine; for name in $(seq 140000); do true >$name || break; done 2>/dev/null; df -Pi . | grep 100%",
+  );
+  build("H", { "new/page.html": "new" });
+  expect(await dev.upFails()).toMatch(/web-1: the volume is full: raise web\.storage/);
+  await deletePods();
+  await rolledOut();
+  await expectVersion(2, "G");
+  await inPod(1, "rm -r mine");
+  await dev.up();
+  await expectVersion(2, "H");
 });

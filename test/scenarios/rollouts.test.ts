@@ -155,5 +155,5 @@ test("a pod whose site is deleted leaves service, and repairs itself", async () 
   await inPod(1, "rm -rf ./* 2>/dev/null || true");
   await eventually(async () => expect(await isReady()).toBe(false), 15);
   await eventually(async () => expect(await isReady()).toBe(true));
-  expect(await inPod(1, "cat assets/app-A.js assets/app-B.js")).toBe("script Ascript B");
+  expect(await inPod(1, "cat assets/app-A.*.js assets/app-B.*.js")).toBe("script Ascript B");
 });

@@ -16,12 +16,14 @@ const LONGEST = [
   "reports",
   "bad-days",
   "versions",
+  "conversion",
+  "pod",
   "incidents",
   "tutorial",
   "packaging",
 ];
 /** And these last, to even the two out. */
-const SHORTEST = ["pod", "serving", "rehearsal"];
+const SHORTEST = ["serving", "rehearsal"];
 /** Two sandboxes compete for the processor, so their Go programs trade memory for it, and keep no idle threads. */
 const LESS_PROCESSOR = { GOGC: "400", SANDBOX_CORES_PER_SERVICE: "1" };
 

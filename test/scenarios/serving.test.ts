@@ -4,10 +4,13 @@ import { once } from "node:events";
 import fs from "node:fs";
 import http from "node:http";
 import net from "node:net";
+import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import execa from "execa";
 import { range, sum } from "lodash";
+import { hashOf } from "../../src/releases/bundle";
 import { named, Nginx, serveDns, stopAll } from "./nginx-alone";
+import { releaseWith, SETTINGS } from "./pod-root";
 import { eventually, writeFiles } from "./world";
 
 jest.setTimeout(120_000);
@@ -71,7 +74,10 @@ describe("_redirects", () => {
       "/self/home": "404 404.html",
       "/_redirects": "404 404.html",
     });
-    expect(nginx.findings).toEqual([]);
+    expect(nginx.findings).toEqual([
+      expect.stringMatching(/^rules-not-applied line 17 .*literal star/),
+      expect.stringMatching(/^redirect-to-missing-page/),
+    ]);
   });
 
   test("rewrites, and gives 404 pages, beside clean URLs and the fallback", async () => {
@@ -114,13 +120,55 @@ describe("_redirects", () => {
     await expectAnswers(redirecting, { ...earlier, "/b/x": "302 /gone", "/gone": "404 404.html" });
   });
 
-  test("a forced 404 holds however the path is spelt", async () => {
-    const _redirects = "/draft.html /404.html 404!\n/private/* /404.html 404!\n/old /404.html 404!";
-    const nginx = await Nginx.serving({
-      ...PAGES,
-      ...named("draft.html", "private/a.txt", "private/index.html", "old/index.html"),
-      _redirects,
+  test("has stars in the middle, and sends a missing page into a language's folder only once", async () => {
+    const _redirects = "/*/sponsors /s/:splat 302\n/v*/docs/:page.html /d/:splat/:page.html 302\n/* /en/:splat 302";
+    const nginx = await Nginx.serving({ ...named("404.html", "en/index.html", "en/about.html"), _redirects });
+    await expectAnswers(nginx, {
+      "/a/b/sponsors": "302 /s/a/b",
+      "/v2/docs/a%20b": "302 /d/2/a%20b",
+      "/english": "302 /en/english",
     });
+    expect(await Promise.all(["/", "/about", "/nope", "/en/nope/"].map((path) => nginx.follow(path)))).toEqual([
+      ...["200 en/index.html", "200 en/about.html", "404 404.html", "404 404.html"],
+    ]);
+  });
+
+  test("changes with a release, on the same nginx, and lets an open download finish", async () => {
+    const big = Buffer.alloc(3_000_000, "a");
+    const nginx = await Nginx.serving({ ...PAGES, "big.bin": big, _redirects: "/old /about" });
+    const [first, second] = [
+      nginx.release!,
+      await releaseWith({ ...PAGES, "big.bin": big, _redirects: "/old /docs/ 302", _headers: "/*\n  X-New: yes" }),
+    ];
+    const [download] = await once(nginx.request("/big.bin").end(), "response");
+    await nginx.pod.send(second);
+    await nginx.pod.volume.follow(SETTINGS, nginx.pod.targetFor(second.id, { step: "add", from: first.id }));
+    expect(await nginx.answer("/old")).toBe("301 /about");
+    await nginx.pod.volume.follow(SETTINGS, nginx.pod.targetFor(second.id, { step: "swap", from: first.id }));
+    const answers = await Promise.all(range(20).map(() => nginx.get("/old")));
+    expect(answers).toMatchObject(Array(20).fill({ status: 302, headers: { "x-new": "yes" } }));
+    expect((await buffer(download)).equals(big)).toBe(true);
+    await nginx.pod.advance(first, second);
+    expect(await nginx.answer("/old")).toBe("301 /about");
+  });
+
+  test("that nginx refuses leaves the live release as it was", async () => {
+    const nginx = await Nginx.serving({ ...PAGES, _redirects: "/old /about" });
+    const good = await releaseWith({ "index.html": "new", _redirects: "/old /" });
+    const text = good.bundle.text.replace("#file server.conf\n", "$&nonsense;\n");
+    const bad = { ...good, bundle: { text, hash: hashOf(text) } };
+    await nginx.pod.send(bad);
+    await expect(nginx.pod.volume.test(bad.bundle.hash)).rejects.toThrow(
+      /refuses the rules: unknown directive "nonsense"/,
+    );
+    await expect(nginx.pod.advance(bad, nginx.release!)).rejects.toThrow("refuses the rules");
+    await expectAnswers(nginx, { "/old": "301 /about", "/": "200 index.html" });
+  });
+
+  test("a forced 404 holds for files that are put there by hand, however the path is spelt", async () => {
+    const _redirects = "/draft.html /404.html 404!\n/private/* /404.html 404!\n/old /404.html 404!";
+    const nginx = await Nginx.serving({ ...PAGES, _redirects });
+    writeFiles(nginx.pod.html, named("draft.html", "private/a.txt", "private/index.html", "old/index.html"));
     for (const path of [
       "//draft.html",
       "/%64raft.html",
@@ -179,18 +227,18 @@ describe("_redirects", () => {
   });
 
   test("holds at the limit, in both files", async () => {
-    const plain = range(2000).map((number) => `/old/${number % 2 ? "Page" : "page"}-${number}`);
-    const patterns = range(100).map((number) => `/section-${number}/*`);
+    const plain = range(10_000).map((number) => `/old/${number % 2 ? "Page" : "page"}-${number}`);
+    const patterns = range(1000).map((number) => `/section-${number}/*`);
     const _redirects = [
-      ...plain.map((from, number) => `${from} /new/${number}`),
-      ...patterns.map((from) => `${from} /s/:splat`),
+      ...plain.map((from, number) => `${from} /about?${number}`),
+      ...patterns.map((from) => `${from} /docs/:splat`),
     ].join("\n");
     const _headers = [...plain, ...patterns].map((from, number) => `${from}\n  X-Number: ${number}`).join("\n");
     const nginx = await Nginx.serving({ ...PAGES, _redirects, _headers });
     await expectAnswers(nginx, {
-      "/old/page-0": "301 /new/0",
-      "/old/Page-1999": "301 /new/1999",
-      "/section-99/a": "301 /s/a",
+      "/old/page-0": "301 /about?0",
+      "/old/Page-9999": "301 /about?9999",
+      "/section-999/a": "301 /docs/a",
     });
     expect((await nginx.get("/old/page-1998")).headers["x-number"]).toBe("1998");
     expect([nginx.findings, await nginx.stop()]).toEqual([[], ""]);
@@ -232,6 +280,69 @@ test("_headers: all blocks that match apply, the later wins, and web.nginx has t
   for (const [path, headers] of Object.entries(expected)) {
     expect([path, (await nginx.get(path)).headers]).toMatchObject([path, headers]);
   }
+});
+
+test("_headers at its limit reaches the visitor through a rewrite and from a peer, whatever buffers web.nginx has", async () => {
+  const _headers = `/*\n${range(4)
+    .map((number) => `X-${number}: ${"a".repeat(3950)}`)
+    .join("\n")}`;
+  const files = { ...PAGES, _headers, _redirects: "/app/* /index.html 200" };
+  const lengthAt = async (nginx: Nginx, path: string) =>
+    (await nginx.get(path, {}, { maxHeaderSize: 65_536 })).headers["x-3"]?.length;
+  records.peers = (await Nginx.serving({ ...files, "new.js": "" })).host;
+  const nginx = await Nginx.serving(files, {}, "peers");
+  expect([await lengthAt(nginx, "/app/route"), await lengthAt(nginx, "/new.js")]).toEqual([3950, 3950]);
+  for (const own of [
+    "proxy_buffers 8 4k;",
+    "proxy_buffer_size 128k; proxy_buffers 4 256k; proxy_busy_buffers_size 256k;",
+  ]) {
+    expect(await lengthAt(await nginx.restart({ nginx: own }), "/app/route")).toBe(3950);
+  }
+});
+
+test("a page that stands in for a missing file gets neither that file's caching nor its encoding", async () => {
+  const _headers = `
+    /assets/*
+      Cache-Control: max-age=31536000, immutable
+      CDN-Cache-Control: max-age=31536000
+      X-Frame-Options: DENY
+    /account/*
+      Cache-Control: private, no-store
+    /*.wasm.gz
+      Content-Encoding: gzip`;
+  const files = { ...PAGES, ...named("assets/app.js", "game.wasm.gz"), _headers };
+  const rewriting = await Nginx.serving({
+    ...files,
+    _redirects: "/assets/v1/* /assets/:splat 200\n/* /index.html 200",
+  });
+  const headersAt = async (nginx: Nginx, path: string) => {
+    const { headers } = await nginx.get(path, { "accept-encoding": "gzip" });
+    return ["cache-control", "cdn-cache-control", "content-encoding", "x-frame-options"]
+      .map((name) => headers[name] ?? "-")
+      .join(" | ");
+  };
+  const cached = "max-age=31536000, immutable | max-age=31536000 | - | DENY";
+  const paths = [
+    "/assets/app.js",
+    "/assets/v1/app.js",
+    "/assets/gone.js",
+    "/account/a",
+    "/game.wasm.gz",
+    "/gone.wasm.gz",
+  ];
+  expect(await Promise.all(paths.map((path) => headersAt(rewriting, path)))).toEqual([
+    ...[
+      cached,
+      cached,
+      "no-cache | - | - | DENY",
+      "no-store | - | - | -",
+      "no-cache | - | gzip | -",
+      "no-cache | - | - | -",
+    ],
+  ]);
+  const fallingBack = await Nginx.serving(files, { fallback: "/index.html" });
+  expect(await headersAt(fallingBack, "/assets/gone")).toBe("no-cache | - | - | DENY");
+  expect(await headersAt(fallingBack, "/gone.wasm.gz")).toBe("no-store | - | - | -");
 });
 
 describe("web.proxy", () => {

@@ -24,7 +24,10 @@ import {
 
 const URL = "https://www.example.com";
 
-describe.each(VERSIONS)("a stack that %s deployed", (version) => {
+/** The scenario `conversion` upgrades the version that kept releases. */
+const WITHOUT_RELEASES = VERSIONS.filter((version) => !commandsOf(version)?.releasesJson);
+
+describe.each(WITHOUT_RELEASES)("a stack that %s deployed", (version) => {
   const today = new Stack("prod");
   let deployed: Awaited<ReturnType<typeof identities>>;
   let outputs: Record<string, string>;
@@ -40,7 +43,7 @@ describe.each(VERSIONS)("a stack that %s deployed", (version) => {
     await inPod(0, "echo retained > mine.txt");
     await run("restore", "prod", "--yes");
     await run("resize", "prod", "s-4vcpu-8gb", "--yes");
-    fs.rmSync(path.join(released.folder, "site/old.js"));
+    fs.rmSync(path.join(released.folder, "site/old.3f2a9c1b.js"));
     await released.up();
     await rolledOut();
     kept = JSON.parse((await run("backups", "prod", "--json")).stdout);
@@ -48,7 +51,11 @@ describe.each(VERSIONS)("a stack that %s deployed", (version) => {
 
   beforeAll(async () => {
     const released = new Stack("prod", unpackVersion(version, path.join(process.env.TMPDIR!, version)));
-    writeFiles(path.join(released.folder, "site"), { "index.html": "our page", "old.js": "old", "old.txt": "old" });
+    writeFiles(path.join(released.folder, "site"), {
+      "index.html": "our page",
+      "old.3f2a9c1b.js": "old",
+      "old.txt": "old",
+    });
     await released.init();
     released.edit({
       "web.replicas": 1,
@@ -74,7 +81,7 @@ describe.each(VERSIONS)("a stack that %s deployed", (version) => {
 
   // The next version needs the sandbox's one cluster, and the stack's name.
   afterAll(async () => {
-    if (version === VERSIONS.at(-1)) return;
+    if (version === WITHOUT_RELEASES.at(-1)) return;
     await deleteCluster();
     for (const { id } of (await api("GET", "domains/example.com/records")).domain_records) {
       await api("DELETE", `domains/example.com/records/${id}`);
@@ -118,7 +125,7 @@ describe.each(VERSIONS)("a stack that %s deployed", (version) => {
     const page = { status: 200, text: "our page", headers: { "x-team": "web" } };
     await eventually(async () => expect(await get(URL)).toMatchObject(page), 10);
     await expectData();
-    expect([(await get(`${URL}/old.js`)).status, (await get(`${URL}/old.txt`)).status]).toEqual([
+    expect([(await get(`${URL}/old.3f2a9c1b.js`)).status, (await get(`${URL}/old.txt`)).status]).toEqual([
       200,
       hasCommands ? 200 : 404,
     ]);

@@ -31,6 +31,8 @@ interface Commands {
   exitCodes: Record<string, number>;
   /** The type of each field of `backups --json`, for a ready backup. */
   backupsJson: Record<string, string>;
+  /** This is the same for `releases --json`, outside a Git repository. */
+  releasesJson?: Record<string, string>;
 }
 
 /** What scripts may rely on. Undefined for a version that had no commands. */

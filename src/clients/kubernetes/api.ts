@@ -8,8 +8,8 @@ export interface KubernetesApi {
   evict(namespace: string, pod: string): Promise<void>;
   /** Refused with a 400 until the pod's container has started. */
   log(namespace: string, pod: string, container?: string): Promise<string>;
-  /** Gives the command's standard output. */
-  exec(container: Container, command: string[], input?: AsyncIterable<Buffer>): Promise<string>;
+  /** Returns the command's standard output. It fails once the command has been silent for `seconds`, or two minutes. */
+  exec(container: Container, command: string[], input?: AsyncIterable<Buffer>, seconds?: number): Promise<string>;
 }
 
 export interface Objects<Item> {

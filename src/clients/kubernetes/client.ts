@@ -95,7 +95,7 @@ export function kubernetesClient(credentials: Credentials): KubernetesApi {
         await core.createNamespacedPodEviction({ namespace, name, body });
       }),
     log: (namespace, name, container) => using(({ core }) => core.readNamespacedPodLog({ namespace, name, container })),
-    exec: async (container, command, input) => exec(await credentials(), container, command, input),
+    exec: async (...args) => exec(await credentials(), ...args),
   };
 }
 

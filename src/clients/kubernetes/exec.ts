@@ -30,6 +30,7 @@ export async function exec(
   { namespace, pod, name }: Container,
   command: string[],
   input?: AsyncIterable<Buffer>,
+  seconds = SILENCE_SECONDS,
 ): Promise<string> {
   const { Exec, KubeConfig } = await loadClient();
   const config = new KubeConfig();
@@ -56,7 +57,7 @@ export async function exec(
   // and each frame is sent from here once the last is written.
   const stdin = input ? new PassThrough() : null;
   const opening = new Exec(config).exec(namespace, pod, name, command, stdout, null, stdin, false, onStatus);
-  const silence = setTimeout(end, SILENCE_SECONDS * 1000, `no answer in ${SILENCE_SECONDS} s`);
+  const silence = setTimeout(end, seconds * 1000, `no answer in ${seconds} s`);
 
   async function talk(): Promise<void> {
     const socket = (await opening) as Socket;

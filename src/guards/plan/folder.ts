@@ -1,95 +1,145 @@
 // Compares a folder with the site that is live, and refuses a build that is plainly broken or out of date.
 import * as pulumi from "@pulumi/pulumi";
+import { uniq } from "lodash";
 import { StatefulSetClient } from "../../clients/kubernetes/stateful-set";
 import type { Code } from "../../common/codes";
-import { error, warning, type Finding } from "../../common/findings";
+import { error, showSome, warning, type Finding } from "../../common/findings";
 import { commandLine, count } from "../../common/wording";
 import type { WebConfig } from "../../config/schema";
 import type { Deployed, Published } from "../../deployed";
 import type { TargetCluster } from "../../deployed/target-cluster";
-import type { FolderSettings } from "../../nginx/folder-conf";
+import { findRulesFile } from "../../nginx/netlify/read";
+import { listRules, packed, rulesIn, sourceOf } from "../../nginx/netlify/source";
+import { hasRules, NO_RULES, type Rules } from "../../nginx/netlify/types";
+import { withheldAmong } from "../../nginx/netlify/withhold";
 import type { FolderPlan } from "../../releases";
 import { howToAllow, isAllowed } from "../../releases/allow";
-import { compare, describeCounts, listingOf, listServed } from "../../releases/compare";
+import { changedRules, compare, describeCounts, listingOf, readServed, type Served } from "../../releases/compare";
+import { formerIdOf } from "../../releases/convert";
+import { answersHome, type FolderRelease } from "../../releases/folder-release";
 import { isOlderThan } from "../../releases/git";
 import { isRolledBack, readLive, type Live } from "../../releases/live";
-import type { Release } from "../../releases/release";
-import type { Listing } from "../../releases/volume";
 import { mayOpenFiles } from "./content";
 
 const KEY = "web.content";
 /** A site of a few files may lose half of them to one ordinary edit. */
 const FEWEST_REMOVED = 5;
 
-const factsOf = (files: Listing): Published["folder"] => ({
-  files: files.size,
-  hasHomePage: !(files.get("index.html") ?? " 0").endsWith(" 0"),
-});
+type SiteFacts = Pick<NonNullable<Published["folder"]>, "files" | "hasHomePage">;
 
 const unlessAllowed = (code: Code, text: string): Finding[] =>
   isAllowed(code) ? [] : [error(code, KEY, `${text} ${howToAllow(code)}`)];
 
+function planOf(web: WebConfig, release: FolderRelease, published?: Published): FolderPlan {
+  const mayOpen = mayOpenFiles(web, published);
+  const [source, stored] = [sourceOf(release.rules), published?.folder?.rules];
+  // gzip's bytes may differ between two builds of Node.js, which would show as a change.
+  const packedRules = stored && sourceOf(rulesIn(stored)) === source ? stored : packed(source);
+  // After a partial run, the live release has come with settings that the state no longer has to compare.
+  const isInStep = published?.settings === published?.folder?.settings;
+  return {
+    release,
+    packedRules: hasRules(release.rules) ? packedRules : undefined,
+    mayLinger: !mayOpen,
+    mayKeepRollback: !mayOpen || isAllowed("rolled-back"),
+    needsWholeRun: mayOpen || !isInStep || published?.rulesInSettings !== undefined,
+    predecessor: published?.release,
+    checksHome: !isAllowed("no-home-page"),
+    deployedSettings: mayOpen ? undefined : published?.settings,
+    rulesInSettings: published?.rulesInSettings,
+  };
+}
+
 export async function planFolder(
   web: WebConfig,
-  release: Release,
-  settings: FolderSettings | undefined,
+  release: FolderRelease,
   { published, web: deployed }: Deployed,
   target?: TargetCluster,
 ): Promise<{ args: FolderPlan; findings: Finding[] }> {
-  const mayLinger = !mayOpenFiles(web, settings, published);
-  const args = { release, mayLinger, predecessor: published?.release, checksHome: !isAllowed("no-home-page") };
+  const args = planOf(web, release, published);
+  const stored = published?.folder?.rules;
+  const recorded = stored ? rulesIn(stored) : (published?.rulesInSettings ?? NO_RULES);
   const isSame = release.id === published?.release;
-  if (!published?.release || !target || deployed?.clusterId !== target.id || (isSame && mayLinger)) {
-    return { args, findings: [] };
+  // An earlier version's id says nothing about the rules, so even the same folder may have lost them.
+  const lostRules = (served: Rules = NO_RULES): Finding[] =>
+    checkLostRules(web, release, [isSame ? NO_RULES : recorded, published?.rulesInSettings ?? NO_RULES, served]);
+  if (!isSame) sayWhatIsWithheld(release);
+  if (!published?.release || !target || deployed?.clusterId !== target.id || (isSame && args.mayLinger)) {
+    return { args, findings: lostRules() };
   }
 
   // A pull request's token may not enter the cluster. The state then has the facts of the last folder.
   const statefulSet = new StatefulSetClient(target.kubernetes, web.namespace, web.name);
-  const [live, served] = await Promise.all([
-    readLive(statefulSet).catch(() => undefined),
-    isSame ? undefined : listServed(statefulSet).catch(() => undefined),
-  ]);
-  if (isSame) return { args, findings: live ? [...checkRolledBack(live)] : [] };
+  const live = await readLive(statefulSet).catch(() => undefined);
+  // The state may name a folder that a killed run has never published, so only the record tells whether a rollback holds.
+  const isPublished =
+    live && (live.published === release.id || (!live.dialect && live.published === formerIdOf(release)));
+  const findings = isPublished && !args.mayLinger ? [...checkRolledBack(live)] : [];
+  if (isSame || isPublished) return { args, findings: [...findings, ...lostRules()] };
 
-  const files = listingOf(release);
-  const changes = served && compare(served.files, files);
-  if (changes) void pulumi.log.info(`The release ${release.id} ${describeCounts(changes)}.`);
+  const served = await readServed(statefulSet, live).catch(() => undefined);
+  const changes = served && compare(served.files, listingOf(release));
+  if (changes) {
+    const rules = changedRules(listRules(served.rules ?? recorded), listRules(release.rules)).length;
+    void pulumi.log.info(
+      `The release ${release.id} ${describeCounts(changes)}.${rules ? ` It changes ${count(rules, "rule")}.` : ""}`,
+    );
+  }
   // An earlier version gave the same files another id. That is no new release, so the same assets linger on.
   const isRenamed = changes && Object.values(changes).flat().length === 0 && served.state.current === published.release;
-  const hasOtherHome = Boolean(
-    (web.fallback && web.fallback !== "/index.html") ||
-    web.proxy.some(({ path }) => path === "/") ||
-    settings?.rules.redirects.some(
-      ({ from, to, status }) => from.path === "/" && status !== 404 && to !== "/index.html",
-    ),
-  );
-  const findings = [
-    ...checkBuild(hasOtherHome, served ? factsOf(served.files) : published.folder, factsOf(files)),
+  findings.push(
+    ...checkBuild(served ? factsOf(served, recorded, web) : published.folder, release),
+    ...lostRules(served?.rules),
     ...(live ? checkCommit(release, live) : []),
-  ];
+  );
   return { args: isRenamed ? { ...args, predecessor: served.state.previous } : args, findings };
 }
 
+function sayWhatIsWithheld({ withheld }: FolderRelease): void {
+  if (withheld.length === 0) return;
+  const names = showSome(withheld.map(({ path }) => path));
+  void pulumi.log.info(
+    `The release withholds ${count(withheld.length, "file")} of the folder, which no visitor can get: ${names}.`,
+  );
+}
+
+function factsOf({ files, rules }: Served, recorded: Rules, web: WebConfig): SiteFacts {
+  return { files: files.size, hasHomePage: answersHome(files, rules ?? recorded, web) };
+}
+
 function* checkBuild(
-  hasOtherHome: boolean,
-  before: Published["folder"],
-  after: Published["folder"],
+  before: SiteFacts | undefined,
+  { files, withheld, hasHomePage }: FolderRelease,
 ): Iterable<Finding> {
-  if (!before || !after) return;
-  if (before.hasHomePage && !after.hasHomePage && !hasOtherHome) {
-    yield* unlessAllowed(
-      "no-home-page",
-      "the site has a home page, but the folder's index.html is missing or empty. Build it again.",
-    );
+  if (!before) return;
+  if (before.hasHomePage && !hasHomePage) {
+    const text =
+      "the site has a home page, but the folder's index.html, or the page that / leads to, is missing or empty.";
+    yield* unlessAllowed("no-home-page", `${text} Build it again.`);
   }
-  // By their number, since a build may well rename every asset.
-  if (after.files < before.files / 2 && before.files - after.files >= FEWEST_REMOVED) {
-    const text = `the site has ${count(before.files, "file")}, and the folder only ${after.files.toLocaleString("en")}. Did the build finish?`;
+  // The files are compared by their number, since a build may well rename every asset.
+  const built = files.length + withheld.length;
+  if (built < before.files / 2 && before.files - built >= FEWEST_REMOVED) {
+    const text = `the site has ${count(before.files, "file")}, and the folder only ${built.toLocaleString("en")}. Did the build finish?`;
     yield* unlessAllowed("most-files-removed", text);
   }
 }
 
-function checkCommit({ id, folder }: Release, { to, releases }: Live): Finding[] {
+/** `earlier` has the rules of the last folder and those of the live release, which differ after a rollback. */
+function checkLostRules(web: WebConfig, { folder, files }: FolderRelease, earlier: readonly Rules[]): Finding[] {
+  const findings = (["redirects", "headers"] as const).flatMap((kind) => {
+    if (earlier.every((rules) => rules[kind].length === 0) || findRulesFile(folder.root, `_${kind}`)) return [];
+    const text = `the site has rules in _${kind}, and the folder has no such file. Did the build copy it? An empty one removes them.`;
+    return unlessAllowed("rules-file-removed", text);
+  });
+  const paths = files.map(({ path }) => path);
+  const exposed = uniq(earlier.flatMap(({ redirects }) => withheldAmong(paths, redirects, web)));
+  if (exposed.length === 0) return findings;
+  const text = `the site's rules withhold ${showSome(exposed)}, which this build would publish. Put the rule back, or remove the files.`;
+  return [...findings, ...unlessAllowed("withheld-file-published", text)];
+}
+
+function checkCommit({ id, folder }: FolderRelease, { to, releases }: Live): Finding[] {
   const commit = releases.find((one) => one.id === to)?.commit;
   if (!commit || id === to) return [];
   const isOlder = isOlderThan(folder.root, commit);

@@ -7,7 +7,7 @@ import type { Deployed } from "../../deployed";
 import { findTargetCluster, type TargetCluster } from "../../deployed/target-cluster";
 import type { EdgeArgs } from "../../edge";
 import type { FolderPlan } from "../../releases";
-import type { Release } from "../../releases/release";
+import type { FolderRelease } from "../../releases/folder-release";
 import type { WebArgs } from "../../web";
 import { checkBackups } from "../backups";
 import { checkDropletLimit, checkRoomForPods } from "../capacity";
@@ -41,7 +41,12 @@ export interface Plan {
   readonly target?: TargetCluster;
 }
 
-export async function planEdit(config: Config, recorded: Deployed, catalog: Catalog, release?: Release): Promise<Plan> {
+export async function planEdit(
+  config: Config,
+  recorded: Deployed,
+  catalog: Catalog,
+  release?: FolderRelease,
+): Promise<Plan> {
   // Pulumi's own protection lets a replacement through when the same edit adds or drops it.
   const isProtected = config.protect || recorded.isProtected;
   const target = await findTargetCluster(config, recorded);
@@ -65,16 +70,15 @@ export async function planEdit(config: Config, recorded: Deployed, catalog: Cata
     areNew: deployed.web !== undefined && surviving.web === undefined,
     idleSize: config.web.replicas === 0 ? surviving.web?.settings.storage : undefined,
   };
-  const content = await planContent(config.web, release, deployed.published);
-  warnOrThrow(content.findings);
-  const web = { claims, content: content.args };
+  warnOrThrow(release?.findings ?? []);
+  const web = { claims, content: planContent(config.web, release, deployed.published) };
   const mayDeleteCluster = target?.isOwn && (isRebuilt || (recorded.isProtected && !config.protect));
 
   const cloud = await cloudOf(config);
   const [cluster, edge, folder, ...more] = await Promise.all([
     planCluster(config, surviving, catalog, running),
     planEdge(cloud, config.web, surviving),
-    release && planFolder(config.web, release, content.args?.folder, surviving, running),
+    release && planFolder(config.web, release, surviving, running),
     checkDropletLimit(cloud, config, surviving),
     checkNamespace(config.web, surviving, running),
     checkStorageClass(config.web, surviving, running),

@@ -1,26 +1,23 @@
-// The rules as nginx's settings. Each lookup is a hash and then a few patterns, so a request pays little for 2,000 rules.
-import { escapeRegExp, groupBy, partition, takeWhile, uniq, uniqBy } from "lodash";
+// The rules as nginx's settings. Each lookup is a hash and then a few patterns, so a request pays little for many rules.
+import { escapeRegExp, groupBy, partition, takeWhile, uniq } from "lodash";
 import { readShippedFiles } from "../../common/shipped-file";
 import { LONGEST_MAP_KEY, map, quoted, regexKey, type Row } from "../write";
-import { fill, matches, type Pattern } from "./pattern";
-import type { HeaderRule, Redirect, Rules } from "./types";
+import { fill, matcherFor } from "./pattern";
+import { hasRules, isRedirect, type HeaderRule, type Redirect, type Rules } from "./types";
+import { appliesTo } from "./visit";
 
-/** nginx.conf includes the first four, each where its name says. */
-export type RuleFiles = Record<
-  "rules-http.conf" | "rules-server.conf" | "rules-location.conf" | "rules-headers.conf",
-  string
->;
+/** These headers describe the file at the visitor's path, so a page that stands in for a missing file must not get them. */
+const FOR_THE_FILE_ITSELF = /cache-control$|^(expires|surrogate-control|content-encoding)$/i;
 
-interface Entry {
-  readonly from: Pattern;
-  readonly except?: string;
+interface Entry extends Pick<Redirect, "from" | "except" | "exceptUnder"> {
   /** With nginx's variables in it. */
   readonly value: string;
 }
 
-const rowOf = ({ from, except, value }: Entry): Row => {
+const rowOf = ({ from, except, exceptUnder, value }: Entry): Row => {
   const regex = from.regex ?? `^${escapeRegExp(from.path)}$`;
-  return [regexKey(`^${except ? `(?!${escapeRegExp(except)}$)` : ""}${regex.slice(1)}`), value];
+  const excepted = except ? `${escapeRegExp(except)}$` : exceptUnder && `${escapeRegExp(exceptUnder)}(?:/|$)`;
+  return [regexKey(`^${excepted ? `(?!${excepted})` : ""}${regex.slice(1)}`), value];
 };
 
 /** A map's hash ignores the case of ASCII, so a path with a capital letter is left to regular expressions. */
@@ -32,7 +29,7 @@ const segmentOf = ({ from }: Entry): string | undefined =>
     ? from.firstSegment.replace(/[A-Z]/g, (letter) => letter.toLowerCase())
     : undefined;
 
-/** The value of the first entry that matches the visitor's path, and its maps. No pattern may match a later plain entry. */
+/** Returns the value of the first entry that matches the visitor's path, and the maps that look it up. */
 function lookUp(prefix: string, entries: readonly Entry[]): { maps: string; value: string } {
   let maps = "";
   // Every request pays for each map on its way, so there is none without rows.
@@ -42,8 +39,15 @@ function lookUp(prefix: string, entries: readonly Entry[]): { maps: string; valu
     return `${prefix}_${name}`;
   }
 
+  // nginx tries the plain paths first, so one that an earlier entry matches is left out.
+  const matching = matcherFor(entries);
+  const isFirst = (entry: Entry): boolean =>
+    matching(entry.from.path).find((one) => appliesTo(one, entry.from.path)) === entry;
   const [all, plain] = partition(entries, "from.regex");
-  const patterns = takeWhile(all, ({ from, except }) => from.path !== "/*" || except !== undefined);
+  const patterns = takeWhile(
+    all,
+    ({ from, except, exceptUnder }) => from.path !== "/*" || Boolean(except ?? exceptUnder),
+  );
   const forEveryPath = all.at(patterns.length)?.value ?? "";
   function amongPatterns(name: string | number, segment?: string): string {
     const candidates = patterns.filter((entry) => [segment, undefined].includes(segmentOf(entry)));
@@ -53,59 +57,63 @@ function lookUp(prefix: string, entries: readonly Entry[]): { maps: string; valu
   const bySegment = segments.map((segment, index): Row => [`/${segment}`, amongPatterns(index, segment)]);
   const byPattern = choose("$doks_first_segment", "patterns", bySegment, amongPatterns("other"));
 
-  const [hashed, unhashed] = partition(uniqBy(plain, "from.path"), isHashed);
+  const [hashed, unhashed] = partition(plain.filter(isFirst), isHashed);
   const byPath = hashed.map(({ from, value }): Row => [from.path, value]);
   if (unhashed.length > 0) byPath.push(["", choose("$doks_path", "unhashed", unhashed.map(rowOf), byPattern)]);
   const value = choose("$doks_hashed_path", "plain", byPath, byPattern);
   return { maps, value };
 }
 
-/** "STATUS TARGET", with a ! after the status of a forced rule. The placeholders come from the path as it was encoded. */
+/**
+ * Each rule's value is "STATUS TARGET". A ! after the status marks a forced rule, and a * marks a rewrite of many paths
+ * to one page. The placeholders come from the path as it was encoded.
+ */
 function redirectsConf(redirects: readonly Redirect[]): string {
   const withCaptures: string[] = [];
   const entries = redirects.map((rule, index): Entry => {
     const { from, status, force } = rule;
     const [, address, fragment] = /^([^#]*)(.*)$/.exec(rule.to) ?? [];
-    const isRedirect = status !== 200 && status !== 404;
     // Many a web.nginx redirects a request for index.html to its folder.
-    const page = isRedirect ? address : address.replace(/\/index\.html$/, "/");
-    const target = `${page}${address.includes("?") ? "" : "${is_args}${args}"}${isRedirect ? fragment : ""}`;
-    const [start, filled] = [`${status}${force ? "!" : ""}`, fill(target, from, (group) => `$${group}`)];
-    if (filled === target) return { ...rule, value: `${start} ${target}` };
+    const page = isRedirect(rule) ? address : address.replace(/\/index\.html$/, "/");
+    const target = `${page}${address.includes("?") ? "" : "${is_args}${args}"}${isRedirect(rule) ? fragment : ""}`;
+    const [forced, filled] = [force ? "!" : "", fill(target, from, (group) => `$${group}`)];
+    const isStandIn = status === 200 && from.regex && fill(page, from, () => "").split("?")[0] === page.split("?")[0];
+    const value = `${status}${forced}${isStandIn ? "*" : ""} ${filled}`;
+    if (filled === target) return { ...rule, value };
     const variable = `$doks_redirect_${index}`;
-    withCaptures.push(
-      map(
-        "$doks_encoded_path",
-        variable,
-        [[regexKey(from.capturing), `${start} ${filled}`]],
-        `404${force ? "!" : ""} /404.html`,
-      ),
-    );
+    const rows: Row[] = [[regexKey(from.capturing), value]];
+    withCaptures.push(map("$doks_encoded_path", variable, rows, `404${forced} /404.html`));
     return { ...rule, value: variable };
   });
   const { maps, value } = lookUp("$doks_rule", entries);
   return maps + map('""', "$doks_rule", [], value) + withCaptures.join("");
 }
 
-/** Of the blocks that match, the last gives a header its value. One that web.nginx has set stays, and web.proxy's paths get none. */
+/** The last block that matches gives a header its value. A header that web.nginx has set stays, and web.proxy's paths get none. */
 function headersConf(headers: readonly HeaderRule[]): { maps: string; directives: string } {
   const byName = Object.values(groupBy(headers, ({ name }) => ` ${name.toLowerCase()}`));
   const parts = byName.map((rules, index) => {
     const [{ name }] = rules;
-    const isCacheControl = /^cache-control$/i.test(name);
-    const variable = `$doks_header_${isCacheControl ? "cache_control" : index}`;
-    const isOverridden = ({ from, line }: HeaderRule): boolean =>
-      !from.regex &&
-      rules.some((later) => later.from.regex && later.line.number > line.number && matches(later.from, from.path));
-    const entries = rules
-      .filter((rule) => !isOverridden(rule))
-      .map(({ from, value }) => ({ from, value: value.replaceAll("$", "${doks_dollar}") }));
-    const sent = `"$doks_upstream$sent_http_${name.toLowerCase().replaceAll("-", "_")}"`;
+    const variable = `$doks_header_${/^cache-control$/i.test(name) ? "cache_control" : index}`;
+    const entries = rules.map(({ from, value }) => ({ from, value: value.replaceAll("$", "${doks_dollar}") }));
+    const sent = `$doks_upstream$sent_http_${name.toLowerCase().replaceAll("-", "_")}`;
     const { maps, value } = lookUp(variable, entries.reverse());
+    if (!FOR_THE_FILE_ITSELF.test(name)) {
+      const directive = `add_header ${quoted(name)} ${variable} always;\n`;
+      return { maps: maps + map(`"${sent}"`, variable, [["", value]]), directive };
+    }
+    // A stand-in page keeps only a value that forbids caching. Without `always`, a 404 gets none.
+    const strict = `${variable}_strict`;
+    const rows: Row[] = [
+      ["", value],
+      ["stand-in", strict],
+    ];
     return {
-      maps: maps + map(sent, variable, [["", value]]),
-      // Nobody may keep a 404.
-      directive: `add_header ${quoted(name)} ${variable}${isCacheControl ? "" : " always"};\n`,
+      maps:
+        maps +
+        map(quoted(value), strict, [["~*no-store", "no-store"]]) +
+        map(`"${sent}$doks_stand_in"`, variable, rows),
+      directive: `add_header ${quoted(name)} ${variable};\n`,
     };
   });
   const dollar = headers.some(({ value }) => value.includes("$")) ? 'geo $doks_dollar { default "$"; }\n' : "";
@@ -115,20 +123,15 @@ function headersConf(headers: readonly HeaderRule[]): { maps: string; directives
   };
 }
 
-export function compileRules({ redirects, headers }: Rules): RuleFiles {
-  const { maps, directives } = headersConf(headers);
+/** Returns files by their names. nginx.conf includes each where its name says, if it is there. */
+export function compileRules(rules: Rules): Record<string, string> {
+  if (!hasRules(rules)) return {};
+  const { maps, directives } = headersConf(rules.headers);
   const shipped = readShippedFiles(__dirname, ["http.conf", "server.conf", "location.conf"]);
-  const hasRules = redirects.length + headers.length > 0;
   return {
-    "rules-http.conf": hasRules ? shipped["http.conf"] + redirectsConf(redirects) + maps : "",
-    "rules-server.conf": hasRules ? shipped["server.conf"] : "",
-    "rules-location.conf": redirects.length > 0 ? shipped["location.conf"] : "",
-    "rules-headers.conf": directives,
+    "http.conf": shipped["http.conf"] + redirectsConf(rules.redirects) + maps,
+    "server.conf": shipped["server.conf"],
+    "location.conf": rules.redirects.length > 0 ? shipped["location.conf"] : "",
+    "headers.conf": directives,
   };
 }
-
-/** One line for each rule: what it is for, a tab, and what it does. The report and the guards compare these. */
-export const listRules = ({ redirects, headers }: Rules): string[] => [
-  ...redirects.map(({ from, to, status, force }) => `_redirects ${from.path}\t${to} ${status}${force ? "!" : ""}`),
-  ...headers.map(({ from, name, value }) => `_headers ${from.path} ${name}\t${value.replaceAll("\t", " ")}`),
-];

@@ -1,15 +1,15 @@
 // The path of a rule, as Netlify matches it: case counts, one trailing slash does not, and `:name` is one whole segment.
-import { attempt, escapeRegExp } from "lodash";
+import { attempt, escapeRegExp, groupBy, partition } from "lodash";
 
 export interface Pattern {
-  /** Decoded, with no slash at its end but for the root's. */
+  /** The path is decoded, and has no trailing slash unless it is the root. */
   readonly path: string;
-  /** Undefined for a plain path. It has no groups, and means the same to nginx and to JavaScript. */
+  /** This is undefined for a plain path. It has no groups, and means the same to nginx and to JavaScript. */
   readonly regex?: string;
-  /** For the same path still encoded, with a group for each of `names`. */
+  /** This matches the same path while it is still encoded, with a group for each of `names`. */
   readonly capturing: string;
   readonly names: readonly string[];
-  /** Undefined unless it is a plain text. */
+  /** This is undefined if the first segment has a star or is a placeholder. */
   readonly firstSegment?: string;
 }
 
@@ -20,45 +20,67 @@ export function decoded(path: string): string {
   return typeof text === "string" ? text : path;
 }
 
-/** In _headers a star may stand anywhere. In _redirects only a last one is a splat. */
-export function patternOf(from: string, starsAnywhere: boolean): Pattern {
-  const path = withoutEndSlash(decoded(from).replace(/\/+/g, "/"));
-  const hasSplat = path.endsWith("*");
-  // `/news/*` also matches /news.
-  const isWholeSegment = path.endsWith("/*");
-  const segments = (hasSplat ? path.slice(0, isWholeSegment ? -2 : -1) : path).split("/").slice(1);
-  const isPlaceholder = (segment: string): boolean => /^:\w+$/.test(segment);
-  const isPlain = (segment: string): boolean => !isPlaceholder(segment) && !(starsAnywhere && segment.includes("*"));
-  const literal = (segment: string): string =>
-    (starsAnywhere ? segment.split(/\*+/) : [segment]).map(escapeRegExp).join("[^]*");
+/** Takes a decoded path. In _headers a star may stand anywhere. In _redirects only one that ends a segment is a splat. */
+export function patternOf(path: string, starsAnywhere: boolean): Pattern {
+  const segments = path.split("/").slice(1);
+  const isPlaceholder = (segment: string): boolean => (starsAnywhere ? /^:\w+$/ : /^:./).test(segment);
+  const isSplat = (segment: string, index: number): boolean =>
+    segment.endsWith("*") && !isPlaceholder(segment) && (!starsAnywhere || index === segments.length - 1);
+  const isPlain = (segment: string, index: number): boolean =>
+    !isPlaceholder(segment) && !isSplat(segment, index) && !(starsAnywhere && segment.includes("*"));
+  const literal = (text: string): string => (starsAnywhere ? text.split(/\*+/) : [text]).map(escapeRegExp).join("[^]*");
+  const encoded = (text: string): string => escapeRegExp(encodeURI(text));
+  const hasInnerSplat = segments.slice(0, -1).some(isSplat);
 
-  const parts = segments.map((segment) => `/${isPlaceholder(segment) ? "[^/]+" : literal(segment)}`);
-  const splat = isWholeSegment ? "(?:/[^]*)?" : hasSplat ? "[^]*" : "";
   // A capture that began with a slash or a backslash could turn a target into another host's address.
-  const groups = segments.map((segment, index) => {
-    if (isPlaceholder(segment)) return "/([^/\\\\]+)";
-    return hasSplat && !isWholeSegment && index === segments.length - 1
-      ? `/${escapeRegExp(encodeURI(segment))}`
-      : "/[^/]+";
+  const splat = String.raw`(?![/\\])(.*)`;
+  const parts = segments.map((segment, index) => {
+    if (isPlaceholder(segment)) return { regex: "/[^/]+", capturing: String.raw`/([^/\\]+)`, name: segment.slice(1) };
+    if (!isSplat(segment, index)) {
+      // A visitor may encode a segment in several ways, so its text is compared only where a splat could swallow it.
+      return { regex: `/${literal(segment)}`, capturing: hasInnerSplat ? `/${encoded(segment)}` : "/[^/]+" };
+    }
+    const start = segment.slice(0, -1);
+    // `/news/*` also matches /news.
+    return start === ""
+      ? { regex: "(?:/[^]*)?", capturing: `(?:/${splat})?`, name: "splat" }
+      : { regex: `/${literal(start)}[^]*`, capturing: `/${encoded(start)}(?:/?${splat})?`, name: "splat" };
   });
-  const rest = isWholeSegment ? "(?:/(?![/\\\\])(.*))?" : hasSplat ? "(?!\\\\|/[/\\\\])(.*)" : "/?";
-  const isOpenEnded = hasSplat && !isWholeSegment && segments.length === 1;
   return {
     path,
-    regex: hasSplat || !segments.every(isPlain) ? `^${parts.join("")}${splat}$` : undefined,
-    capturing: `^${groups.join("")}${rest}$`,
-    names: [...segments.filter(isPlaceholder).map((segment) => segment.slice(1)), ...(hasSplat ? ["splat"] : [])],
-    firstSegment: segments.length > 0 && isPlain(segments[0]) && !isOpenEnded ? segments[0] : undefined,
+    regex: segments.every(isPlain) ? undefined : `^${parts.map(({ regex }) => regex).join("")}$`,
+    capturing: `^${parts.map(({ capturing }) => capturing).join("")}/?$`,
+    names: parts.flatMap(({ name }) => name ?? []),
+    firstSegment: isPlain(segments[0], 0) ? segments[0] : undefined,
   };
 }
 
-/** `path` is decoded, with no slash at its end. */
-export const matches = (pattern: Pattern, path: string): boolean =>
-  pattern.regex ? new RegExp(pattern.regex).test(path) : pattern.path === path;
+const compiled = new WeakMap<Pattern, RegExp>();
 
-/** Puts a text in the place of each placeholder of the pattern that the target names. */
+/** Takes a decoded path with no trailing slash. */
+export function matches(pattern: Pattern, path: string): boolean {
+  if (!pattern.regex) return pattern.path === path;
+  const regex = compiled.get(pattern) ?? new RegExp(pattern.regex);
+  compiled.set(pattern, regex);
+  return regex.test(path);
+}
+
+/** Returns a function that lists the rules whose path matches, in their order. It tries only those that could. */
+export function matcherFor<Rule extends { readonly from: Pattern }>(rules: readonly Rule[]): (path: string) => Rule[] {
+  const numbered = rules.map((rule, order) => ({ rule, order }));
+  const [patterns, plain] = partition(numbered, ({ rule }) => rule.from.regex);
+  const byPath = groupBy(plain, ({ rule }) => rule.from.path);
+  const bySegment = groupBy(patterns, ({ rule: { from } }) => (from.firstSegment ? `/${from.firstSegment}` : "any"));
+  return (path) =>
+    [byPath[path], bySegment[`/${path.split("/", 2)[1]}`], bySegment.any]
+      .flatMap((candidates = []) => candidates.filter(({ rule }) => matches(rule.from, path)))
+      .sort((a, b) => a.order - b.order)
+      .map(({ rule }) => rule);
+}
+
+/** Replaces each placeholder of the pattern in the target. As at Netlify, `:id` is also found in `:identity`. */
 export function fill(target: string, { names }: Pattern, valueOf: (group: number) => string): string {
-  return target.replace(/:([a-z_]\w*)/gi, (text, name: string) =>
-    names.includes(name) ? valueOf(names.indexOf(name) + 1) : text,
-  );
+  if (names.length === 0) return target;
+  const placeholder = new RegExp(`:(${names.map(escapeRegExp).join("|")})`, "g");
+  return target.replace(placeholder, (_, name: string) => valueOf(names.indexOf(name) + 1));
 }

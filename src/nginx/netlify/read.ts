@@ -36,9 +36,15 @@ export interface ParsedHeader {
   readonly value: string;
 }
 
-/** Without the comments and the empty ones. */
+export const placeOf = ({ file, number }: Line): string => `line ${number} of ${file}`;
+
+/** Returns the file's name in the letter case that it has in the folder, or undefined if it is not there. */
+export const findRulesFile = (folder: string, file: Line["file"]): string | undefined =>
+  fs.readdirSync(folder).find((entry) => entry.toLowerCase() === file);
+
+/** Leaves out the comments and the empty lines. */
 export function linesOf(folder: string, file: Line["file"]): Line[] {
-  const name = fs.readdirSync(folder).find((entry) => entry.toLowerCase() === file);
+  const name = findRulesFile(folder, file);
   const bytes = name ? fs.readFileSync(path.join(folder, name)) : Buffer.alloc(0);
   // PowerShell writes UTF-16.
   return new TextDecoder(bytes[0] === 0xff ? "utf-16le" : "utf-8")

@@ -1,11 +1,12 @@
-// Which lines of _redirects and _headers we can honour, and what to do about the others.
-import { attempt, groupBy, uniq } from "lodash";
+// Decides which lines of _redirects and _headers we can honour, and what to do about the others.
+import { attempt, groupBy, sortBy } from "lodash";
 import { error, show, warning, type Finding } from "../../common/findings";
+import { count } from "../../common/wording";
 import type { Names } from "../edge-conf";
-import { findLoop, leadsToItself } from "./loops";
-import { matches, patternOf, type Pattern } from "./pattern";
+import { decoded, patternOf, withoutEndSlash, type Pattern } from "./pattern";
 import {
   linesOf,
+  placeOf,
   readHeaders,
   readRedirects,
   type Line,
@@ -13,84 +14,55 @@ import {
   type ParsedRedirect,
   type Skipped,
 } from "./read";
-import type { HeaderRule, Redirect, Rules } from "./types";
+import { NO_RULES, type HeaderRule, type Redirect } from "./types";
+import { withExceptions } from "./visit";
 
-const KEY = "web.content";
-const LIMIT = { plain: 2000, patterns: 100, lines: 20_000, lineBytes: 2000, valueBytes: 4000, placeholders: 9 };
-const STATUSES = [200, 301, 302, 303, 307, 308, 404];
-const OWNED_BY_NGINX =
-  /^(accept-ranges|age|allow|alt-svc|connection|content-(encoding|length|range)|date|etag|last-modified|location|server|trailer|transfer-encoding|upgrade)$/i;
-
-interface Site {
-  readonly root: string;
-  readonly paths: ReadonlySet<string>;
-  readonly names?: Names;
+export interface RulesWithLines {
+  readonly redirects: readonly (Redirect & { readonly line: Line })[];
+  /** The line of a header is that of its block's path. */
+  readonly headers: readonly (HeaderRule & { readonly line: Line })[];
 }
 
-// The rest of a line may hold a password.
-const placeOf = ({ file, number }: Line): string => `line ${number} of ${file}`;
+/** A note is about a line that applies, though not quite as it is written. */
+type Note = Skipped & { readonly isApplied?: boolean };
 
+const KEY = "web.content";
+const LIMIT = { plain: 10_000, patterns: 1000, lines: 100_000, lineBytes: 2000, valueBytes: 4000, placeholders: 9 };
+const MOST_WARNINGS = 50;
+const STATUSES = [200, 301, 302, 303, 307, 308, 404];
+const OWNED_BY_SERVER =
+  /^(accept-ranges|age|allow|alt-svc|connection|content-(length|range)|date|etag|last-modified|location|server|trailer|transfer-encoding|upgrade)$/i;
+
+/** The rest of a line may hold a password. */
 const startOf = ({ text }: Line): string => /^(?:https?:\/\/(?![^/]*@))?!? ?[^\s:?]*/i.exec(text)?.[0] ?? "";
 
-export async function readRules(site: Site): Promise<{ rules: Rules; findings: Finding[] }> {
-  const [redirectLines, headerLines] = [linesOf(site.root, "_redirects"), linesOf(site.root, "_headers")];
-  const none = { redirects: [], headers: [] };
-  if (redirectLines.length > LIMIT.lines || headerLines.length > LIMIT.lines) {
-    return { rules: none, findings: [overLimit()] };
-  }
+export async function readRules(root: string, names?: Names): Promise<{ rules: RulesWithLines; findings: Finding[] }> {
+  const [redirectLines, headerLines] = [linesOf(root, "_redirects"), linesOf(root, "_headers")];
+  if (redirectLines.length > LIMIT.plain + LIMIT.patterns || headerLines.length > LIMIT.lines) return overLimit();
   const [parsedRedirects, parsedHeaders] = await Promise.all([readRedirects(redirectLines), readHeaders(headerLines)]);
-  const skipped = [...parsedRedirects.skipped, ...parsedHeaders.skipped];
+  const notes: Note[] = [...parsedRedirects.skipped, ...parsedHeaders.skipped];
 
-  const all = parsedRedirects.rules.flatMap((rule) => unlessSkipped(rule.line, redirectOf(rule, site), skipped));
-  const headers = headerRulesOf(parsedHeaders.headers, site, skipped);
-  const blocks = Object.values(groupBy(headers, "line.number")).map(([first]) => first);
-  if ([all, blocks].some(isOverLimit)) return { rules: none, findings: [overLimit()] };
-
-  // The first match wins, so a plain rule behind another that matches its path never applies.
-  const patterns = all.filter(({ from }) => from.regex);
-  const redirects = all.filter(
-    (rule) =>
-      rule.from.regex ||
-      !patterns.some(
-        (one) =>
-          one.line.number < rule.line.number && matches(one.from, rule.from.path) && one.except !== rule.from.path,
-      ),
+  const redirects = parsedRedirects.rules.flatMap((rule) =>
+    unlessSkipped(rule.line, redirectOf(rule, names, notes), notes),
   );
-  const loop = findLoop(redirects, site.paths, site.names);
-  const fix = "Change one of them, or put a rule before it that ends the round, such as `/new/* /404.html 404`.";
-  const findings = [
-    ...skipped
-      .sort((a, b) => a.line.file.localeCompare(b.line.file) || a.line.number - b.line.number)
-      .map(({ line, why }) =>
-        warning("rules-not-applied", KEY, `${placeOf(line)}, ${show(startOf(line))}, is not applied: ${why}`),
-      ),
-    ...checkHidden(redirects, site.paths),
-    ...(loop
-      ? [
-          error(
-            "content-refused",
-            KEY,
-            `a visitor to ${show(loop.path)} would be redirected for ever, by ${loop.lines.map(placeOf).join(" and ")}. ${fix}`,
-          ),
-        ]
-      : []),
-  ];
+  const headers = headerRulesOf(parsedHeaders.headers, names, notes);
+  const blocks = Object.values(groupBy(headers, "line.number")).map(([first]) => first);
+  if ([redirects, blocks].some(isOverLimit)) return overLimit();
+
+  const all = sortBy(notes, "line.file", "line.number").map(findingFor);
+  const more = `${count(all.length - MOST_WARNINGS, "more line")} of the rules files cannot be applied as written.`;
+  const findings = all.filter(({ level }, index) => level === "error" || index < MOST_WARNINGS);
+  if (findings.length < all.length) findings.push(warning("rules-not-applied", KEY, more));
   return { rules: { redirects, headers }, findings };
 }
 
-/** A forced 404 matches one name, and a page has several. */
-function* checkHidden(redirects: readonly Redirect[], paths: ReadonlySet<string>): Iterable<Finding> {
-  const forced = redirects.filter(({ force }) => force);
-  for (const { from, line } of forced.filter(({ from, status }) => status === 404 && !from.regex)) {
-    const files = ["", ".html", "/index.html", ".gz", ".html.gz", "/index.html.gz"].map((end) => from.path + end);
-    const names = files
-      .filter((file) => paths.has(file.slice(1)))
-      .flatMap((file) => [file, file.replace(/\.html$/, ""), file.replace(/\/index\.html$/, "") || "/"]);
-    const open = uniq(names).filter((name) => !forced.some((rule) => matches(rule.from, name)));
-    if (open.length === 0) continue;
-    const text = `${placeOf(line)} hides a file that is still served as ${open.map(show).join(" and ")}. Repeat the line for that.`;
-    yield error("content-refused", KEY, text);
+function findingFor({ line, why, isApplied }: Note): Finding {
+  const subject = `${placeOf(line)}, ${show(startOf(line))},`;
+  if (isApplied) return warning("rules-not-applied", KEY, `${subject} ${why}`);
+  if (line.file === "_redirects" && /\s(40[134]|410)!/.test(line.text.split(/\s#/)[0])) {
+    return error("content-refused", KEY, `${subject} restricts a path, which nginx would leave open: ${why}`);
   }
+  return warning("rules-not-applied", KEY, `${subject} is not applied: ${why}`);
 }
 
 function isOverLimit(rules: readonly { from: Pattern }[]): boolean {
@@ -98,80 +70,101 @@ function isOverLimit(rules: readonly { from: Pattern }[]): boolean {
   return patterns > LIMIT.patterns || rules.length - patterns > LIMIT.plain;
 }
 
-const overLimit = (): Finding =>
-  error(
-    "content-refused",
-    KEY,
-    "_redirects and _headers may each have 2,000 plain rules, and 100 with a splat or a placeholder. Merge some with a splat, or remove old ones.",
-  );
+function overLimit(): { rules: RulesWithLines; findings: Finding[] } {
+  const limit = "_redirects and _headers may each have 10,000 plain rules, and 1,000 with a splat or a placeholder.";
+  const findings = [error("content-refused", KEY, `${limit} Merge some with a splat, or remove old ones.`)];
+  return { rules: NO_RULES, findings };
+}
 
-function unlessSkipped<Rule extends object>(line: Line, rule: Rule | string, skipped: Skipped[]): Rule[] {
+function unlessSkipped<Rule extends object>(line: Line, rule: Rule | string, notes: Note[]): Rule[] {
   if (typeof rule !== "string") return [rule];
-  skipped.push({ line, why: rule });
+  notes.push({ line, why: rule });
   return [];
 }
 
-/** Gives a text where the rule can never match. nginx gets requests only for the hostname, over HTTPS. */
-function patternFor(from: string, { names }: Site, starsAnywhere: boolean): Pattern | string {
+/** Returns the reason instead, if the rule can never match. nginx gets requests only for the hostname, over HTTPS. */
+function patternFor(from: string, names: Names | undefined, starsAnywhere: boolean): Pattern | string {
   const origin = names?.hostname && `https://${names.hostname}`;
-  const path = origin && `${from}/`.toLowerCase().startsWith(`${origin}/`) ? from.slice(origin.length) || "/" : from;
-  if (/^https?:/i.test(path)) {
+  const own = origin && `${from}/`.toLowerCase().startsWith(`${origin}/`) ? from.slice(origin.length) || "/" : from;
+  if (/^https?:/i.test(own)) {
     return "it is for another host or scheme. HTTP leads to HTTPS by itself, and web.loadBalancer.aliases redirects other names.";
   }
-  if (!/^[/*]/.test(path)) return "its path must start with /.";
-  if (path.includes("?")) return "a query cannot be matched. Test $arg_NAME in web.nginx instead.";
-  const pattern = patternOf(path.replace(/^\*/, "/*"), starsAnywhere);
-  if (/\p{Cc}/u.test(pattern.path) || Buffer.byteLength(from) > LIMIT.lineBytes / 2) {
+  if (!/^[/*]/.test(own)) return "its path must start with /.";
+  if (own.includes("?")) return "a query cannot be matched. Test $arg_NAME in web.nginx instead.";
+  const path = withoutEndSlash(decoded(own.replace(/^\*/, "/*")).replace(/\/+/g, "/"));
+  if (/\p{Cc}/u.test(path) || Buffer.byteLength(from) > LIMIT.lineBytes / 2) {
     return "its path is over 1,000 bytes, or has a control character. Change it.";
   }
-  // Each star more multiplies the time that nginx needs for a long path.
-  return starsAnywhere && pattern.path.split(/\*+/).length > 3 ? "its path has over two stars. Use fewer." : pattern;
+  // Each further star multiplies the time that nginx needs for a long path.
+  return path.split(/\*+/).length > 3 ? "its path has over two stars. Use fewer." : patternOf(path, starsAnywhere);
 }
 
-function redirectOf(
-  { line, from, to, status, force, query, conditions, signed }: ParsedRedirect,
-  site: Site,
-): Redirect | string {
-  const pattern = patternFor(from, site, false);
-  if (typeof pattern === "string") return pattern;
-  if (Object.keys(query).length > 0) return "a query cannot be matched. Test $arg_NAME in web.nginx instead.";
-  if (Object.keys(conditions).length > 0 || signed) {
-    return "conditions such as Country, Language and Cookie are not known here. Test the header in web.nginx instead.";
-  }
+function whyTargetFails({ to, status }: ParsedRedirect): string | undefined {
   if (!STATUSES.includes(status)) {
     return `the status ${status} is none of ${STATUSES.join(", ")}. Use \`return\` in web.nginx instead.`;
   }
-  const isRewrite = status === 200 || status === 404;
-  if (isRewrite && !/^\/(?!\/)/.test(to)) {
+  if ((status === 200 || status === 404) && !/^\/(?!\/)/.test(to)) {
     return "it would proxy another host. Use web.proxy for a Service of the cluster, or a 302.";
   }
   if (to.startsWith("/.netlify/")) {
     return "Netlify's functions do not run here. Use web.proxy for a Service of the cluster.";
   }
-  if (pattern.names.length > LIMIT.placeholders) return "it has over nine placeholders. Use a splat.";
-  // What is encoded already stays so. A dollar would start a variable of nginx's.
-  const target = attempt(() => to.replace(/[^!#%&'()*+,\-./:;=?@[\]_~\w]/gu, encodeURIComponent));
-  if (typeof target !== "string" || target.length > LIMIT.lineBytes) {
-    return "its target is over 2,000 bytes. Shorten it.";
-  }
-
-  const rule = { line, from: pattern, to: target, status, force };
-  if (isRewrite) return rule;
-  const own = leadsToItself(rule, site.names);
-  return own === true
-    ? "it leads to itself, since a slash at the end does not count. Remove it."
-    : { ...rule, except: own };
+  return undefined;
 }
 
-function headerRulesOf(parsed: readonly ParsedHeader[], site: Site, skipped: Skipped[]): HeaderRule[] {
+/** Returns the reason instead, if the line cannot apply. */
+function redirectOf(
+  parsed: ParsedRedirect,
+  names: Names | undefined,
+  notes: Note[],
+): (Redirect & Pick<Note, "line">) | string {
+  const { line, status, force, query, conditions, signed } = parsed;
+  const note = (why: string): unknown => notes.push({ line, why, isApplied: true });
+  const from = patternFor(parsed.from, names, false);
+  if (typeof from === "string") return from;
+  if (Object.keys(query).length > 0) return "a query cannot be matched. Test $arg_NAME in web.nginx instead.";
+  if (Object.keys(conditions).length > 0) {
+    return "conditions such as Country, Language and Cookie are not known here. Test the header in web.nginx instead.";
+  }
+  if (/\*[^/]/.test(from.path)) note("matches only a literal star, as at Netlify. A splat must end its segment.");
+  if (parsed.to.includes(":splat") && from.names.filter((name) => name === "splat").length > 1) {
+    note("has two splats, and :splat is the first. Netlify may split a path otherwise, so use a placeholder for one.");
+  }
+  if (/^\*|(?<!:)\/\//.test(parsed.from)) note(`is read as ${show(from.path)}, though Netlify ignores it. Write that.`);
+
+  // What is encoded already stays so. A dollar would start a variable of nginx's.
+  const to = attempt(() => parsed.to.replace(/[^!#%&'()*+,\-./:;=?@[\]_~\w]/gu, encodeURIComponent));
+  const why =
+    whyTargetFails(parsed) ??
+    (signed ? "a request cannot be signed here. Use web.proxy for a Service of the cluster." : undefined) ??
+    (from.names.length > LIMIT.placeholders ? "it has over nine placeholders. Use a splat." : undefined) ??
+    (from.names.some((name) => /[^\w.*:-]/.test(name)) ? "a placeholder's name must be in ASCII." : undefined) ??
+    (typeof to !== "string" || to.length > LIMIT.lineBytes ? "its target is over 2,000 bytes. Shorten it." : undefined);
+  if (why === undefined) {
+    const rule = withExceptions({ line, from, to: String(to), status, force }, names);
+    return rule ?? "it leads to itself, since a slash at the end does not count. Remove it.";
+  }
+
+  // At Netlify, such a rule keeps visitors from the files at its path. So it must not be skipped.
+  if (!force || !(status === 200 || (status >= 400 && status < 500))) return why;
+  note(`answers 404, and the files that it matches are not published, because ${why}`);
+  const hasPage = status !== 200 && /^\/(?![/.])[\w./-]{0,200}$/.test(parsed.to);
+  return { line, from, to: hasPage ? parsed.to : "/404.html", status: 404, force };
+}
+
+function headerRulesOf(
+  parsed: readonly ParsedHeader[],
+  names: Names | undefined,
+  notes: Note[],
+): RulesWithLines["headers"] {
   return Object.values(groupBy(parsed, "block.number")).flatMap((inBlock) => {
     const { block } = inBlock[0];
-    const [from] = unlessSkipped(block, patternFor(block.text, site, true), skipped);
+    const [from] = unlessSkipped(block, patternFor(block.text, names, true), notes);
     if (!from) return [];
     return Object.values(groupBy(inBlock, ({ name }) => ` ${name.toLowerCase()}`)).flatMap((repeats) => {
       const [{ name, line }] = repeats;
       const value = repeats.map((one) => one.value).join(", ");
-      return unlessSkipped(line, whyNotSent(name, value) ?? { line: block, from, name, value }, skipped);
+      return unlessSkipped(line, whyNotSent(name, value) ?? { line: block, from, name, value }, notes);
     });
   });
 }
@@ -183,7 +176,7 @@ function whyNotSent(name: string, value: string): string | undefined {
   if (/^content-type$/i.test(name)) {
     return "nginx sets the type. Write `location = PATH { types { } default_type TYPE; }` in web.nginx.";
   }
-  if (OWNED_BY_NGINX.test(name)) return `nginx sets ${name} itself. Remove the line.`;
+  if (OWNED_BY_SERVER.test(name)) return `${name} is the server's to set, and not a rule's. Remove the line.`;
   if (Buffer.byteLength(JSON.stringify(value).replaceAll("$", "${doks_dollar}")) > LIMIT.valueBytes) {
     return "nginx takes no value of over 4,000 bytes. Shorten it.";
   }

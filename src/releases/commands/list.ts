@@ -1,6 +1,6 @@
 // `releases`: the kept releases, with the newest first.
 import { format } from "../../common/findings";
-import { count, inMegabytes, inUtc } from "../../common/wording";
+import { count, formatBytes, inUtc } from "../../common/wording";
 import type { Stack } from "../../deployed/stack";
 import { notesOn } from "../notes";
 import { openReleases } from "./open";
@@ -24,7 +24,7 @@ export async function listReleases(stack: Stack, { json = false }): Promise<void
     id,
     inUtc(createdAt),
     commit?.slice(0, 12) ?? "none",
-    `${inMegabytes(bytes)} in ${count(files, "file")}`,
+    `${formatBytes(bytes)} in ${count(files, "file")}`,
     live ? "live" : sameSettings ? "" : "came with other settings",
   ]);
   const table = [["RELEASE", "PUBLISHED", "COMMIT", "SIZE", ""], ...rows];

@@ -1,4 +1,7 @@
 // What `releases` and `rollback` start from: the record, and the releases that a ready pod still has.
+import { ifFound } from "../../clients/errors";
+import { CONFIG_MAP } from "../../clients/kubernetes/kinds";
+import { DESIRED } from "../../common/names";
 import { asDeployed, type DeployedStack, type Stack } from "../../deployed/stack";
 import { readLive, type KeptRelease, type Live } from "../live";
 import { Volume } from "../volume";
@@ -10,12 +13,19 @@ export interface Releases {
   readonly kept: readonly (KeptRelease & { readonly volume: Volume })[];
   /** The hash of the settings in the pod template. */
   readonly settings?: string;
+  /** The last `up` set out to publish this release, and may have been cut short. */
+  readonly desired?: string;
 }
 
 export async function openReleases(anyStack: Stack): Promise<Releases> {
   const stack = asDeployed(anyStack);
   const { name, statefulSet, kubernetes } = stack;
-  const [source, live, pods] = await Promise.all([statefulSet.readSource(), readLive(statefulSet), statefulSet.pods()]);
+  const [source, live, pods, desired] = await Promise.all([
+    statefulSet.readSource(),
+    readLive(statefulSet),
+    statefulSet.pods(),
+    ifFound(kubernetes.objects(CONFIG_MAP, statefulSet.namespace).read(DESIRED)),
+  ]);
   if (!source) throw new Error("The site's StatefulSet is not there. Run `pulumi refresh` and `pulumi up` first.");
   if (source.isImage) {
     const instead =
@@ -34,5 +44,5 @@ export async function openReleases(anyStack: Stack): Promise<Releases> {
     const volume = volumes.find((_, index) => states[index].kept.includes(release.id));
     return volume ? { ...release, volume } : [];
   });
-  return { stack, live, kept, settings: source.settings };
+  return { stack, live, kept, settings: source.settings, desired: desired?.data.release };
 }

@@ -1,77 +1,129 @@
-// `rollback`: makes a kept release live, by the same steps as a new one. It needs no folder, and sends no file.
+// `rollback`: makes a kept release live with its rules, by the same steps as a new one. It needs no folder, and sends no file.
 import { isEqual, pick } from "lodash";
-import { show } from "../../common/findings";
+import { format, show } from "../../common/findings";
 import { seconds } from "../../common/quantities";
 import { messageOf } from "../../common/values";
-import { commandLine, count, inUtc } from "../../common/wording";
+import { commandLine } from "../../common/wording";
 import { settingsFor, type Stack } from "../../deployed/stack";
-import { compare, describeCounts, listServed } from "../compare";
-import { isRolledBack, type Live } from "../live";
+import { howToAllow, isAllowed } from "../allow";
+import { isRolledBack, rulesOf, type Live } from "../live";
 import { ReleaseLoop } from "../loop";
-import { nextStep, type Goal } from "../next-step";
+import { nextStep, type Seen } from "../next-step";
+import { describeLingering, unrepairedIn } from "../notes";
+import type { Goal } from "../record";
 import { openReleases, type Releases } from "./open";
+import { describeGivingUp, planRollback, type RollbackTarget } from "./rollback-plan";
 
 export interface RollbackRequest {
   readonly to?: string;
   readonly acrossSettings?: boolean;
 }
 
-type Target = Releases["kept"][number];
-
-const MOST_NAMES = 20;
-
 export async function rollback(anyStack: Stack, request: RollbackRequest): Promise<void> {
   const releases = await openReleases(anyStack);
-  const { stack, live, settings } = releases;
+  const { stack, live, settings, desired, kept } = releases;
   const { name, terminal } = stack;
-  const target = choose(releases, request.to);
+  const wanted = request.to?.trim().toLowerCase();
+  const served = kept.find(({ id }) => id === live.to);
+
+  // These two change only the record, since the folder that they are about has never been live.
+  if (served && live.step === "done" && wanted === undefined && desired && desired !== live.published) {
+    await terminal.confirm(describeGivingUp(name, desired, served));
+    return tell(releases, served, await moveTo(releases, served, desired));
+  }
+  if (
+    served &&
+    isRolledBack(live) &&
+    wanted &&
+    live.published.startsWith(wanted) &&
+    !kept.some((one) => isNamed(one, wanted))
+  ) {
+    await terminal.confirm([
+      `No pod has the release ${live.published}. ${name} ends its rollback, and keeps ${served.id} for now.`,
+    ]);
+    await moveTo(releases, served, served.id);
+    return terminal.log("The rollback has ended. To publish your folder, run `pulumi up`.");
+  }
+
+  const target = choose(releases, wanted);
   if (target.id === live.to && live.step === "done") return terminal.log(`The release ${target.id} is live already.`);
   const pods = await stack.statefulSet.pods();
   if (settings !== live.settings || pods.some((pod) => pod.isReady && pod.settings !== settings)) {
     throw new Error("A rollout of new settings is unfinished. Fix or revert that edit, and run `pulumi up` first.");
+  }
+  if (live.stale.includes(target.id)) {
+    throw new Error(
+      `An upgrade was cut short before it had converted the release ${target.id}. Run \`pulumi up\` first.`,
+    );
   }
   if (target.settings !== settings && !request.acrossSettings) {
     const risk = `The release ${target.id} came with other settings, and today's may not hide what those hid.`;
     const anyway = commandLine("rollback", name, "--to", target.id, "--across-settings");
     throw new Error(`${risk} Revert both in Git and run \`pulumi up\`, or serve it under today's: ${anyway}`);
   }
-  await terminal.confirm(await describePlan(releases, target));
+  await terminal.confirm(await planRollback(releases, target));
+  tell(releases, target, await moveTo(releases, target));
+}
 
-  const release = { ...target, settings: live.settings };
-  const goal: Goal = {
-    release,
-    isFolder: false,
-    mayLinger: true,
-    checksHome: false,
-    replicas: pods.length,
-    epoch: live.epoch,
-  };
-  const loop = new ReleaseLoop({ ...stack, seconds: seconds(settingsFor(stack, "web.timeout").web.timeout) });
+/** Returns what it has observed last. The pods are back where they were if the target broke the home page. */
+async function moveTo({ stack, live }: Releases, target: RollbackTarget, published?: string): Promise<Seen> {
+  const goalFor = (id: string): Goal => ({
+    release: {
+      ...(live.releases.find((one) => one.id === id) ?? target),
+      settings: live.settings,
+      rules: rulesOf(live, id),
+    },
+    ...{ isFolder: false, mayLinger: true, mayKeepRollback: true, checksHome: !isAllowed("no-home-page") },
+    ...{ published, replicas: 0, epoch: live.epoch, dialect: live.dialect, now: stack.clock.now() },
+  });
   const basisOf = (record?: Live): unknown => pick(record, "epoch", "to", "settings", "published");
-  const after = await loop
+  const expected = [live, { ...live, to: target.id, published: published ?? live.published }].map(basisOf);
+
+  const loop = new ReleaseLoop({ ...stack, seconds: seconds(settingsFor(stack, "web.timeout").web.timeout) });
+  return loop
     .run((seen) => {
-      if ([live, { ...live, to: target.id }].some((one) => isEqual(basisOf(one), basisOf(seen.live)))) {
-        return nextStep(goal, seen);
+      if (!expected.some((one) => isEqual(one, basisOf(seen.live)))) {
+        throw new Error("another release has gone out since the plan was shown");
       }
-      throw new Error("another release has gone out since the plan was shown");
+      const now = seen.live ?? live;
+      const isTakenBack = now.from === target.id && now.sequence > live.sequence;
+      const step = nextStep(goalFor(isTakenBack ? now.to : target.id), seen);
+      if (step?.verb === "write") expected.push(basisOf(step.live));
+      return step;
     })
     .catch((failure: unknown) => {
       throw new Error(`The rollback has stopped: ${messageOf(failure)}.\nThe site is whole. Run the command again.`);
     });
+}
 
-  const serving = after.pods.filter(({ isReady, volume }) => isReady && volume?.current === target.id);
+function tell({ stack: { name, terminal } }: Releases, { id }: RollbackTarget, after: Seen): void {
+  const { live, pods } = after;
+  if (live?.to !== id) {
+    const anyway = howToAllow("no-home-page", commandLine("rollback", name, "--to", id));
+    throw new Error(`With the release ${id}, / stopped answering, so the site went back to ${live?.to}. ${anyway}`);
+  }
+  const serving = pods.filter(({ isReady, volume }) => isReady && volume?.current === id);
   if (serving.length === 0) throw new Error(`No pod is ready to serve it. To see why: ${commandLine("status", name)}`);
-  terminal.log(`The release ${target.id} is live on ${serving.map((pod) => pod.name).join(", ")}.`);
-  if (after.live && isRolledBack(after.live)) {
+  terminal.log(`The release ${id} is live on ${serving.map((pod) => pod.name).join(", ")}.`);
+  for (const pod of pods.filter((one) => !serving.includes(one))) {
+    terminal.warn(`${pod.name} is not ready. It takes the release by itself once it runs again.`);
+  }
+  for (const finding of unrepairedIn(after)) terminal.warn(format(finding));
+  const lingering = describeLingering(after);
+  if (lingering) terminal.log(lingering);
+  if (isRolledBack(live)) {
     const undo = commandLine("rollback", name, "--to", live.published);
     terminal.log(`It stays until \`pulumi up\` publishes a new folder. To undo it: ${undo}`);
   }
 }
 
-function choose({ stack, live, kept }: Releases, wanted?: string): Target {
+const isNamed = ({ id, formerId }: RollbackTarget, start: string): boolean =>
+  id.startsWith(start) || Boolean(formerId?.startsWith(start));
+
+function choose({ stack, live, kept }: Releases, wanted?: string): RollbackTarget {
   const seeList = `To list them: ${commandLine("releases", stack.name)}`;
   if (wanted !== undefined) {
-    const matches = kept.filter(({ id }) => id.startsWith(wanted.trim().toLowerCase()));
+    const matches = kept.filter((one) => isNamed(one, wanted));
     if (matches.length === 1) return matches[0];
     throw new Error(
       `${show(wanted)} is the id of ${matches.length > 1 ? "several" : "none"} of the kept releases. ${seeList}`,
@@ -83,26 +135,4 @@ function choose({ stack, live, kept }: Releases, wanted?: string): Target {
   const target = kept.find(({ id }) => earlier.some((one) => one.id === id && (!one.isWithdrawn || id === live.to)));
   if (!target) throw new Error(`The pods keep no release from before ${live.to}. ${seeList}`);
   return target;
-}
-
-async function describePlan({ stack, live }: Releases, { id, createdAt, commit, volume }: Target): Promise<string[]> {
-  const [served, wanted] = await Promise.all([listServed(stack.statefulSet), volume.list(id)]);
-  const changes = compare(served?.files ?? new Map(), wanted.files);
-  const origin = `published ${inUtc(createdAt)}${commit ? ` from the commit ${commit.slice(0, 12)}` : ""}`;
-  const lines = Object.entries(changes).flatMap(([what, paths]) => [
-    ...paths.slice(0, MOST_NAMES).map((path) => `  ${what.padEnd(7)}  ${show(path)}`),
-    ...(paths.length > MOST_NAMES ? [`  ${what.padEnd(7)}  ${count(paths.length - MOST_NAMES, "more file")}`] : []),
-  ]);
-  if (served?.state.current === id && live.step !== "done") {
-    const further = "To go further back, run the command again afterwards.";
-    return [`${stack.name} gives up the unfinished release ${live.published}, and keeps ${id}, ${origin}.`, further];
-  }
-  return [
-    `${stack.name} goes from the release ${served?.state.current ?? live.to} to ${id}, ${origin}.`,
-    `That ${describeCounts(changes)}, and restarts no pod.`,
-    ...lines,
-    ...(changes.removed.length > 0
-      ? ["Removed scripts, styles and hashed files stay served until the next release, for open tabs."]
-      : []),
-  ];
 }

@@ -1,11 +1,16 @@
 # shellcheck shell=sh disable=SC2034
-# What the pod's scripts share. Under .doks-nginx, a volume has:
+# The pod's scripts share these functions. Under .doks-nginx, a volume has:
 #
-#   kept/ID/            a folder's release: its manifest, its files/, and the mark `complete` once they are checked
-#   releases/ID.SUFFIX  each tree of files that may be in the site's root. A published file is a hard link to one of theirs
-#   current, previous   links to the tree that is served, and to the one with the assets that linger
-#   applied             a link whose text is the epoch and the sequence number of the last step taken
-#   displaced/          what someone had put or edited under a name of the site's
+#   served        a link whose text is the id of the release that the site's root holds
+#   current/      a hard link to each file that we have put in the site's root. That is how a published file is recognised
+#   extra         the paths in current/ that the served release may lack: those added for the next one, and those to drop
+#   kept/ID/      a release: its manifest, the files/ that differ from the served one's, and the mark `complete`
+#   staging/ID/   the lists of what a release changes, from the time that it is staged until it is served
+#   rules/HASH    a release's _redirects and _headers, compiled and as their source
+#   applied       a link whose text is the epoch and the sequence number of the last step taken
+#   displaced/    what someone had put or edited under one of the site's names
+#
+# A manifest has a line "HASH SIZE ./PATH" for each file, in byte order. With rules, its last line is "rules HASH".
 export LC_ALL=C
 scripts=/etc/doks-nginx
 root=/usr/share/nginx/html
@@ -20,6 +25,13 @@ date_by_hash() { # HASH FILE
   touch -d "@$((0x${1%"${1#????????}"} / 4))" "$2"
 }
 
+read_served() {
+  served=$(readlink "$state/served") || served=''
+  served_manifest=$state/kept/$served/manifest
+  [ -f "$served_manifest" ] || served_manifest=/dev/null
+}
+
+# On a volume that is not converted yet, `current` and `previous` are links to whole trees.
 release_at() { # LINK
   [ -d "$state/$1" ] || return 0
   name=$(readlink "$state/$1") || return 0
@@ -34,6 +46,7 @@ lock() {
   done
   rm -rf $work
   mkdir -p $work "$state"
+  read_served
 }
 unlock() {
   [ "$(readlink /dev/shm/lock)" != $$ ] || rm -rf $work /dev/shm/lock
@@ -84,9 +97,55 @@ link_into() { # FOLDER PATH...
   cp -lf --parents "$@" "$folder"
 }
 
-# The kept releases that nothing serves, with the oldest first.
-spare_releases() {
-  # shellcheck disable=SC2045 # The names are ids.
-  for id in $(ls -tr "$state/kept" 2>/dev/null); do [ -L "$state/releases/$id.kept" ] || echo "$id"; done
+paths_of() { cut -d ' ' -f 3-; }
+# Prints every folder above the listed paths, each before those inside it.
+folders_of() { awk '{ while (sub(/\/[^\/]*$/, "") && $0 != "." && !seen[$0]++) print }' | sort; }
+
+# Prints the paths that pass a test. A site may have 100,000 files, so no test starts a process.
+print_if() { # TEST PATH...
+  check=$1
+  shift
+  for path; do if "$check" "$path"; then printf '%s\0' "$path"; fi; done
 }
-prune() { rm -rf "$state/kept/$1/complete" "$state/kept/$1"; }
+select_paths() { in_batches print_if "$1" | as_list; }
+
+# Prints the lines of standard input that the file has too. The file is held in memory, so it should be the shorter.
+lines_also_in() { # FILE
+  [ ! -s "$1" ] || awk -v list="$1" 'BEGIN { while ((getline line < list) > 0) listed[line] } $0 in listed'
+}
+
+# Prints the manifest's lines on standard input whose file the folder has (1) or lacks (0).
+lines_where() { # FOLDER 1|0 FIND-ARGUMENT...
+  present=$(mktemp /dev/shm/present.XXXXXX)
+  (folder=$1 && shift 2 && [ ! -d "$folder" ] || paths_in "$folder" -path ./.doks-nginx -prune -o -type f "$@") >"$present"
+  awk -v list="$present" -v wanted="$2" '
+    BEGIN { while ((getline path < list) > 0) present[path] }
+    $1 != "rules" && (substr($0, index($0, " ./") + 1) in present) == wanted'
+  rm "$present"
+}
+lines_lacking_in() { lines_where "$1" 0 ! -newer "$edits_begin"; }
+
+# The line for the pods in the ConfigMap `live` has these fields. targetOf in live.ts writes it.
+read_target() { # LINE
+  read -r mark step to settings from lingering outgoing_settings outgoing keep outgoing_rules lingers_until published details <<END
+$1
+END
+}
+
+# Prints the kept releases that nothing serves: first those that the record does not list, and then the oldest.
+spare_releases() { # IDS, WITH THE NEWEST FIRST
+  unlisted=$(for id in "$state"/kept/*; do case ,$1, in *",${id##*/},"*) ;; *) echo "${id##*/}" ;; esac; done)
+  for id in $unlisted $(echo "$1" | awk -F , '{ for (at = NF; at > 0; at--) print $at }'); do
+    [ ! -d "$state/kept/$id" ] || [ "$id" = "$served" ] || [ -L "$state/releases/$id.kept" ] || echo "$id"
+  done
+}
+prune() { rm -rf "$state/kept/$1/complete" "$state/staging/$1" "$state/kept/$1"; }
+
+# Not every file system counts its inodes.
+has_room() { # KILOBYTES INODES
+  df -Pk "$root" | awk -v least="$1" 'NR == 2 && $4 < least { exit 1 }' &&
+    df -Pi "$root" | awk -v least="$2" 'NR == 2 && $2 > 0 && $4 < least { exit 1 }'
+}
+
+hash_of() { sha256sum <"$1" | cut -c "1-${#2}"; } # FILE HASH-OF-THAT-LENGTH
+has_rules() { [ "$1" = none ] || { [ -f "$state/rules/$1" ] && [ "$(hash_of "$state/rules/$1" "$1")" = "$1" ]; }; }

@@ -1,6 +1,7 @@
 #!/bin/sh
 # `follow.sh SETTINGS [TARGET]`: brings the volume to the live release. SETTINGS is the hash of this pod's own.
 # TARGET is the line that the ConfigMap `live` has for the pods. A pod that is starting gives none, and reads it there.
+# If that fails for lack of room, it gives the word `last`, and serves the release that it has.
 set -eu
 # shellcheck source=common.sh
 . /etc/doks-nginx/common.sh
@@ -8,6 +9,10 @@ set -eu
 . "$scripts/stage.sh"
 # shellcheck source=link.sh
 . "$scripts/link.sh"
+# shellcheck source=rules.sh
+. "$scripts/rules.sh"
+# shellcheck source=convert.sh
+. "$scripts/convert.sh"
 own_settings=$1
 given=${2:-}
 trap unlock EXIT
@@ -18,75 +23,125 @@ is_later() { [ "${1%%.*}" = "${2%%.*}" ] && [ "${1#*.}" -gt "${2#*.}" ]; }
 
 # The mounted ConfigMap can lag by a minute or two behind what `pulumi up` has told this pod.
 mounted=$(cat /etc/doks-nginx-live/target 2>/dev/null) || true
-target=${given:-$(cat /dev/shm/target 2>/dev/null)} || true
+target=${given#last}
+[ -n "$target" ] || target=$(cat /dev/shm/target 2>/dev/null) || true
 if [ -z "$target" ] || is_later "${mounted%% *}" "${target%% *}"; then target=$mounted; fi
-read -r mark step to settings from lingering outgoing_settings outgoing keep <<END
-$target
-END
+read_target "$target"
+
+# The details have "ID:RULES:SETTINGS" for each release.
+detail_of() { echo "$details" | tr , '\n' | sed -n "s/^$1://p"; }
+rules_of() {
+  detail=$(detail_of "$1")
+  detail=${detail%:*}
+  echo "${detail:-none}"
+}
 
 wait_for() {
   echo "no pod has $1 yet; waiting for 'pulumi up' to send it"
   exit 1
 }
 
+# Other settings may not hide what the release's own hid, and a release that the record has dropped has no known rules.
+if [ "$given" = last ]; then
+  [ -f /dev/shm/full ] || ! has_room 64 8 || exit 1
+  [ -n "$served" ] && [ "$(detail_of "$served")" = "$(rules_of "$served"):$own_settings" ] || exit 1
+  echo "the volume is full, so this pod serves the release $served. Raise web.storage."
+  put_back_deleted
+  load_rules "$(rules_of "$served")"
+  point_sentinel
+  exit
+fi
+
+rm -f /dev/shm/full
+convert
+recover
+[ -n "$given" ] || put_back_deleted
+
 if [ -z "$target" ] || is_later "$(readlink "$state/applied" || true)" "$mark"; then
-  [ -d "$state/current" ] || wait_for "a release of the site"
-  [ -n "$given" ] || add "$(basename "$(readlink "$state/current")")"
+  [ -n "$served" ] || wait_for "a release of the site"
+  [ -z "$given" ] || exit 0
+  if [ -n "$target" ] && [ -z "$(detail_of "$served")" ] && grep -q '^rules' "$served_manifest"; then
+    wait_for "the record of the release $served"
+  fi
+  load_rules "$(rules_of "$served")"
   point_sentinel
   exit
 fi
 # The pod's own loop comes second to `pulumi up`.
-[ -z "$given" ] || [ "$(readlink "$state/applied")" != "$mark" ] || exit 0
+[ -z "$given" ] || [ "$(cat /dev/shm/followed 2>/dev/null)" != "$target" ] || exit 0
 echo "$target" >/dev/shm/target
 
-# Files come with the rules that hide them. So a pod on the settings before keeps its release until it is replaced.
+# Files come with the settings that hide them. So a pod on the settings before keeps its release until it is replaced.
+to_rules=$(rules_of "$to")
 if [ "$settings" != "$own_settings" ]; then
   [ -z "$given" ] || exit 0
-  [ "$outgoing_settings" != "$own_settings" ] || to=$outgoing
+  # In the record of an earlier version, a release may have files that only that version's settings hid.
+  [ -n "$details" ] || wait_for "a release for these settings"
+  [ "$outgoing_settings" != "$own_settings" ] || { to=$outgoing to_rules=$outgoing_rules; }
   mark='' step=drop lingering=none
 fi
 
-add_release() {
-  mkdir -p "$state/releases"
-  [ -L "$state/releases/$1.kept" ] || ln -s "../kept/$1/files" "$state/releases/$1.kept"
-  add "$1.kept"
+# Takes the steps to the staged release, as far as STEP.
+advance_to() { # STEP
+  if [ "$release" = "$served" ]; then
+    repair
+  else
+    [ -f "$lists/added" ] || add
+    [ "$1" != add ] || return 0
+    unpack_rules "$release_rules"
+    withhold "$rules/$release_rules/hidden"
+  fi
+  load_rules "$release_rules"
+  [ "$release" = "$served" ] || swap
 }
 
 # A pod that starts in the middle of a release needs what the others serve. If it cannot get that, it goes ahead of them.
-served=$(release_at current)
-if [ -z "$given" ] && [ "$step" != drop ] && [ "$served" != "$from" ] && [ "$served" != "$to" ]; then
-  if (stage "$from"); then
-    add_release "$from"
-    swap "$from.kept"
-    drop none
+if [ -z "$given" ] && [ "$step" != drop ] && [ "$served" != "$to" ]; then
+  if [ "$from" != - ] && (stage "$from" "$(rules_of "$from")"); then
+    select_release "$from" "$(rules_of "$from")"
+    was_served=$served
+    advance_to swap
+    [ "$was_served" = "$from" ] || drop none 0
   else
     step=drop
   fi
 fi
 
-# A start also puts back the files that someone has edited, if a peer has them.
-if [ -z "$given" ] || [ ! -f "$state/kept/$to/complete" ]; then
-  stage "$to" || [ "$served" = "$to" ] || wait_for "the release $to"
+# A start also looks for files that someone has edited. A running pod has staged the release on the word of `pulumi up`.
+select_release "$to" "$to_rules"
+is_listed=true
+[ "$to" = "$served" ] || [ -f "$lists/needed" ] || is_listed=false
+# A release that was given up after its first step may have taken a served file away, to make room for a folder.
+for mark_of_add in "$state"/staging/*/added; do
+  [ ! -f "$mark_of_add" ] || [ "$mark_of_add" = "$lists/added" ] || { is_listed=false && rm "$mark_of_add"; }
+done
+if [ -z "$given" ] || ! $is_listed || ! is_usable; then
+  stage "$to" "$to_rules" || wait_for "the release $to"
 fi
-
-# A running pod that has taken the step before this one need not look at every file again.
-is_next() {
-  [ -n "$given" ] && [ -L "$state/releases/$to.kept" ] && { [ "$step" != drop ] || [ "$served" = "$to" ]; } &&
-    [ "$(readlink "$state/applied")" = "${mark%%.*}.$((${mark#*.} - 1))" ]
-}
-if ! is_next || [ "$step" = add ]; then add_release "$to"; fi
-if [ "$step" = swap ] || { [ "$step" = drop ] && ! is_next; }; then swap "$to.kept"; fi
+advance_to "$step"
 point_sentinel
-if [ "$step" = drop ]; then drop "$lingering"; fi
+if [ "$step" = drop ]; then
+  assets=none
+  for manifest in "$state/kept/$lingering/manifest" "$state/kept/$lingering".*/manifest; do [ ! -f "$manifest" ] || assets=$manifest; done
+  drop "$assets" "${lingers_until:-0}"
+fi
 [ -n "$mark" ] || exit 0
 [ "$(readlink "$state/applied")" = "$mark" ] || ln -sfn "$mark" "$state/applied"
+echo "$target" >/dev/shm/followed
 [ "$step" = drop ] || exit 0
 
-# The other releases give way once a fifth of the volume is no longer free. One with an archive may be on its way in.
-touch "$state/kept/$to"
-for spare in $(spare_releases); do
-  case ",$keep," in
-    *",$spare,"*) if df -Pk "$root" | awk 'NR == 2 && $4 > $2 / 5 { exit 1 }'; then prune "$spare"; fi ;;
-    *) [ -f "$state/kept/$spare/archive.tar.gz" ] || prune "$spare" ;;
+is_four_fifths_full() { df "$1" "$root" | awk 'NR == 2 && $2 > 0 && $4 < $2 / 5 { found = 1 } END { exit !found }'; }
+
+# Older releases give way when room is short, but not one that undoes this step. One with an archive may be on its way in.
+for spare in $(spare_releases "$keep"); do
+  case ,$keep, in
+    *",$spare,"*)
+      [ "$spare" != "$from" ] && [ "$spare" != "$published" ] && [ "$spare" != "$lingering" ] || continue
+      if is_four_fifths_full -Pk || is_four_fifths_full -Pi; then prune "$spare"; fi
+      ;;
+    *) [ "$state/kept/$spare/manifest" = "$assets" ] || [ -f "$state/kept/$spare/archive.tar.gz" ] || prune "$spare" ;;
   esac
+done
+for bundle in "$state"/rules/*; do
+  case "$target " in *"${bundle##*/}"[:\ ]*) ;; *) rm -f "$bundle" ;; esac
 done

@@ -1,15 +1,13 @@
 # shellcheck shell=sh disable=SC2154,SC3013
-# The three steps that bring the site's root to a tree under releases/. nginx may run meanwhile, and each can be repeated.
-# A file counts as published while it is a tree's own hard link, and unedited. All else is someone's, and is kept:
-# where it is, or under displaced/ if it has the name of a file that the site has or had.
+# These three steps bring the site's root to a staged release: add, swap and drop. nginx may run meanwhile, and each can be
+# repeated. A file counts as published while it is the hard link in current/, and unedited. All else is someone's, and is
+# kept: where it is, or under displaced/ if it has the name of a file that the site has or had.
+current=$state/current
 
 is_taken() { [ -e "$root/$1" ] || [ -L "$root/$1" ]; }
+is_missing() { ! is_taken "$1"; }
 is_plain_file() { [ -f "$root/$1" ] && [ ! -L "$root/$1" ]; }
-is_published() {
-  is_plain_file "$1" && [ "$root/$1" -ot "$edits_begin" ] || return 1
-  for owner in "$state"/releases/*; do [ ! "$owner/$1" -ef "$root/$1" ] || return 0; done
-  return 1
-}
+is_published() { is_plain_file "$1" && [ "$root/$1" -ot "$edits_begin" ] && [ "$current/$1" -ef "$root/$1" ]; }
 
 set_aside() { # mv|ln PATH
   aside=$state/displaced/$(date -u +%Y%m%dT%H%M%S)/$2
@@ -19,80 +17,164 @@ set_aside() { # mv|ln PATH
   echo "moved $2 to $aside" >&2
 }
 
-# Prints the paths that pass a test. A site may have 100,000 files, so no test starts a process.
-print_if() { # TEST PATH...
-  check=$1
-  shift
-  for path; do if "$check" "$path"; then printf '%s\0' "$path"; fi; done
+# Prints the paths of standard input that the manifest does not have.
+unlisted_in() { # MANIFEST
+  awk -v manifest="$1" '{ paths[$0] }
+    END {
+      while (NR > 0 && (getline line < manifest) > 0) delete paths[substr(line, index(line, " ./") + 1)]
+      for (path in paths) print path
+    }' | sort
 }
-select_paths() { in_batches print_if "$1" | as_list; }
 
-is_missing() { [ ! -e "$root/$1" ] && [ ! -L "$root/$1" ]; }
-is_no_folder() { [ -L "$root/$1" ] || [ -f "$root/$1" ]; }
-differs() { [ ! "$tree/$1" -ef "$root/$1" ] || [ -L "$root/$1" ]; }
-is_gone() { [ ! -f "$state/current/$1" ]; }
-
+is_no_folder() { [ -L "$root/$1" ] || [ -f "$root/$1" ] || [ -f "$current/$1" ]; }
 clear_for_folders() {
   for path; do
-    if is_published "$path"; then rm "$root/$path"; elif is_no_folder "$path"; then set_aside mv "$path"; fi
+    if is_published "$path"; then rm "$root/$path"; elif [ -L "$root/$path" ] || [ -f "$root/$path" ]; then set_aside mv "$path"; fi
+    [ ! -f "$current/$path" ] || rm "$current/$path"
   done
 }
+clear_folders_for() { folders_of <"$1" | select_paths is_no_folder | in_batches clear_for_folders; }
 
-# Adds the names that are new. No page links to them yet.
-add() { # TREE
-  tree=$state/releases/$1
-  paths_in "$tree" -type d | select_paths is_no_folder | in_batches clear_for_folders
-  paths_in "$tree" -type f | select_paths is_missing | (cd "$tree" && in_batches link_into "$root")
+# Links the files that are about to leave the root into a release that has them too. An intact copy there stays.
+is_unsaved() {
+  [ -f "$source/$1" ] && [ ! "$source/$1" -ef "$copies/$1" ] && { [ ! -f "$copies/$1" ] || [ "$copies/$1" -nt "$edits_begin" ]; }
+}
+save_for() { # RELEASE FOLDER LINES
+  copies=$state/kept/$1/files source=$2
+  [ ! -s "$3" ] || [ ! -d "$source" ] || paths_of <"$3" | select_paths is_unsaved | (cd "$source" && in_batches link_into "$copies")
 }
 
-clear_folder() {
-  (cd "$root" && find "$1" -type f -print0) | as_list | select_paths is_published | (cd "$root" && in_batches rm -f)
-  find "$root/$1" -depth -type d -exec rmdir {} + 2>/dev/null || true
+is_new_name() { is_missing "$1" && [ ! -e "$current/$1" ] && [ -f "$kept/files/$1" ]; }
+
+# Adds the names that are new in the selected release. No page links to them yet.
+add() {
+  [ -z "$served" ] || save_for "$served" "$current" "$lists/leaving"
+  paths_of <"$lists/arriving" >"$work/arriving"
+  clear_folders_for "$work/arriving"
+  select_paths is_new_name <"$work/arriving" >"$work/new"
+  cat "$work/new" >>"$state/extra"
+  if [ -s "$work/new" ]; then
+    for tree in "$current" "$root"; do (cd "$kept/files" && in_batches link_into "$tree") <"$work/new"; done
+  fi
+
+  for other in "$state"/kept/*; do
+    other=${other##*/}
+    [ "$other" != "$served" ] && [ "$other" != "$release" ] && [ -f "$state/kept/$other/complete" ] || continue
+    lines_also_in "$lists/leaving" <"$state/kept/$other/manifest" >"$work/shared"
+    [ -s "$work/shared" ] || continue
+    folders=$(count_new_folders "$state/kept/$other/files" "$work/shared")
+    if has_room $((4 * folders + 16)) $((folders + 4)); then
+      save_for "$other" "$state/kept/$served/files" "$work/shared"
+    else
+      prune "$other"
+    fi
+  done
+  : >"$lists/added"
 }
-swap_files() {
+
+differs() { [ -f "$tree/$1" ] && { [ ! "$tree/$1" -ef "$root/$1" ] || [ -L "$root/$1" ]; }; }
+is_not_in_current() { [ -f "$tree/$1" ] && [ ! "$tree/$1" -ef "$current/$1" ]; }
+make_way() {
   for file; do
     if is_plain_file "$file"; then
-      is_published "$file" || cmp -s "$tree/$file" "$root/$file" || set_aside ln "$file"
-    else
-      [ -L "$root/$file" ] || clear_folder "$file"
-      if is_taken "$file"; then set_aside mv "$file"; fi
+      # If current/ has the new file already, this is a second try, and the first has set the old one aside.
+      is_published "$file" || { [ "$tree/$file" -ef "$current/$file" ] && [ "$root/$file" -ot "$edits_begin" ]; } ||
+        cmp -s "$tree/$file" "$root/$file" || set_aside ln "$file"
+    elif [ -d "$root/$file" ] && [ ! -L "$root/$file" ]; then
+      (cd "$root" && find "$file" -type f -print0) | as_list | select_paths is_published | (cd "$root" && in_batches rm -f)
+      find "$root/$file" -depth -type d -exec rmdir {} + 2>/dev/null || true
     fi
-    mv -f "$state/swap/$file" "$root/$file"
+    if is_taken "$file" && ! is_plain_file "$file"; then set_aside mv "$file"; fi
+    [ ! -d "$current/$file" ] || rm -r "${current:?}/$file"
+  done
+}
+move_into_root() {
+  for file; do
+    [ -d "$root/${file%/*}" ] || mkdir -p "$root/${file%/*}"
+    mv -f "$tree/$file" "$root/$file"
   done
 }
 
-# Replaces each file that has changed, by a rename. So no request meets a gap, or half a file.
-swap() { # TREE
-  tree=$state/releases/$1
-  rm -rf "$state/swap"
-  paths_in "$tree" -type f | select_paths differs >"$work/changed"
-  (cd "$tree" && in_batches link_into "$state/swap") <"$work/changed"
-  in_batches swap_files <"$work/changed"
-  rm -rf "$state/swap"
-  [ "$(readlink "$state/current")" = "releases/$1" ] || ln -sfn "releases/$1" "$state/current"
+# Ends a swap or a repair, also one that was cut short. Each file is replaced by a rename, so no request meets a gap.
+settle() {
+  placing=$state/staging/$served/placing tree=$state/kept/$served/files
+  [ -f "$placing" ] || return 0
+  if [ -d "$tree" ]; then
+    select_paths differs <"$placing" >"$work/changed"
+    clear_folders_for "$work/changed"
+    in_batches make_way <"$work/changed"
+    select_paths is_not_in_current <"$placing" | (cd "$tree" && in_batches link_into "$current")
+    in_batches move_into_root <"$work/changed"
+  fi
+  # The other releases' lists compare them with what was served before.
+  rm -rf "$state/staging" "$tree"
 }
 
-# Whether a page of the release before may still ask for this file.
+# Puts the files that staging has found for the served release in the place of the damaged ones.
+repair() {
+  [ -f "$lists/needed" ] || return 0
+  lines_where "$kept/files" 1 ! -newer "$edits_begin" <"$lists/needed" | paths_of >"$lists/list"
+  mv "$lists/list" "$lists/placing"
+  settle
+}
+
+# The site has removed these files, so an edit must not keep one public.
+is_withdrawn() {
+  if is_published "$1"; then return; fi
+  if is_plain_file "$1"; then set_aside mv "$1"; fi
+  return 1
+}
+is_in_current() { [ -f "$current/$1" ]; }
+remove_empty_folders() { rmdir "$@" 2>/dev/null || true; }
+withdraw() { # LIST
+  [ -s "$1" ] || return 0
+  mkdir -p "$current"
+  select_paths is_withdrawn <"$1" | (cd "$root" && in_batches rm -f)
+  select_paths is_in_current <"$1" | (cd "$current" && in_batches rm -f)
+  for tree in "$root" "$current"; do folders_of <"$1" | sort -r | (cd "$tree" && in_batches remove_empty_folders); done
+}
+
+# Takes the files that the selected release's rules hide out of the root, before anything else changes.
+withhold() { # PATTERNS
+  paths_of <"$lists/leaving" | unlisted_in "$lists/arriving" >>"$state/extra"
+  [ -s "$1" ] || return 0
+  unlisted_in "$kept/manifest" <"$state/extra" | { grep -Ef "$1" || true; } >"$work/withheld"
+  withdraw "$work/withheld"
+}
+
+# Makes the selected release the served one.
+swap() {
+  paths_of <"$lists/needed" >"$lists/placing"
+  ln -sfn "$release" "$state/served.next"
+  mv -f "$state/served.next" "$state/served"
+  read_served
+  settle
+}
+
+# Tells whether a page of the release before may still ask for this file, whose name can never have other contents.
 lingers() {
-  is_published "$1" && [ ! "$assets/$1" -ef "$root/$1" ] || return 1
+  is_published "$1" || return 1
   plain=${1%.gz}
-  # nginx would serve an old app.js.gz in place of the new app.js.
-  [ ! -e "$state/current/$plain" ] || return 1
   case $plain in
-    *.html | *.htm) return 1 ;;
-    *.js | *.mjs | *.cjs | *.wasm | *.css | *.map | *.woff | *.woff2 | *.ttf | *.otf | *.eot) return 0 ;;
+    *.html | *.htm | *.map | *.map.br) return 1 ;;
     */_next/static/* | */_app/immutable/* | */_astro/* | */_nuxt/*) return 0 ;;
   esac
   name=${plain##*/}
-  if ends_in_hex "${name%.*}"; then return 0; fi
-  # A document such as report-FY2024Q1.pdf only looks like a bundler's file, and whoever removes it wants it gone.
-  case $plain in
-    */assets/* | *.svg | *.png | *.jpg | *.jpeg | *.gif | *.webp | *.avif | *.ico) ends_in_short_hash "${name%.*}" ;;
-    *) return 1 ;;
-  esac
+  while [ "$name" != "${name%.*}" ]; do
+    name=${name%.*}
+    if ends_in_hex "$name"; then return 0; fi
+    # A document such as report-FY2024Q1.pdf only looks like a bundler's file, and whoever removes it wants it gone.
+    case $plain in
+      */assets/* | *.js | *.mjs | *.cjs | *.wasm | *.css | *.woff | *.woff2 | *.ttf | *.otf | *.eot) ;;
+      *.svg | *.png | *.jpg | *.jpeg | *.gif | *.webp | *.avif | *.ico) ;;
+      *) return 1 ;;
+    esac
+    if ends_in_short_hash "$name"; then return 0; fi
+  done
+  return 1
 }
 
-# Eight or more hex digits.
+# A hash of this kind has eight or more hex digits.
 ends_in_hex() {
   case ${1##*[._-]} in
     *[!0-9a-f]*) ;;
@@ -101,54 +183,74 @@ ends_in_hex() {
   return 1
 }
 
-# Eight characters that are no word and no date.
+# A hash of this kind has eight characters that are no word and no date.
 ends_in_short_hash() {
   case $1 in *[.-]????????) ;; *) return 1 ;; esac
   case ${1#"${1%????????}"} in
     *[!A-Za-z0-9_-]*) return 1 ;;
     ?*[A-Z]* | *[0-9][a-z]*) return 0 ;;
-    *) return 1 ;;
+    *[!0-9]* | 19* | 20*) return 1 ;;
+    *) return 0 ;;
   esac
 }
 
-# The site has removed this file, so an edit must not keep it public.
-withdraws() {
-  if [ ! -f "$root/$1" ] || { [ "$assets/$1" -ef "$root/$1" ] && [ "$root/$1" -ot "$edits_begin" ]; }; then return 1; fi
-  is_published "$1" || { set_aside mv "$1" && return 1; }
-}
-remove_empty_folders() { rmdir "$@" 2>/dev/null || true; }
-
-# Removes the files that the current tree lacks. The assets of the release LINGERING stay, and those of no other:
+# Removes the files that the served release lacks. The assets in MANIFEST stay until the deadline, and no others:
 # a volume that was away, or comes from a backup, may hold files that must not become public again.
-drop() { # LINGERING
-  assets=$state/releases/$1.assets-for-$(release_at current)
-  for tree in "$state/releases/$1".*; do
-    [ -d "$tree" ] && [ "$tree" != "$assets" ] || continue
-    paths_in "$tree" -type f | select_paths is_gone | select_paths lingers | (cd "$root" && in_batches link_into "$assets")
-  done
-  for tree in "$state"/releases/*; do
-    [ "$tree" != "$assets" ] && [ "$tree" != "$state/$(readlink "$state/current")" ] || continue
-    if [ -d "$tree" ]; then
-      paths_in "$tree" -type f | select_paths is_gone | select_paths withdraws | (cd "$root" && in_batches rm -f)
-      paths_in "$tree" -depth -type d | (cd "$root" && in_batches remove_empty_folders)
-    fi
-    rm -rf "$tree"
-  done
-
-  if [ -d "$assets" ]; then
-    [ "$state/previous" -ef "$assets" ] || ln -sfn "${assets#"$state"/}" "$state/previous"
-    # In case someone has deleted them.
-    add "${assets##*/}"
-  else
-    rm -f "$state/previous"
+drop() { # MANIFEST DEADLINE
+  rm -f /dev/shm/lingering /dev/shm/lingers-until
+  [ -s "$state/extra" ] || return 0
+  unlisted_in "$served_manifest" <"$state/extra" >"$work/gone"
+  : >"$work/lingering"
+  if [ -f "$1" ] && [ "$(date +%s)" -lt "$2" ]; then
+    select_paths lingers <"$work/gone" >"$work/assets"
+    # nginx would serve an old app.js.gz in place of the new app.js.
+    sed 's/\.gz$//' "$work/assets" | unlisted_in "$served_manifest" | sed 'p;s/$/.gz/' | lines_also_in "$work/assets" >"$work/free"
+    paths_of <"$1" | lines_also_in "$work/free" | sort -u >"$work/lingering"
   fi
+  sort "$work/gone" "$work/lingering" | uniq -u >"$work/dropped"
+  withdraw "$work/dropped"
+  cmp -s "$work/lingering" "$state/extra" || { cat "$work/lingering" >"$state/extra.next" && mv "$state/extra.next" "$state/extra"; }
+  [ -s "$work/lingering" ] || return 0
+  mv "$work/lingering" /dev/shm/lingering
+  echo "$2" >/dev/shm/lingers-until
+}
+
+# start.sh calls this once the deadline has passed.
+drop_lingering() {
+  [ -f /dev/shm/lingering ] && [ "$(date +%s)" -ge "$(cat /dev/shm/lingers-until)" ] || return 0
+  unlisted_in "$served_manifest" </dev/shm/lingering >"$work/dropped"
+  withdraw "$work/dropped"
+  rm /dev/shm/lingering /dev/shm/lingers-until
+}
+
+# Links deleted files back into the root. That takes no inode but for their folders, so it works on a full volume too.
+put_back_deleted() {
+  [ ! -d "$current" ] || paths_in "$current" -type f | select_paths is_missing | (cd "$current" && in_batches link_what_is_there "$root")
+}
+
+# From here on, the next drop removes every published file that the next release does not have.
+forget_served() {
+  [ ! -d "$current" ] || paths_in "$current" -type f >>"$state/extra"
+  rm -rf "$state/served" "$state/staging"
+  read_served
+}
+
+# Brings the volume's own records in order, after a kill or after someone has deleted some of them.
+recover() {
+  [ -n "$served" ] || return 0
+  if [ "$served_manifest" = /dev/null ]; then
+    forget_served
+  elif [ ! -d "$current" ] && [ ! -f "$state/staging/$served/placing" ]; then
+    grep -v '^rules' "$served_manifest" | paths_of | (cd "$root" && in_batches link_what_is_there "$current")
+  fi
+  settle
 }
 
 # The probes fail once this one file is gone, as after `rm -rf *`.
 point_sentinel() {
   sentinel=index.html
-  if [ -d "$state/current" ] && [ ! -f "$state/current/index.html" ]; then
-    sentinel=$(cd "$state/current" && find . -type f ! -path './.*' | head -n 1)
+  if [ -n "$served" ] && [ ! -f "$current/index.html" ]; then
+    sentinel=$(grep -m 1 '^[^ ]* [^ ]* \./[^.]' "$served_manifest" | paths_of)
   fi
   [ -e "$root/$sentinel" ] || sentinel=.
   [ "$(readlink /dev/shm/sentinel)" = "$root/$sentinel" ] || ln -sfn "$root/$sentinel" /dev/shm/sentinel

@@ -4,41 +4,59 @@
 set -eu
 # shellcheck source=common.sh
 . /etc/doks-nginx/common.sh
+# shellcheck source=stage.sh
+. "$scripts/stage.sh"
 # shellcheck source=link.sh
 . "$scripts/link.sh"
+# shellcheck source=convert.sh
+. "$scripts/convert.sh"
 
 publish_starter() {
-  rm -rf "$state/current" "$state/applied"
-  drop none
-  rm -rf "$state/kept"
+  forget_served
+  drop none 0
+  rm -rf "$state/applied" "$state/kept" "$state/rules" "$current" "$state/extra"
   if is_taken index.html; then return; fi
   # Its date is the same on every pod, and so is its ETag.
   { cp "$scripts/starter.html" "$root/.starter" && touch -d @1000000000 "$root/.starter" && mv "$root/.starter" "$root/index.html"; } ||
     echo "no room for the starter page"
 }
 
+# A tag may be pushed again with other files, so the release's name on the volume ends in the hash of its manifest.
 publish_image() { # RELEASE LINGERING
   if [ -d "$state/next" ]; then
     sh "$scripts/stage-image.sh"
+    select_release "$1.$(hash_of "$state/staged/manifest" 00000000)" none
+    mkdir -p "$kept"
+    rm -rf "$kept/files"
+    mv "$state/staged/manifest" "$state/staged/files" "$kept"
     sync -f "$state"
-    mkdir -p "$state/releases"
-    image=$(mktemp -u "$state/releases/$1.XXXXXX")
-    mv "$state/staged" "$image"
-  else
-    [ -d "$state/current" ] || { echo "web.content: the volume has lost the site. Delete the pod." >&2; exit 1; }
-    image=$(readlink "$state/current")
+    if list_changes && [ "$release" != "$served" ]; then
+      add
+      withhold none
+      swap
+    else
+      repair
+    fi
+    rm -rf "$state/trash" "$state/applied"
+    mv "$state/next" "$state/trash"
   fi
-  add "${image##*/}"
-  swap "${image##*/}"
-  rm -rf "$state/trash" "$state/applied"
-  if [ -d "$state/next" ]; then mv "$state/next" "$state/trash"; fi
-  drop "$2"
-  rm -rf "$state/kept"
+  [ -n "$served" ] || { echo "web.content: the volume has lost the site. Delete the pod." >&2; exit 1; }
+  put_back_deleted
+
+  # Of the other releases, only the manifest that names the lingering assets is still needed.
+  assets=none
+  for other in "$state"/kept/*; do
+    rm -rf "$other/complete" "$other/files" "$other/archive.tar.gz"
+    case ${other##*/} in "$served") ;; "$2" | "$2".*) assets=$other/manifest ;; *) rm -rf "$other" ;; esac
+  done
+  rm -rf "$state/rules"
+  # An image has no record that could hold a deadline, so the day counts from this pod's swap.
+  drop "$assets" $(($(stat -c %Y "$state/served") + 86400))
 }
 
-# `pulumi up` sends the release to a pod that has this file. Each reason to wait is logged once.
+# `pulumi up` sends the release to a pod that has the file `waiting`. Each reason to wait is logged once.
 publish_folder() { # SETTINGS
-  until sh "$scripts/follow.sh" "$1"; do
+  until sh "$scripts/follow.sh" "$1" || sh "$scripts/follow.sh" "$1" last; do
     : >/dev/shm/waiting
     sleep 1
   done 2>&1 | awk '!seen[$0]++ { print; fflush() }'
@@ -46,18 +64,14 @@ publish_folder() { # SETTINGS
 }
 
 publish() {
-  # On a volume from the first version, `current` is the folder itself.
-  if [ -d "$state/current" ] && [ ! -L "$state/current" ]; then
-    mkdir -p "$state/releases"
-    mv "$state/current" "$state/releases/first.0"
-  fi
-  rm -rf "$state/archives" "$state/restored"
   if [ "$1" != starter ] && cmp -s "$scripts/starter.html" "$root/index.html"; then rm "$root/index.html"; fi
 
   if [ "$1" = folder ]; then
     publish_folder "$2"
   else
     lock
+    convert
+    recover
     if [ "$1" = image ]; then publish_image "$2" "$3"; else publish_starter; fi
     point_sentinel
     unlock

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Turns what copy.sh has left in .doks-nginx/next into .doks-nginx/staged.
+# Turns what copy.sh has left in .doks-nginx/next into .doks-nginx/staged, which has the files/ and the manifest of a release.
 set -eu
 # shellcheck source=common.sh
 . /etc/doks-nginx/common.sh
@@ -51,7 +51,11 @@ case ${1:-} in
     ;;
   date-files)
     shift
-    for file; do date_by_hash "$(sha256sum <"$file")" "$file"; done
+    for file; do
+      hash=$(sha256sum <"$file")
+      date_by_hash "$hash" "$file"
+      printf '%s %s %s\0' "${hash%% *}" "$(stat -c %s "$file")" "$file"
+    done
     exit
     ;;
 esac
@@ -62,7 +66,7 @@ find . -type f \( -iname _headers -o -iname _redirects -o -iname netlify.toml -o
 for rules in _redirects _headers; do
   [ ! -f $rules ] || echo "web.content: $rules is applied only from a folder. Write its rules in web.nginx."
 done
-find . -mindepth 1 \( -name '.*' ! -name .well-known -o -path ./lost+found -o -iname Thumbs.db -o -iname desktop.ini \
+find . -mindepth 1 \( -name '.*' ! -name .well-known -o -path ./lost+found -o -path ./netlify.toml -o -iname Thumbs.db -o -iname desktop.ini \
   -o -iname _headers -o -iname _redirects \
   -o -iname '_headers.[gb][zr]' -o -iname '_redirects.[gb][zr]' \) -prune -exec rm -rf {} +
 find . -type l -exec sh "$0" check-links {} +
@@ -73,7 +77,11 @@ suspects='^version https://git-lfs|^-----BEGIN .*PRIVATE KEY'
 find . -type f -size -32 -exec grep -lE "$suspects" {} + | while IFS= read -r file; do sh "$0" check-small-files "$file" || exit; done
 find . -name '*.gz' ! -type d -exec sh "$0" drop-stale-gzip {} +
 
-rm -rf "$state/staged"
-if [ -n "$(find . -type l | head -n 1)" ]; then cp -RL . "$state/staged"; else cp -Rl . "$state/staged"; fi
-cd "$state/staged"
-find . -type f -exec sh "$0" date-files {} +
+staged=$state/staged
+rm -rf "$staged"
+mkdir "$staged"
+if [ -n "$(find . -type l | head -n 1)" ]; then cp -RL . "$staged/files"; else cp -Rl . "$staged/files"; fi
+cd "$staged/files"
+find . -type f -exec sh "$0" date-files {} + >"$staged/lines"
+as_list <"$staged/lines" | sort >"$staged/manifest"
+rm "$staged/lines"

@@ -1,105 +1,131 @@
 # shellcheck shell=sh disable=SC2154
-# Assembles a release in $kept, beside the site that is served. Its manifest has a line "HASH SIZE ./PATH" for each file,
-# in byte order. A file is linked from another release, unpacked from what `pulumi up` sent, or fetched from a peer.
+# Assembles in $kept/files what a release needs besides the files that are served and intact. A file is linked from
+# another release, unpacked from what `pulumi up` sent, or fetched from a peer. Staging the served release repairs it.
 incoming=$state/incoming
 # Below this many files, fetching each is quicker than fetching an archive that may hold the whole site.
 WORTH_AN_ARCHIVE=100
 
-select_release() {
-  release=$1
+select_release() { # RELEASE RULES
+  release=$1 release_rules=$2
   kept=$state/kept/$1
+  lists=$state/staging/$1
 }
-is_staged() { [ -f "$kept/complete" ] && [ ! -s "$kept/lacking" ]; }
-paths_of() { cut -d ' ' -f 3-; }
+is_staged() { [ -f "$kept/complete" ] && [ ! -s "$lists/lacking" ] && has_rules "$release_rules"; }
+# A release that was once whole may go live with files that someone has edited, if no peer has the originals.
+is_usable() {
+  [ -f "$kept/complete" ] && has_rules "$release_rules" &&
+    { [ ! -s "$lists/lacking" ] || [ -z "$(lines_where "$kept/files" 0 <"$lists/arriving" | head -n 1)" ]; }
+}
 
-# Of the manifest's lines on standard input, those whose file the folder has (1) or lacks (0). An edited one is lacking.
-lines_where() { # FOLDER 1|0
-  paths_in "$1" -type f ! -newer "$edits_begin" >"$work/present"
-  awk -v list="$work/present" -v wanted="$2" '
-    BEGIN { while ((getline path < list) > 0) present[path] }
-    (substr($0, index($0, " ./") + 1) in present) == wanted'
-}
-# The same for another manifest. Both are sorted, so neither is held in memory.
-lines_also_in() { # MANIFEST 1|0
-  awk -v other="$1" -v wanted="$2" '{ while (line "" < $0 "" && (getline line < other) > 0); } (line "" == $0 "") == wanted'
-}
-note_lacking() { lines_where "$kept/files" 0 <"$kept/manifest" >"$kept/lacking"; }
-
-link_what_is_there() { link_into "$kept/files" "$@" 2>/dev/null || true; }
-link_from() { # FOLDER LINES
-  [ -s "$2" ] || return 0
-  paths_of <"$2" | (cd "$1" && in_batches link_what_is_there)
+note_lacking() { lines_lacking_in "$kept/files" <"$lists/needed" >"$lists/lacking"; }
+link_what_is_there() { link_into "$@" 2>/dev/null || true; }
+link_lacking_from() { # FOLDER MANIFEST
+  [ -s "$lists/lacking" ] && [ -d "$1" ] && [ -f "$2" ] || return 0
+  lines_also_in "$lists/lacking" <"$2" | paths_of >"$work/shared"
+  [ -s "$work/shared" ] || return 0
+  (cd "$1" && in_batches link_what_is_there "$kept/files") <"$work/shared"
   note_lacking
 }
 
-has_room() { # KILOBYTES INODES
-  # Not every file system counts its inodes.
-  df -Pk "$root" | awk -v least="$1" 'NR == 2 && $4 < least { exit 1 }' &&
-    df -Pi "$root" | awk -v least="$2" 'NR == 2 && $2 > 0 && $4 < least { exit 1 }'
-}
+# A rollback never costs the release that would undo it.
 make_room() { # KILOBYTES INODES
   find "$state/kept" -maxdepth 2 -name archive.tar.gz ! -path "$kept/*" -exec rm -f {} + 2>/dev/null || true
-  for spare in $(spare_releases); do
+  if has_room "$1" "$2"; then return; fi
+  for spare in $(
+    read_target "$(cat /dev/shm/target 2>/dev/null)"
+    [ -f "$kept/complete" ] || published=''
+    spare_releases "$keep" | grep -vxF -e "$release" -e "${published:-none}"
+  ); do
+    prune "$spare"
     if has_room "$1" "$2"; then return; fi
-    [ "$spare" = "$release" ] || prune "$spare"
   done
-  has_room "$1" "$2" || { echo "the volume is full: raise web.storage"; exit 1; }
+  : >/dev/shm/full
+  echo "the volume is full: raise web.storage"
+  exit 1
 }
-# Each file is there twice for a while: in the archive, and unpacked.
-make_room_for_lacking() {
-  make_room "$(awk '{ sum += int($2 / 1024) + 4 * int(($2 + 4095) / 4096) } END { printf "%d", sum + 256 }' "$kept/lacking")" "$(wc -l <"$kept/lacking")"
+
+is_new_folder() { [ ! -d "$base/$1" ]; }
+count_new_folders() { # FOLDER LINES
+  base=$1
+  paths_of <"$2" | folders_of | select_paths is_new_folder | wc -l
+}
+# A file is there twice for a while: in the archive, and unpacked. A folder takes an inode and a block in each tree.
+make_room_to_go_live() {
+  folders=$(($(count_new_folders "$kept/files" "$lists/needed") + 2 * $(count_new_folders "$root" "$lists/needed")))
+  folders=$((folders + $(count_new_folders "$state/kept/$served/files" "$lists/leaving")))
+  kilobytes=$(awk '{ sum += int($2 / 1024) + 4 * int(($2 + 4095) / 4096) + length($0) / 256 } END { printf "%d", sum }' "$lists/lacking")
+  make_room $((kilobytes + 4 * folders + 64)) $(($(wc -l <"$lists/lacking") + folders + 8))
 }
 
 # A release's id is the start of its manifest's hash.
 adopt_manifest() { # FILE
-  [ "$(sha256sum <"$1" | cut -c 1-12)" = "$release" ] || { echo "the manifest did not arrive intact"; return 1; }
-  mkdir -p "$kept/files"
+  [ "$(hash_of "$1" "$release")" = "$release" ] || { echo "the manifest did not arrive intact"; return 1; }
+  mkdir -p "$kept"
   mv "$1" "$kept/manifest"
 }
+adopt_rules() { # FILE
+  [ "$(hash_of "$1" "$release_rules")" = "$release_rules" ] || { echo "the rules did not arrive intact"; return 1; }
+  mkdir -p "$state/rules"
+  mv "$1" "$state/rules/$release_rules"
+}
 
-# Hashes the files that are about to go live, and those that have just come in. A wrong one is dated as edited.
-check_if_whole() {
-  [ ! -s "$kept/lacking" ] || return 0
-  live=$state/kept/$(release_at current)/manifest
-  [ -f "$live" ] || live=/dev/null
-  { lines_also_in "$live" 0 <"$kept/manifest" && lines_also_in "$live" 1 <"$1"; } >"$work/unchecked"
-  paths_of <"$work/unchecked" | (cd "$kept/files" && in_batches sha256sum) | grep -oE '^\\?[0-9a-f]{64}' >"$work/hashes" || true
+# Hashes the files that are about to go live. A wrong one gets today's date, and so counts as edited.
+check_files() {
+  lines_where "$kept/files" 1 ! -newer "$edits_begin" <"$lists/needed" >"$work/unchecked"
+  [ ! -s "$work/unchecked" ] ||
+    paths_of <"$work/unchecked" | (cd "$kept/files" && in_batches sha256sum) | grep -oE '^\\?[0-9a-f]{64}' >"$work/hashes" || true
   awk -v hashes="$work/hashes" '(getline hash < hashes) < 1 || substr(hash, length(hash) - 63) != $1' "$work/unchecked" >"$work/wrong"
   if [ -s "$work/wrong" ]; then
-    echo "$(head -n 1 "$work/wrong" | paths_of) does not have the hash that the release gives it"
+    echo "the file $(head -n 1 "$work/wrong" | paths_of) does not have the hash that the release gives it"
     paths_of <"$work/wrong" | (cd "$kept/files" && in_batches touch)
     note_lacking
-  elif [ ! -f "$kept/complete" ]; then
-    sync -f "$state"
-    : >"$kept/complete"
+  fi
+  [ -s "$lists/lacking" ] || [ -f "$kept/complete" ] || { sync -f "$state" && : >"$kept/complete"; }
+}
+
+# Lists the lines that the release brings (arriving) and takes away (leaving), and those that the root cannot supply
+# (needed). It fails if that is the served release, and intact. Then it has written nothing, since the volume may be full.
+list_changes() {
+  rm -rf "$lists"
+  lines_lacking_in "$root" <"$served_manifest" >"$work/damaged"
+  [ "$release" != "$served" ] || [ -s "$work/damaged" ] || return 1
+  # shellcheck disable=SC2016 # Both manifests are sorted, so awk holds neither in memory.
+  compare='function advance() { more = (getline old < served) > 0 && old !~ /^rules/ }
+    BEGIN { advance() }
+    more && old == $0 "" { advance(); next }
+    $1 == "rules" { next }
+    { for (; more && old < $0 ""; advance()) print old > leaving; if (more && old == $0 "") advance(); else print }
+    END { for (; more; advance()) print old > leaving }'
+  make_room 64 8
+  if ! { mkdir -p "$lists" && : >"$lists/leaving" &&
+    awk -v served="$served_manifest" -v leaving="$lists/leaving" "$compare" "$kept/manifest" >"$lists/arriving" &&
+    { cat "$lists/arriving" && lines_also_in "$work/damaged" <"$kept/manifest"; } >"$lists/needed" && note_lacking; }; then
+    # A list that is cut short would pass for a release with fewer changes.
+    rm -rf "$lists"
+    : >/dev/shm/full
+    echo "the volume is full: raise web.storage"
+    exit 1
   fi
 }
 
-# From the releases that the volume has, the live one first.
+# Takes what it can from the volume itself.
 gather() {
-  note_lacking
-  for other in "$state/kept/$(release_at current)" "$state"/kept/*; do
-    [ -s "$kept/lacking" ] || break
-    [ "$other" != "$kept" ] && [ -f "$other/manifest" ] || continue
-    lines_also_in "$other/manifest" 1 <"$kept/lacking" >"$work/shared"
-    link_from "$other/files" "$work/shared"
+  list_changes || { [ -f "$kept/complete" ] || : >"$kept/complete"; return 0; }
+  link_lacking_from "$state/current" "$served_manifest"
+  for other in "$state"/kept/*; do
+    [ "$other" = "$kept" ] || link_lacking_from "$other/files" "$other/manifest"
   done
-  check_if_whole /dev/null
+  make_room_to_go_live
+  check_files
 }
 
-clear_incoming() { rm -rf "$incoming" && mkdir "$incoming"; }
-take_incoming() {
-  lines_where "$incoming" 1 <"$kept/lacking" >"$work/arrived"
-  link_from "$incoming" "$work/arrived"
-  clear_incoming
-  check_if_whole "$work/arrived"
-}
-
-# The archive stays for the peers, until the next release.
+# The archive stays for the peers, until the next release. tar replaces a file, and never writes into a shared inode.
 unpack() { # ARCHIVE
   mv "$1" "$kept/archive.tar.gz"
-  clear_incoming
-  if tar -xzf "$kept/archive.tar.gz" -C "$incoming"; then take_incoming; else rm -rf "$kept/archive.tar.gz" "$incoming"; fi
+  mkdir -p "$kept/files"
+  tar -xzf "$kept/archive.tar.gz" -C "$kept/files" || rm "$kept/archive.tar.gz"
+  note_lacking
+  check_files
 }
 
 # The Debian and Alpine builds of the nginx image have different tools. Alpine's `getent hosts` prints only one address.
@@ -125,8 +151,8 @@ download() { # URL FILE
 # This watches what comes in, since not every build of busybox has a wget with a time limit.
 unless_stalled() {
   (
-    while before=$(du -ak "$incoming" | sha256sum) && pause 5; do
-      [ "$(du -ak "$incoming" | sha256sum)" != "$before" ] || break
+    while before=$(du -ak "$incoming" "$kept" 2>&1 | sha256sum) && pause 5; do
+      [ "$(du -ak "$incoming" "$kept" 2>&1 | sha256sum)" != "$before" ] || break
     done 2>/dev/null
     echo "the peer has stopped sending"
     kill "$(cat "$work/client")"
@@ -141,13 +167,14 @@ unless_stalled() {
 download_files() { # "HASH ENCODED-PATH PATH"...
   for line; do
     rest=${line#* }
-    file=$incoming/${rest#* }
+    file=$kept/files/${rest#* }
     [ -d "${file%/*}" ] || mkdir -p "${file%/*}"
-    if [ -f "$work/gave-up" ] || ! download "$url/files/${rest%% *}" "$file"; then
+    if [ -f "$work/gave-up" ] || ! download "$url/files/${rest%% *}" "$incoming/file"; then
       : >"$work/gave-up"
       return 0
     fi
-    date_by_hash "${line%% *}" "$file"
+    date_by_hash "${line%% *}" "$incoming/file"
+    mv -f "$incoming/file" "$file"
   done
 }
 download_lacking() {
@@ -160,38 +187,40 @@ download_lacking() {
         for (at = 1; at <= length(path); at++) url = url encoded[substr(path, at, 1)]
       }
       print $1, url, path
-    }' "$kept/lacking" | in_batches download_files
+    }' "$lists/lacking" | in_batches download_files
 }
 
 fetch_from() { # PEER
   url=http://$1:8082/kept/$release
   exists "$url/complete" || return 0
   echo "fetching the site from $1"
+  make_room 1024 8
+  mkdir -p "$incoming" "$kept"
+  if ! has_rules "$release_rules"; then
+    unless_stalled download "http://$1:8082/rules/$release_rules" "$incoming/rules" && adopt_rules "$incoming/rules" || return 0
+  fi
   if [ ! -f "$kept/manifest" ]; then
-    make_room 256 8
-    clear_incoming
     unless_stalled download "$url/manifest" "$incoming/manifest" && adopt_manifest "$incoming/manifest" || return 0
     gather
   fi
   if is_staged; then return; fi
-  make_room_for_lacking
-  clear_incoming
-  if [ "$(wc -l <"$kept/lacking")" -gt $WORTH_AN_ARCHIVE ] && exists "$url/archive.tar.gz"; then
+  if [ "$(wc -l <"$lists/lacking")" -gt $WORTH_AN_ARCHIVE ] && exists "$url/archive.tar.gz"; then
     unless_stalled download "$url/archive.tar.gz" "$incoming/archive" || return 0
     unpack "$incoming/archive"
     if is_staged; then return; fi
   fi
   unless_stalled download_lacking
-  take_incoming
+  note_lacking
+  check_files
 }
 
-# From what the volume and the peers have. Fails if that is not enough.
-stage() { # RELEASE
-  select_release "$1"
+# Takes what the volume and the peers have. It fails if the release cannot go live with that.
+stage() { # RELEASE RULES
+  select_release "$1" "$2"
   if [ -f "$kept/manifest" ]; then gather; fi
   is_staged || for peer in $(peers); do
     is_staged || fetch_from "$peer"
   done
   rm -rf "$incoming"
-  is_staged
+  is_usable
 }

@@ -29,15 +29,23 @@ while sleep 2; do
   loaded=$current
 done &
 
-# `pulumi up` tells each pod of a release. This is for one that it could not reach.
+# No release may come for days, so the pod itself ends the time in which removed assets linger.
+while sleep 2; do
+  [ -f /dev/shm/lingers-until ] && [ "$(date +%s)" -ge "$(cat /dev/shm/lingers-until)" ] || continue
+  sh -ec '. /etc/doks-nginx/common.sh; . $scripts/link.sh; trap unlock EXIT; lock; drop_lingering' || sleep 60
+done &
+
+# `pulumi up` tells each pod of a release. This is for one that it could not reach, or that had no room.
 if [ "$1" = folder ]; then
-  followed=$(cat /dev/shm/target 2>/dev/null) || true
+  followed=$(cat /dev/shm/followed 2>/dev/null) || true
   mounted=$(cat /etc/doks-nginx-live/target 2>/dev/null) || true
-  # One of another epoch is older than what `pulumi up` has told this pod.
-  [ "${mounted%%.*}" = "${followed%%.*}" ] || followed=$mounted
+  told=$(cat /dev/shm/target 2>/dev/null) || true
+  # A mounted record of another epoch is older than what `pulumi up` has told this pod.
+  [ -z "$told" ] || [ "${mounted%%.*}" = "${told%%.*}" ] || followed=$mounted
   while sleep 2; do
     mounted=$(cat /etc/doks-nginx-live/target 2>/dev/null) || continue
-    [ "$mounted" != "$followed" ] || continue
+    # Rules that changed while nginx reads its settings would never be loaded.
+    [ "$mounted" != "$followed" ] && grep -qs '^nginx: master' /proc/$$/cmdline || continue
     if sh /etc/doks-nginx/follow.sh "$2" "$mounted"; then followed=$mounted; else sleep 10; fi
   done &
 fi

@@ -1,0 +1,39 @@
+// A release's rules travel to the pods as one file, which has them compiled and as their source. rules.sh unpacks it.
+import { createHash } from "node:crypto";
+import { once } from "lodash";
+import { shippedConf } from "../nginx/files";
+import { compileRules } from "../nginx/netlify/compile";
+import { rulesIn, sourceOf } from "../nginx/netlify/source";
+import { hasRules, type Rules } from "../nginx/netlify/types";
+import { hiddenFilePatterns } from "../nginx/netlify/withhold";
+
+export interface Bundle {
+  readonly hash: string;
+  readonly text: string;
+}
+
+/** The record and the pods' scripts have this in place of the hash, for a release with no rules. */
+export const NO_BUNDLE = "none";
+
+export const hashOf = (text: string | Buffer, length = 32): string =>
+  createHash("sha256").update(text).digest("hex").slice(0, length);
+
+/** Compiled rules fit only the nginx.conf of the version that compiled them, which this hash stands for. */
+export const ownDialect = once((): string => hashOf(JSON.stringify(shippedConf()), 12));
+
+export function bundleOf(rules: Rules): Bundle {
+  if (!hasRules(rules)) return { hash: NO_BUNDLE, text: "" };
+  const parts = {
+    "source.json": `${sourceOf(rules)}\n`,
+    hidden: hiddenFilePatterns(rules.redirects)
+      .map((pattern) => `${pattern}\n`)
+      .join(""),
+    ...compileRules(rules),
+  };
+  const text = Object.entries(parts)
+    .map(([name, part]) => `#file ${name}\n${part}`)
+    .join("");
+  return { hash: hashOf(text), text };
+}
+
+export const rulesInBundle = (text: string): Rules => rulesIn(text.split("\n", 2)[1]);

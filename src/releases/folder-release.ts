@@ -1,0 +1,122 @@
+// Makes a folder into a release: hashes its files, reads its rules, and withholds the files that those hide.
+import { isAscii, isUtf8 } from "node:buffer";
+import { createHash } from "node:crypto";
+import * as fs from "node:fs";
+import * as path from "node:path";
+import { setImmediate } from "node:timers/promises";
+import { partition, pickBy } from "lodash";
+import { error, warning, type Finding } from "../common/findings";
+import { checkRules } from "../nginx/netlify/check";
+import { readRules } from "../nginx/netlify/rules";
+import { packed, sourceOf } from "../nginx/netlify/source";
+import type { Rules } from "../nginx/netlify/types";
+import { visitorOf, type Routing } from "../nginx/netlify/visit";
+import { NETLIFY_TOML, withheldAmong } from "../nginx/netlify/withhold";
+import { checkCompressed, checkStart } from "./check-files";
+import { listingOf } from "./compare";
+import { chunksOf, type Folder } from "./folder";
+import { releaseOf, type HashedFile, type Release } from "./release";
+
+export interface FolderRelease extends Release {
+  readonly folder: Folder;
+  /** The folder has these files too, but they are not published. */
+  readonly withheld: readonly HashedFile[];
+  /** Each page's encoding is under its path. */
+  readonly charsets: Readonly<Record<string, string>>;
+  readonly hasHomePage: boolean;
+  readonly findings: readonly Finding[];
+}
+
+const KEY = "web.content";
+/** Hashing pauses this often, so that the program's look-ups go on meanwhile. */
+const BYTES_BETWEEN_PAUSES = 4_000_000;
+/** A ConfigMap of one mebibyte holds the rules' source, and the pod's memory holds them compiled. */
+const MOST_RULES_BYTES = { packed: 900_000, compiled: 12_000_000 };
+
+/** Returns the encoding that a page declares. Many a UTF-8 page has kept the line of an older one, so that counts only if its bytes agree. */
+function charsetOf(start: Buffer): string | undefined {
+  const named = /<meta[^>]+charset\s*=\s*["']?([\w-]{1,40})/i
+    .exec(start.toString("latin1", 0, 1024))?.[1]
+    .toLowerCase();
+  if (!named || named.startsWith("utf")) return "utf-8";
+  if (named.startsWith("iso-2022")) return named;
+  // Either would do for it, so it must not change the settings.
+  if (isAscii(start)) return undefined;
+  return isUtf8(start) ? "utf-8" : named;
+}
+
+async function hashFiles(folder: Folder): Promise<{ files: HashedFile[]; charsets: Record<string, string> }> {
+  const files: HashedFile[] = [];
+  const buffer = Buffer.allocUnsafe(1024 * 1024);
+  const charsets: Record<string, string> = {};
+  let sincePause = 0;
+  for (const file of folder.files) {
+    const hash = createHash("sha256");
+    for (const bytes of chunksOf(folder, file, buffer)) {
+      checkStart(file, bytes);
+      const charset = /\.html?$/i.test(file.path) && charsetOf(bytes);
+      if (charset) charsets[file.path] ??= charset;
+      hash.update(bytes);
+    }
+    files.push({ ...file, hash: hash.digest("hex") });
+    sincePause += file.size;
+    if (sincePause < BYTES_BETWEEN_PAUSES) continue;
+    sincePause = 0;
+    await setImmediate();
+  }
+  await checkCompressed(folder);
+  return { files, charsets };
+}
+
+/** Tells whether a visit to / ends at a page that is not empty, or leaves the site's files. */
+export function answersHome(
+  files: ReadonlyMap<string, { readonly size: number }>,
+  { redirects }: Rules,
+  routing: Routing,
+): boolean {
+  const { end, file = "" } = visitorOf(redirects, files, routing)("/");
+  return end === "elsewhere" || Boolean(files.get(file)?.size);
+}
+
+export async function readFolderRelease(folder: Folder, routing: Routing): Promise<FolderRelease> {
+  const { rules, findings } = await readRules(folder.root, routing.loadBalancer);
+  const { files: all, charsets } = await hashFiles(folder);
+  const hidden = new Set(
+    withheldAmong(
+      all.map((file) => file.path),
+      rules.redirects,
+      routing,
+    ),
+  );
+  const [withheld, files] = partition(all, (file) => hidden.has(file.path));
+  const [release, listing] = [releaseOf(files, rules), listingOf({ files })];
+  const hasHomePage = answersHome(listing, rules, routing);
+
+  findings.push(...checkRules(rules, listing, routing), ...checkSize(release), ...checkNetlifyToml(folder, withheld));
+  const losesHome =
+    !hasHomePage &&
+    hidden.size > 0 &&
+    (hidden.has("index.html") || answersHome(listingOf({ files: all }), rules, routing));
+  if (losesHome || files.length === 0) {
+    const text = "a forced rule of _redirects hides the home page, so it would not be published. Narrow that rule.";
+    findings.push(error("content-refused", KEY, text));
+  }
+  const published = pickBy(charsets, (_, name) => !hidden.has(name));
+  return { ...release, folder, withheld, charsets: published, hasHomePage, findings };
+}
+
+function* checkSize({ rules, bundle }: Release): Iterable<Finding> {
+  if (bundle.text.length <= MOST_RULES_BYTES.compiled && packed(sourceOf(rules)).length <= MOST_RULES_BYTES.packed)
+    return;
+  const text = "_redirects and _headers are too large for Kubernetes and the pods to hold. Shorten or merge rules.";
+  yield error("content-refused", KEY, text);
+}
+
+function* checkNetlifyToml({ root }: Folder, withheld: readonly HashedFile[]): Iterable<Finding> {
+  const file = withheld.find((one) => NETLIFY_TOML.test(one.path));
+  if (!file || !/^[^#\n]*\b(redirects|headers)["'\s]*[\]=]/m.test(fs.readFileSync(path.join(root, file.path), "utf8")))
+    return;
+  const text =
+    "the rules in netlify.toml are not applied, and the file is not published. Move them to _redirects and _headers.";
+  yield warning("rules-not-applied", KEY, text);
+}

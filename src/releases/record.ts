@@ -1,0 +1,154 @@
+// These pure functions give the record in the ConfigMap `live` its next value, for each step of a release or a rollback.
+import { isMatch, pick, uniqBy, without } from "lodash";
+import { releasesIn, type KeptRelease, type Live } from "./live";
+
+const MOST_KEPT = 5;
+const LINGERING_SECONDS = 24 * 3600;
+
+/** `rules` is the hash of its compiled rules. */
+export type WantedRelease = KeptRelease & { readonly rules: string };
+
+export interface Goal {
+  /** It has the settings that it is to be served under. */
+  readonly release: WantedRelease;
+  /** This is true for the folder of an `up`. Otherwise the release is a kept one, and this is a rollback. */
+  readonly isFolder: boolean;
+  /** A rollback that gives up an unfinished release records that one as the last published. */
+  readonly published?: string;
+  /** This is false if the new settings may no longer hide a removed file. */
+  readonly mayLinger: boolean;
+  /** This is false if the new settings may serve hidden files of a release that the site is rolled back to. */
+  readonly mayKeepRollback: boolean;
+  /** This release's assets may linger where there is no record yet: after an image, or an earlier version of this program. */
+  readonly predecessor?: string;
+  readonly checksHome: boolean;
+  /** Pods beyond these are about to go. */
+  readonly replicas: number;
+  /** A new record gets this epoch. */
+  readonly epoch: string;
+  /** This is the time of the run, in milliseconds. */
+  readonly now: number;
+  readonly dialect?: string;
+  /** What each stale release becomes under this version is under its present id. */
+  readonly converted?: Readonly<Record<string, WantedRelease | undefined>>;
+}
+
+/** This describes what the pods serve as a release begins. */
+export interface Serving extends Pick<Live, "from" | "outgoing"> {
+  /** This is true if no ready pod has the release's settings, so that each takes the release as it starts. */
+  readonly isRestart: boolean;
+  readonly answersHome: boolean;
+}
+
+export const advance = (live: Live, step: Live["step"]): Live => ({ ...live, step, sequence: live.sequence + 1 });
+
+export const staleIn = (live: Live, dialect?: string): string[] =>
+  live.dialect === dialect ? live.stale : releasesIn(live);
+
+/** Puts a converted release in the place of the stale one, whose time, commit and rank it keeps. */
+export function withConverted(live: Live, staleId: string, { id, files, bytes, settings, rules }: WantedRelease): Live {
+  const renamed = <Id extends string | undefined>(one: Id): Id | string => (one === staleId ? id : one);
+  const releases = live.releases.map((one) =>
+    one.id === staleId
+      ? { ...one, id, files, bytes, settings, formerId: id === staleId ? one.formerId : staleId }
+      : one,
+  );
+  return {
+    ...live,
+    to: renamed(live.to),
+    from: renamed(live.from),
+    published: renamed(live.published),
+    lingering: renamed(live.lingering),
+    lingeredBefore: renamed(live.lingeredBefore),
+    releases: uniqBy(releases, "id"),
+    rules: { ...live.rules, [id]: rules },
+    stale: without(live.stale, staleId),
+  };
+}
+
+export function begin(goal: Goal, release: WantedRelease, published: string, serving: Serving, stored?: Live): Live {
+  const { from, isRestart, outgoing } = serving;
+  let live = stored && { ...stored, stale: staleIn(stored, goal.dialect) };
+  for (const id of live?.stale ?? []) {
+    if (live && goal.converted?.[id]?.id === release.id) live = withConverted(live, id, release);
+  }
+  const hasWayBack = from !== release.id && live?.releases.some(({ id }) => id === from);
+  // Undoing a rollback brings back a release that has passed this check.
+  const isUndo = !goal.isFolder && release.id === published;
+  const next = {
+    epoch: live?.epoch ?? goal.epoch,
+    sequence: (live?.sequence ?? 0) + 1,
+    // A pod that starts takes all three steps at once.
+    step: isRestart ? ("drop" as const) : ("add" as const),
+    from,
+    to: release.id,
+    settings: release.settings,
+    outgoing: outgoingAfter(release, outgoing, stored),
+    ...(goal.mayLinger && lingeringAfter(goal, release.id, live)),
+    published,
+    isRejected: live?.isRejected && live.published === published && release.id !== published,
+    checksHome: goal.checksHome && !isUndo && hasWayBack && serving.answersHome,
+    releases: isRestart ? keep(goal, release, live) : (live?.releases ?? []),
+    // A rollback in the record of an earlier version leaves that in its own form.
+    rules: goal.dialect ? { ...live?.rules, [release.id]: release.rules } : {},
+    dialect: goal.dialect,
+    stale: without(live?.stale, release.id),
+  };
+  const known = releasesIn(next);
+  return { ...next, rules: pick(next.rules, known), stale: next.stale.filter((id) => known.includes(id)) };
+}
+
+/** The old pods need the rules that were compiled for their own version, which only the record before this one has. */
+function outgoingAfter({ settings }: WantedRelease, seen: Live["outgoing"], live?: Live): Live["outgoing"] {
+  if (!seen) return live?.settings === settings ? live.outgoing : undefined;
+  return isMatch(live?.outgoing ?? {}, seen) ? live?.outgoing : { ...seen, rules: live?.rules[seen.id] };
+}
+
+type Lingering = Pick<Live, "lingering" | "lingersUntil" | "lingeredBefore" | "lingeredBeforeUntil">;
+
+function lingeringAfter({ now, predecessor }: Goal, id: string, live?: Live): Lingering {
+  const aDayAfter = (time: number): number => Math.floor(time / 1000) + LINGERING_SECONDS;
+  if (!live) return { lingering: predecessor, lingersUntil: aDayAfter(now) };
+  // A release that has only added its names has left the one before it served, and that one's assets lingering.
+  const [served, lingeredBefore, until] =
+    live.step === "add"
+      ? [live.from, live.lingeredBefore, live.lingeredBeforeUntil]
+      : [live.to, live.lingering, live.lingersUntil];
+  // The record of an earlier version has no deadline.
+  const lingeredBeforeUntil = until ?? aDayAfter(live.releases.at(0)?.createdAt.getTime() ?? now);
+  const before = { lingeredBefore, lingeredBeforeUntil };
+  return served === id
+    ? { ...before, lingering: lingeredBefore, lingersUntil: lingeredBeforeUntil }
+    : { ...before, lingering: served, lingersUntil: aDayAfter(now) };
+}
+
+/** Goes back from a release that broke the home page. If that is the published folder, it is rejected. */
+export function takeBack(live: Live, to: string): Live {
+  const isFolder = live.to === live.published;
+  return {
+    ...advance(live, "add"),
+    from: live.to,
+    to,
+    lingering: live.lingeredBefore,
+    lingersUntil: live.lingeredBeforeUntil,
+    isRejected: isFolder || live.isRejected,
+    checksHome: false,
+    releases: live.releases.filter(({ id }) => !isFolder || id !== live.to),
+  };
+}
+
+/** A folder that is published comes first. A release that is live again keeps its place and its time. */
+export function keep({ isFolder, release: wanted }: Goal, release: KeptRelease, live?: Live): KeptRelease[] {
+  const { releases = [] } = live ?? {};
+  const isNew = isFolder && wanted.id === release.id && releases.at(0)?.id !== release.id;
+  if (isNew) {
+    const servedId = live?.to === release.id ? live.from : live?.to;
+    const others = releases.filter(({ id }) => id !== release.id);
+    const served = others.findIndex(({ id }) => id === servedId);
+    const marked = others.map((one, index) => (index > served ? one : { ...one, isWithdrawn: index < served }));
+    // The one that is served stays, however many have been taken back since.
+    const last = Math.max(served, MOST_KEPT - 2);
+    return [release, ...marked.filter((_, index) => index < MOST_KEPT - 2 || index === last)];
+  }
+  return releases.map((one) => (one.id === release.id ? { ...one, settings: release.settings } : one));
+}

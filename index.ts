@@ -11,6 +11,7 @@ import { createAlerts } from "./src/edge/alerts";
 import { reloadAliases } from "./src/edge/reload-aliases";
 import { checkAdditions, createLock, planEdit, readCatalog, reconcileRejectedUpdate, reportDrift } from "./src/guards";
 import { checkSiteAfterRollout } from "./src/health/after-rollout";
+import { watchRollout } from "./src/health/during-rollout";
 import type { ProgramOutputs } from "./src/outputs";
 import { forgetReleases, publishToRunningPods, publishToStartingPods, readRelease } from "./src/releases";
 import { createWeb } from "./src/web";
@@ -50,6 +51,7 @@ async function doksNginx({ extend }: doksNginx.Options = {}): Promise<ProgramOut
   await awaitSteps([
     reconcileRejectedUpdate(config, plan, cluster),
     publishToStartingPods(beforeRollout, web.rollout, checkSite),
+    watchRollout(connection, web),
     growClaims(connection, config.web, desired, web),
     reloadAliases(connection, config.web, web),
     tagVolumesAfterRollout(connection, config, web),

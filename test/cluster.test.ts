@@ -73,7 +73,7 @@ test.each(["DevicePlugin", "DraDriver"])("every SDK field reaches its resource, 
       serviceSubnet: "10.101.0.0/19",
       isolatedWorkers: true,
     },
-    ...{ registryIntegration: true, destroyAllAssociatedResources: true, kubeconfigExpireSeconds: 60 },
+    ...{ registryIntegration: true, destroyAllAssociatedResources: true, kubeconfigExpireSeconds: 120 },
     ...{
       routingAgent: on,
       corednsAutoscaler: on,

@@ -284,7 +284,7 @@ describe("the version", () => {
       const run = await deploy({ after: await rejected(["422"]), account, config: at134 });
       expect([run.refused, run.warned, ignoresVersion(run)]).toEqual([[], [], true]);
       // Only with a difference does the engine tell the provider what to ignore.
-      expect(run.cluster.kubeconfigExpireSeconds).toBe(3599);
+      expect(run.cluster.kubeconfigExpireSeconds).toBe(59);
       expect((await deploy({ after: run, account, config: at134 })).steps.filter(({ op }) => op !== "same")).toEqual(
         [],
       );

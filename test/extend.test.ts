@@ -1,6 +1,8 @@
 // What a project adds to the stack. The scenario `packaging` deploys the example under docs/extended.
+import * as digitalocean from "@pulumi/digitalocean";
 import { Secret } from "@pulumi/kubernetes/core/v1";
 import doksNginx from "../index";
+import { deployedIn } from "../src/deployed/state";
 import type { Json } from "./mocks/account";
 import { deploy, valueOf } from "./mocks/deploy";
 
@@ -48,6 +50,49 @@ test("a project that adds nothing to the pods changes nothing, and has the same 
   const run = await extended(() => undefined, {}, plain);
   expect([run.steps.filter(({ op }) => op !== "same"), run.outputs]).toEqual([[], plain.outputs]);
 });
+
+test("the guards of a protected stack take no DNS record or pool of the project's own for one of ours", async () => {
+  const extend: doksNginx.Options["extend"] = ({ cluster }) => {
+    for (const name of ["mail", "api.example.com"]) {
+      new digitalocean.DnsRecord(name, {
+        domain: "example.com",
+        name: name.split(".")[0],
+        type: "A",
+        value: "192.0.2.9",
+      });
+    }
+    new digitalocean.KubernetesNodePool("gpu", { name: "gpu", clusterId: cluster.id, size: "c-2", nodeCount: 1 });
+  };
+  const first = await extended(extend);
+  expect((await extended(extend, {}, first)).refused).toEqual([]);
+  const withPool = await extended(extend, { cluster: { nodePools: { ours: {} } } }, first);
+  expect((await extended(extend, {}, withPool)).error).toContain("would delete the pools ours.");
+});
+
+test("a state in which our resources have a parent reads the same, and a component's own resources are not ours", async () => {
+  const { state } = await deploy({ stack: "prod" });
+  const under = (urn: string) => urn.replace("::doks-nginx::", "::doks-nginx::acme:index:Site$");
+  const children = state.resources.map((one) => ({
+    ...one,
+    urn: under(one.urn),
+    provider: one.provider && under(one.provider),
+  }));
+  expect(deployedIn({ ...state, resources: children })).toEqual(deployedIn(state));
+  const others = children.map((one) => ({ ...one, protect: false, inputs: {}, outputs: {} }));
+  expect(deployedIn({ ...state, resources: [...others, ...state.resources] })).toEqual(deployedIn(state));
+});
+
+test.each([[[]], [["doks-nginx:own"]]])(
+  "a key of the user's own under our prefix gets one that works, with the secrets %j",
+  async (secretKeys) => {
+    const { error } = await deploy({ config: { own: "hunter2" }, secretKeys });
+    expect([error, secretKeys.length > 0 && error!.includes("hunter2")]).toEqual([
+      expect.stringContaining("`app:own`"),
+      false,
+    ]);
+    expect((await deploy({ rawConfig: { "app:own": "hunter2" }, secretKeys: ["app:own"] })).error).toBeUndefined();
+  },
+);
 
 test("the guards still hold, before the project's code has run", async () => {
   const extend = jest.fn();

@@ -219,6 +219,21 @@ describe("a file is withheld", () => {
     });
   });
 
+  test("if Windows has left it beside a download", async () => {
+    const { files } = await releaseWith({ "a.pdf": "", "a.pdf\uf03aZone.Identifier": "" });
+    expect(files.map(({ path }) => path)).toEqual(["a.pdf", ...PAGES]);
+  });
+
+  test.each([
+    ['from = "/ok"\nto = "/404.html"\nstatus = 404', "error"],
+    ['from = "/o*"\nto = "/.netlify/functions/auth"\nstatus = 200', "error"],
+    ['from = "/api/*"\nto = "/.netlify/functions/api"\nstatus = 200', "warning"],
+  ])("by no rule in netlify.toml, so a forced %j there is an %s", async (rule, level) => {
+    expect((await releaseWith({ "netlify.toml": `[[redirects]]\n${rule}\nforce = true` })).findings).toMatchObject([
+      { level },
+    ]);
+  });
+
   test("if it is netlify.toml, whose rules are named", async () => {
     const toml = (text: string) => releaseWith({ "netlify.toml": text });
     expect(await toml('[[redirects]]\nfrom = "/a"')).toMatchObject({

@@ -166,7 +166,7 @@ describe("a plain up after DigitalOcean has rejected an update", () => {
 test("by default the token in the state lives an hour at most, in a retry too", async () => {
   const first = await deploy();
   const retry = await deploy({ after: meddled(first, "KubernetesCluster", { initErrors: ["422"] }) });
-  expect([first, retry].map(({ cluster }) => cluster.kubeconfigExpireSeconds)).toEqual([3600, 3599]);
+  expect([first, retry].map(({ cluster }) => cluster.kubeconfigExpireSeconds)).toEqual([60, 59]);
 });
 
 describe("the release whose assets may linger", () => {

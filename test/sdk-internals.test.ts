@@ -1,9 +1,8 @@
 // Notices when a new SDK breaks something undocumented that the program uses. What takes the real engine is noticed by
-// the scenarios: `readResourceOutputs` by the unreadable state, and `secretConfigKeys` by the token in stack config.
+// the scenarios: `readResourceOutputs` by the unreadable state.
 import * as digitalocean from "@pulumi/digitalocean";
 import * as pulumi from "@pulumi/pulumi";
-import execa from "execa";
-import { awaitOutput, awaitOutputs, hasFailed, plainError } from "../src/clients/pulumi/sdk-internals";
+import { awaitOutput, awaitOutputs, hasFailed, isConfigSecret, plainError } from "../src/clients/pulumi/sdk-internals";
 import { Account } from "./mocks/account";
 
 test("awaitOutput gives an output's value, also a secret one, and undefined for one that is not known", async () => {
@@ -17,6 +16,15 @@ test("awaitOutputs finds a resource's outputs", async () => {
   await pulumi.runtime.setMocks(new Account());
   const pool = new digitalocean.KubernetesNodePool("pool", { clusterId: "c", size: "s", nodeCount: 2 });
   expect(await awaitOutputs(pool)).toMatchObject({ id: "pool", size: "s", actualNodeCount: 2 });
+});
+
+test("isConfigSecret knows the secret keys, also where no variable names them, as in an inline program", () => {
+  pulumi.runtime.setAllConfig({ "a:b": "1", "a:c": "2" }, ["a:b"]);
+  expect([process.env.PULUMI_CONFIG_SECRET_KEYS, isConfigSecret("a:b"), isConfigSecret("a:c")]).toEqual([
+    undefined,
+    true,
+    false,
+  ]);
 });
 
 test("plainError is one of Pulumi's own, with no stack trace", () => {
@@ -34,13 +42,4 @@ test("a resource whose outputs reject, as from SDK 3.252 on, has failed and has 
       },
     }) as unknown as pulumi.Output<string>;
   expect([await awaitOutput(output()), await hasFailed(output())]).toEqual([undefined, true]);
-});
-
-test("the SDK still takes the secret keys from the variable that secretConfigKeys reads", async () => {
-  const script = `require("tsx/cjs");
-    console.log(require("./src/clients/pulumi/sdk-internals.ts").secretConfigKeys(), require("@pulumi/pulumi").runtime.isConfigSecret("a:b"))`;
-  const { stdout } = await execa(process.execPath, ["-e", script], {
-    env: { PULUMI_CONFIG_SECRET_KEYS: '["a:b"]', FORCE_COLOR: "0" },
-  });
-  expect(stdout).toBe("[ 'a:b' ] true");
 });

@@ -193,6 +193,17 @@ describe("web.content as a folder", () => {
     expect(await findingsWith("\\.map(\\.gz)?$")).toEqual([]);
   });
 
+  test("refuses a password file that the folder has but does not publish", async () => {
+    const nginx = "auth_basic Staff; auth_basic_user_file /usr/share/nginx/html/.htpasswd;";
+    async function refusals() {
+      jest.spyOn(process, "cwd").mockReturnValue(project);
+      return (await deploy({ config: { web: { content: "site", nginx } } })).refused;
+    }
+    expect(await refusals()).toEqual([]);
+    write(".htpasswd");
+    expect(await refusals()).toEqual(["nginx-refused web.nginx"]);
+  });
+
   test("refuses a .gz file that does not hold the file beside it", async () => {
     fs.writeFileSync(at("index.html.gz"), gzipSync("x"));
     write("alone.tar.gz");

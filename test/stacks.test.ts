@@ -122,7 +122,7 @@ describe("the StatefulSet", () => {
     );
     expect(pod.containers[0]).toMatchObject({
       readinessProbe: { httpGet: { port: 8081 } },
-      livenessProbe: { httpGet: { port: 8081 } },
+      livenessProbe: { tcpSocket: { port: 8081 } },
     });
     expect(JSON.stringify(pod)).not.toContain("emptyDir");
   });

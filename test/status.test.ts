@@ -4,6 +4,7 @@ import { EMPTY_STATE } from "../src/clients/pulumi/state";
 import type { Stack } from "../src/deployed/stack";
 import { deployedIn } from "../src/deployed/state";
 import { LOAD_BALANCER_ID } from "../src/edge/annotations";
+import { readRunningSite } from "../src/report/running-site";
 import { resize } from "../src/resize";
 import { status } from "../src/status";
 import { backingUp, breakPods, restoring, succeeds, worldWith } from "./memory/commands";
@@ -62,6 +63,47 @@ test("a path of web.proxy is named for as long as its Service is missing, lacks 
   expect(await problems()).toEqual(naming("no ready pod"));
   world.kubernetes.add({ kind: "EndpointSlice", metadata, endpoints: [{ conditions: { ready: true } }] });
   expect(await problems()).toEqual([]);
+  for (const [status, text] of [
+    [502, "gets a 502"],
+    [0, "gets no answer"],
+    [404, ""],
+  ] as const) {
+    world.replyTo = (path) => ({ status: path === "/api/" ? status : 200 });
+    expect(await problems()).toEqual(text ? naming(text) : []);
+  }
+});
+
+test.each([
+  ["/missing", "down", "/ redirects to /missing, which answers 404"],
+  ["https://www.example.com/missing", "down", "/ redirects to /missing, which answers 404"],
+  ["/", "down", "which answers 508"],
+  ["/en/", "well", ""],
+  ["/login", "well", ""],
+  ["https://elsewhere.example.org/missing", "well", ""],
+])("with / redirected to %s, the site is %s for `status` and for `drift`", async (location, verdict, problem) => {
+  const world = await publicWorld();
+  world.deployed = {
+    ...world.deployed,
+    state: {
+      ...world.deployed.state,
+      resources: [
+        ...world.deployed.state.resources,
+        {
+          urn: "urn:pulumi:prod::doks-nginx::pulumi:pulumi:Stack::prod",
+          inputs: {},
+          outputs: { url: "https://www.example.com" },
+        },
+      ],
+    },
+  };
+  const statuses: Record<string, number> = { "/": 302, "/en/": 200, "/login": 401 };
+  world.replyTo = (path) => ({ status: statuses[path] ?? 404, location: path === "/" ? location : undefined });
+  let problems: string[] | undefined;
+  await succeeds(world.run(async (stack) => ({ problems } = await readRunningSite(stack))));
+  expect([JSON.parse((await statusOf(world, true)).output).verdict, problems]).toEqual([
+    verdict,
+    problem ? [expect.stringContaining(problem)] : [],
+  ]);
 });
 
 function crash(world: World, ...names: string[]) {

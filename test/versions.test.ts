@@ -86,12 +86,16 @@ describe.each(VERSIONS)("version %s", (version) => {
     const today = await deploy(options);
     expect([released.error, today.error]).toEqual([undefined, undefined]);
 
+    const file = name;
     for (const { kind, name, inputs } of released.resources.filter(({ kind }) => LASTING.includes(kind))) {
       // A Service takes a new annotation in place.
       if (kind === "Service") expect(today.one(kind, name).inputs).toMatchObject(inputs);
       // A cluster takes a shorter life for the token in the state in place too.
       else if (kind === "KubernetesCluster") {
-        expect(today.one(kind).inputs).toEqual({ kubeconfigExpireSeconds: 3600, ...inputs });
+        expect(today.one(kind).inputs).toEqual({
+          ...inputs,
+          kubeconfigExpireSeconds: file === "every-key.yaml" ? inputs.kubeconfigExpireSeconds : 60,
+        });
       } else expect(today.one(kind, name).inputs).toEqual(inputs);
     }
     const fixed = pick(released.one("StatefulSet").inputs.spec, FIXED_IN_STATEFUL_SET);

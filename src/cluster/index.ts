@@ -1,6 +1,7 @@
 import * as digitalocean from "@pulumi/digitalocean";
 import * as pulumi from "@pulumi/pulumi";
 import { awaitOutput } from "../clients/pulumi/sdk-internals";
+import { POOL_DELETE_SECONDS } from "../common/names";
 import { unlessEmpty } from "../common/values";
 import type { Config } from "../config";
 import { withCounts, type ClusterConfig } from "../config/schema";
@@ -59,7 +60,12 @@ export function createCluster(args: ClusterArgs, config: Config): Cluster {
   });
 
   const pools = Object.entries(nodePools).map(
-    ([name, pool]) => new digitalocean.KubernetesNodePool(name, { ...withCounts(pool), name, clusterId }),
+    ([name, pool]) =>
+      new digitalocean.KubernetesNodePool(
+        name,
+        { ...withCounts(pool), name, clusterId },
+        { customTimeouts: { delete: `${POOL_DELETE_SECONDS}s` } },
+      ),
   );
   return describe(cluster, clusterId, pools);
 }

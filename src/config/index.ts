@@ -1,21 +1,25 @@
 // The only reader of Pulumi config.
+import * as fs from "node:fs";
+import * as path from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { get } from "lodash";
 import { refusal, warnOrThrow } from "../clients/pulumi/diagnostics";
 import { projectFile, projectFolder } from "../clients/pulumi/project";
-import { secretConfigKeys } from "../clients/pulumi/sdk-internals";
+import { isConfigSecret } from "../clients/pulumi/sdk-internals";
 import { error, show, warning, type Finding } from "../common/findings";
 import { mebibytes } from "../common/quantities";
 import { isMap } from "../common/values";
-import { exposedCompressedCopy } from "../nginx/access-rules";
+import { exposedCompressedCopy, HOW_TO_PROVIDE_PASSWORDS, passwordFilesIn } from "../nginx/access-rules";
 import { ANY_ADDITIONS, NO_ADDITIONS } from "../nginx/check";
 import { readFolder, type Folder } from "../releases/folder";
 import { checkRoom } from "../releases/room";
 import { checkPrefixes, checkSize, isOurs, rawSettingsIn, withoutPrefix } from "./entries";
 import { isBlank } from "./fields";
+import { knownKeys } from "./keys";
 import { checkFiles } from "./misplaced-keys";
 import { parseSettings, type Parsed } from "./parse";
 import { PREFIX, type Settings } from "./schema";
+import { adviceOnOwnKey } from "./unknown-keys";
 
 const WEBHOOK = `${PREFIX}:slackWebhookUrl`;
 
@@ -37,7 +41,7 @@ export function readConfig({ isExtended = false } = {}): Config {
   const tooLarge = [...checkSize(entries)];
   if (tooLarge.some(({ level }) => level === "error")) throw refusal(...tooLarge);
 
-  const secrets = secretConfigKeys().filter((key) => isOurs(key) && key !== WEBHOOK);
+  const secrets = entries.map(([key]) => key).filter((key) => isOurs(key) && key !== WEBHOOK && isConfigSecret(key));
   const raw = rawSettingsIn(entries.filter(([key]) => !secrets.includes(key)));
   const podAdditions = isExtended ? ANY_ADDITIONS : NO_ADDITIONS;
   const { settings, findings, read } = parseSettings(raw, secrets.map(withoutPrefix), podAdditions);
@@ -86,12 +90,17 @@ function readContent(read: Parsed["read"]): { folder?: Folder; findings: Finding
     findings.push(error("conflicting-keys", "web.fallback", text));
   }
   if (!fallback && !paths.has("index.html")) {
-    findings.push(warning("no-index-page", "web.content", `${show(name)} has no index.html, so / may answer 403.`));
+    findings.push(warning("no-index-page", "web.content", `${show(name)} has no index.html, so / may answer 404.`));
   }
   const nginx = read(["web.nginx"])?.web.nginx ?? "";
   const decomposed = nginx.match(/[^\s"']*\p{M}[^\s"']*/gu)?.find((word) => !nginx.includes(word.normalize("NFC")));
   if (decomposed && folder.files.some(({ source }) => source)) {
     const text = `${show(decomposed)} has a decomposed accent, and such a file is served under its composed name too. Repeat the rule for that.`;
+    findings.push(error("nginx-refused", "web.nginx", text));
+  }
+  for (const file of passwordFilesIn(nginx)) {
+    if (paths.has(file) || !fs.existsSync(path.join(folder.root, file))) continue;
+    const text = `auth_basic_user_file names ${show(file)}, but a dot file of the folder is not published, so nobody could log in. Take it out of the folder. ${HOW_TO_PROVIDE_PASSWORDS}`;
     findings.push(error("nginx-refused", "web.nginx", text));
   }
   const copy = exposedCompressedCopy(nginx, paths);
@@ -103,6 +112,8 @@ function readContent(read: Parsed["read"]): { folder?: Folder; findings: Finding
 }
 
 function refuseSecret(key: string): Finding {
+  if (!knownKeys().includes(withoutPrefix(key)))
+    return error("unknown-key", key, `unknown key. ${adviceOnOwnKey(withoutPrefix(key))}`);
   const text = `holds a secret, but these settings show in previews and outputs. Only ${WEBHOOK} may be set with --secret.`;
   return error("secret-value", key, text);
 }
@@ -117,7 +128,7 @@ function* unusedKeys(given: unknown, { cluster }: Settings): Iterable<Finding> {
 
 function* credentials({ cluster, slackWebhookUrl }: Settings, { token }: Config["account"]): Iterable<Finding> {
   for (const [key, value] of Object.entries({ "digitalocean:token": token, [WEBHOOK]: slackWebhookUrl })) {
-    if (!value || secretConfigKeys().includes(key)) continue;
+    if (!value || isConfigSecret(key)) continue;
     yield warning("token-in-clear", key, `is in clear text. Set it again with \`pulumi config set --secret ${key}\`.`);
   }
   if (cluster.credentials === "doctl" && !token && !process.env.DIGITALOCEAN_ACCESS_TOKEN) {

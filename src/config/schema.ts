@@ -86,7 +86,7 @@ const cluster = section({
   nvidiaGpuDraDriver: toggle,
 
   destroyAllAssociatedResources: flag.default(false),
-  kubeconfigExpireSeconds: wholeNumber(0, 365 * 24 * 3600).default(3600),
+  kubeconfigExpireSeconds: wholeNumber(0, 365 * 24 * 3600).default(60),
   credentials: oneOf("node", "doctl").default("node"),
   importId: field.uuid.optional(),
   existing: text(NAME, "Use the cluster's name or its id.").optional(),

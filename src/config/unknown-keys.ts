@@ -35,6 +35,10 @@ function meantKey(level: string, name: string, keys: readonly string[]): string 
   return sameName.find((key) => key.startsWith(level)) ?? typo ?? sameName[0];
 }
 
+/** In a clone, the project's name is our prefix, so a key that is set without one lands among ours. */
+export const adviceOnOwnKey = (name: string): string =>
+  `If it is your own, remove it, set it as \`app:${name}\`, and read it with \`new pulumi.Config("app")\`.`;
+
 export function describeUnknownKeys(parent: string, entries: [string, unknown][]): UnknownKey[] {
   const keys = knownKeys();
   const pool = /^cluster\.nodePools\.([^.]+)/.exec(parent)?.[1];
@@ -47,6 +51,7 @@ export function describeUnknownKeys(parent: string, entries: [string, unknown][]
     let hint = `The keys here are ${validHere.join(", ")}.`;
     if (meant) hint = `Did you mean ${meant.replace("<name>", pool ?? "<name>")}?`;
     if (name.includes(".")) hint = "Nest the keys, or give `pulumi config set` the flag --path.";
+    else if (!parent && !meant) hint += ` ${adviceOnOwnKey(name)}`;
     const key = parent ? `${parent}.${name}` : name;
     return { finding: error("unknown-key", key, `unknown key, set to ${show(value)}. ${hint}`), meant };
   });

@@ -30,6 +30,7 @@ export interface Deployed {
   readonly lastCluster?: { readonly id: string; readonly vpcUuid?: string };
   /** Of the DNS records that the stack has made. */
   readonly recordIds: readonly string[];
+  readonly hasHostnameRecord: boolean;
   /** What a rebuild has replaced, but has not got round to deleting. */
   readonly pendingDeletes: readonly PendingDelete[];
   /** The namespace that the stack has made, and any that a run was making when it was killed. */
@@ -53,6 +54,8 @@ export interface DeployedCluster {
 
 export interface DeployedPool {
   readonly settings: PoolSettings;
+  /** This is false for a pool that only an earlier version has deployed. */
+  readonly isMarked?: boolean;
   readonly lastUpdateFailed: boolean;
 }
 

@@ -9,7 +9,8 @@ import { error, warning } from "../common/findings";
 import { messageOf } from "../common/values";
 import type { Config } from "../config";
 import type { Deployed } from ".";
-import { deployedIn, TYPES } from "./state";
+import { TYPES } from "./own-resources";
+import { deployedIn } from "./state";
 
 export async function readDeployed({ protect }: Config): Promise<Deployed> {
   try {

@@ -8,24 +8,26 @@ import { addressesIn, ANNOTATION_PREFIX } from "../edge/annotations";
 import { aliasesIn } from "../nginx/edge-conf";
 import { CLAIM_SIZE } from "../web/metadata";
 import type { Deployed, DeployedCluster, DeployedPool, DeployedWeb, ObjectRef, PendingDelete } from ".";
+import {
+  asIfWithoutParents,
+  CLUSTER,
+  EXISTING_CLUSTER,
+  isMarkedPool,
+  isOwnPool,
+  isOwnRecord,
+  LOCK,
+  nameOf,
+  NAMESPACE,
+  STATEFUL_SET,
+  typeAndName,
+  typeOf,
+  TYPES,
+} from "./own-resources";
 import { clusterSettings, poolSettings } from "./provider-outputs";
 import { publishedBy, variables } from "./published";
 
-/** Our resources, by the ends of their URNs. */
-export const TYPES = {
-  cluster: "digitalocean:index/kubernetesCluster:KubernetesCluster",
-  pool: "digitalocean:index/kubernetesNodePool:KubernetesNodePool",
-  record: "digitalocean:index/dnsRecord:DnsRecord",
-  claim: "kubernetes:core/v1:PersistentVolumeClaimPatch",
-  stack: "pulumi:pulumi:Stack",
-  lock: "doks-nginx:index:Lock",
-};
-const CLUSTER = `${TYPES.cluster}::cluster`;
-const EXISTING_CLUSTER = `${TYPES.cluster}::existing`;
-const LOCK = `${TYPES.lock}::lock`;
+// These are the ends of our resources' URNs.
 const PROVIDER = "pulumi:providers:kubernetes::cluster";
-const NAMESPACE = "kubernetes:core/v1:Namespace::web";
-const STATEFUL_SET = "kubernetes:apps/v1:StatefulSet::web";
 const BACKUPS = "kubernetes:batch/v1:CronJob::backup";
 const DESIRED = "kubernetes:core/v1:ConfigMap::desired";
 const EDGE = "kubernetes:core/v1:ConfigMap::edge";
@@ -75,26 +77,21 @@ const revealedSecret = z
 
 const textAt = (value: unknown, path: string[]): string | undefined => z.string().safeParse(get(value, path)).data;
 
-/** "type::name". The stack's and the project's names come before that, and a rename changes them. */
-const typeAndName = ({ urn }: StateResource): string => urn.split("::").slice(2).join("::");
-const typeOf = ({ urn }: StateResource): string => urn.split("::")[2];
-const nameOf = ({ urn }: StateResource): string => urn.split("::").slice(3).join("::");
 const valuesOf = ({ inputs, outputs }: StateResource): unknown => ({ ...inputs, ...outputs });
 const lastUpdateFailed = ({ initErrors = [] }: StateResource): boolean => initErrors.length > 0;
 
-export function deployedIn({ resources, pending_operations }: State): Deployed {
+export function deployedIn(state: State): Deployed {
+  const all = asIfWithoutParents([...state.resources, ...state.pending_operations.map(({ resource }) => resource)]);
+  const [resources, pending] = [all.slice(0, state.resources.length), all.slice(state.resources.length)];
   const current = resources.filter((resource) => !resource.delete && !resource.pendingReplacement);
-  const pending = pending_operations.map(({ resource }) => resource);
   const find = (end: string): StateResource | undefined => current.find((resource) => typeAndName(resource) === end);
-  const allOf = (type: string): StateResource[] =>
-    current.filter((resource) => typeOf(resource) === type && !resource.external);
 
   const cluster = find(CLUSTER) ?? find(EXISTING_CLUSTER);
   const statefulSet = find(STATEFUL_SET);
   // Halfway through a move, the namespace is the new one, but the data is still with the StatefulSet.
   const anchor = statefulSet ?? find(NAMESPACE);
   const ref = anchor && refOf(anchor, resources);
-  const ownPatches = allOf(TYPES.claim).filter((patch) => /^www-\d+$/.test(nameOf(patch)));
+  const ownPatches = current.filter((patch) => typeOf(patch) === TYPES.claim && /^www-\d+$/.test(nameOf(patch)));
   const patches = ownPatches.filter((patch) => refOf(patch, resources).clusterId === ref?.clusterId);
   const [certificate, backups] = [find(CERTIFICATE), find(BACKUPS)];
   const stack = resources.find((one) => typeOf(one) === TYPES.stack);
@@ -102,7 +99,7 @@ export function deployedIn({ resources, pending_operations }: State): Deployed {
   return {
     isProtected: [CLUSTER, NAMESPACE, STATEFUL_SET, LOCK].some((end) => find(end)?.protect),
     cluster: cluster && clusterIn(cluster),
-    pools: new Map(allOf(TYPES.pool).map((pool) => [nameOf(pool), poolIn(pool)])),
+    pools: new Map(current.filter((one) => isOwnPool(one, find(LOCK))).map((pool) => [nameOf(pool), poolIn(pool)])),
     web: ref && webIn(ref, statefulSet, patches),
     certificate: certificate && certificateIn(certificate),
     certificateNames: resources
@@ -117,7 +114,8 @@ export function deployedIn({ resources, pending_operations }: State): Deployed {
     backups: backups && backupsIn(backups),
     published: statefulSet && publishedBy(statefulSet, resources, find(DESIRED)),
     lastCluster: [find(LOCK), stack].map((one) => lastCluster.safeParse(one?.outputs).data).find(Boolean),
-    recordIds: resources.filter((resource) => typeOf(resource) === TYPES.record).flatMap(({ id }) => id ?? []),
+    recordIds: resources.filter(isOwnRecord).flatMap(({ id }) => id ?? []),
+    hasHostnameRecord: resources.some((one) => isOwnRecord(one) && /^site( AAAA)?$/.test(nameOf(one))),
     pendingDeletes: pendingDeletesIn(resources),
     ownNamespaces: namespaces.map((namespace) => refOf(namespace, resources)),
     togglesSwitchedOff: lockOutputs.safeParse(find(LOCK)?.outputs).data?.togglesSwitchedOff ?? [],
@@ -150,6 +148,7 @@ function backupsIn({ inputs }: StateResource): Deployed["backups"] {
 function poolIn(resource: StateResource): DeployedPool {
   return {
     settings: { ...poolSettings.parse(valuesOf(resource)), id: z.string().parse(resource.id) },
+    isMarked: isMarkedPool(resource),
     lastUpdateFailed: lastUpdateFailed(resource),
   };
 }

@@ -40,7 +40,7 @@ export function* checkRemovedAccessRules({ web }: Config, { published }: Deploye
 function* lossesOf({ web, cluster: { existing } }: Config, deployed: Deployed): Iterable<Loss> {
   const { aliases, servedCertificate, backups, published, cluster, pools, togglesSwitchedOff } = deployed;
   // These outlive a load balancer that is lost with its cluster.
-  const hasHostname = Boolean(servedCertificate ?? deployed.certificate ?? deployed.recordIds.at(0));
+  const hasHostname = Boolean(servedCertificate ?? deployed.certificate ?? deployed.hasHostnameRecord);
   yield { key: "web.loadBalancer", isAtStake: aliases ?? hasHostname, would: "give up the site's address for good" };
   yield {
     key: "web.loadBalancer.hostname",

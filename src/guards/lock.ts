@@ -6,8 +6,8 @@ import { awaitOutputs } from "../clients/pulumi/sdk-internals";
 import type { Cluster } from "../cluster";
 import { isSet } from "../common/values";
 import type { Settings } from "../config/schema";
+import { TYPES } from "../deployed/own-resources";
 import { isEnabled } from "../deployed/provider-outputs";
-import { TYPES } from "../deployed/state";
 import type { Plan } from "./plan";
 import { TOGGLES } from "./rows/cluster";
 
@@ -24,10 +24,14 @@ export function createLock(config: Settings, plan: Plan, cluster: Cluster, resou
     const leftOut = [...TOGGLES.keys()].filter((name) => !isSet(get(config.cluster, name)));
     return leftOut.filter((name) => isSwitchedOff(name, plan, live));
   });
+  // Once this is true, a pool without our mark is not ours. It waits for the state, since this run may leave the pools out.
+  const marksPools = Object.keys(config.cluster.nodePools).every(
+    (name) => plan.surviving.pools.get(name)?.isMarked ?? true,
+  );
   // The output `protect` is for a run that cannot read the state, and the ids for one whose state has lost the cluster.
   const { clusterId, vpcUuid } = cluster.outputs;
   new Lock(
-    { protect: plan.isProtected, togglesSwitchedOff, clusterId, vpcUuid },
+    { protect: plan.isProtected, togglesSwitchedOff, clusterId, vpcUuid, marksPools },
     { protect: config.protect, dependsOn: resources },
   );
 }

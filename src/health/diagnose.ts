@@ -8,6 +8,8 @@ export interface Diagnosis {
   readonly cause: string;
   /** A sentence with the next command. */
   readonly fix: string;
+  /** This is true if waiting will not help. */
+  readonly needsEdit?: boolean;
 }
 
 type Pod = ItemOf<typeof POD>;
@@ -23,13 +25,13 @@ export async function diagnose(
   pod: Pod | undefined,
   owner?: Named,
 ): Promise<Diagnosis> {
-  const { cause, fix } = pod
+  const { cause, ...advice } = pod
     ? await diagnosePod(statefulSet, pod)
     : {
         cause: `there is no such pod${await lastWarningEvent(statefulSet.kubernetes, owner)}`,
         fix: `See \`kubectl -n ${statefulSet.namespace} describe statefulset ${statefulSet.name}\`.`,
       };
-  return { cause: truncate(cause.replace(/\s+/g, " "), { length: LONGEST_CAUSE }), fix };
+  return { cause: truncate(cause.replace(/\s+/g, " "), { length: LONGEST_CAUSE }), ...advice };
 }
 
 async function diagnosePod({ kubernetes, namespace }: StatefulSetClient, pod: Pod): Promise<Diagnosis> {
@@ -54,12 +56,17 @@ async function diagnosePod({ kubernetes, namespace }: StatefulSetClient, pod: Po
       return {
         cause: `${reason}: ${state.waiting?.message ?? name}`,
         fix: `Fix ${key}, and run \`pulumi up --refresh\`.`,
+        needsEdit: true,
       };
     }
     const ended = state.terminated ?? (reason === "CrashLoopBackOff" ? lastState.terminated : undefined);
     if (ended?.exitCode) {
       const cause = `${name} exits with ${ended.exitCode}: ${lastLineOf(ended.message) || ended.reason}`;
-      return { cause, fix: `Fix or revert the edit, and run \`pulumi up --refresh\`. See ${logs(name)}.` };
+      return {
+        cause,
+        fix: `Fix or revert the edit, and run \`pulumi up --refresh\`. See ${logs(name)}.`,
+        needsEdit: true,
+      };
     }
     if (name === "publish" && state.running) {
       const log = await kubernetes.log(namespace, metadata.name, name).catch(() => "");

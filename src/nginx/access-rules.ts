@@ -1,5 +1,6 @@
 // The parts of web.nginx that decide who gets a file.
 import { attempt, differenceBy } from "lodash";
+import { SITE_ROOT } from "../common/names";
 import { allIn, isRootLocation, matchOf, NginxSyntaxError, parseNginx, type Directive } from "./parse";
 
 export interface AccessRule {
@@ -74,6 +75,14 @@ export function exposedCompressedCopy(text: string, paths: ReadonlySet<string>):
   const isRestricted = (path: string): boolean => tests.some((matches) => matches(`/${path}`));
   return copies.find((copy) => isRestricted(copy.slice(0, -3)) && !isRestricted(copy));
 }
+
+export const HOW_TO_PROVIDE_PASSWORDS = `Mount it from a Secret, as the example in docs/extended does, or put it on each volume with \`kubectl cp\`, as ${SITE_ROOT}/.htpasswd.`;
+
+/** Lists the password files that web.nginx expects on the volume, by their paths from the site's root. */
+export const passwordFilesIn = (text: string): string[] =>
+  allIn(directivesIn(text))
+    .filter(({ name, values: [file = ""] }) => name === "auth_basic_user_file" && file.startsWith(`${SITE_ROOT}/`))
+    .map(({ values }) => values[0].slice(SITE_ROOT.length + 1));
 
 function directivesIn(text: string): readonly Directive[] {
   const block = attempt(parseNginx, text);

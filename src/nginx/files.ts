@@ -28,6 +28,10 @@ function connectionsFor(limit: string): number {
   return Math.min(Math.max(Math.floor(fitting), 256), 4096);
 }
 
+/** containerd 2 gives a container a soft limit of 1,024 open files, and each connection may have a file open too. */
+const workersConf = (connections: number): string =>
+  `worker_processes ${WORKERS};\nworker_rlimit_nofile ${2 * connections + 64};\nevents { worker_connections ${connections}; }\n`;
+
 export const shippedConf = (): Record<string, string> =>
   readShippedFiles(
     `${__dirname}/conf`,
@@ -45,7 +49,7 @@ export function nginxFiles(web: NginxSettings, folder?: FolderSettings): Record<
     "custom.conf": customConf(nginx, proxy),
     "types.conf": typesConf(),
     "extensions.conf": fileExtensionsConf(),
-    "workers.conf": `worker_processes ${WORKERS};\nevents { worker_connections ${connectionsFor(resources.limits.memory)}; }\n`,
+    "workers.conf": workersConf(connectionsFor(resources.limits.memory)),
     [RULES_LIST]: proxy.map(({ path, to }) => `web.proxy ${path}\t${to}`).join("\n"),
   };
 }

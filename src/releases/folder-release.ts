@@ -1,14 +1,14 @@
 // Makes a folder into a release: hashes its files, reads its rules, and withholds the files that those hide.
 import { isAscii, isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
-import * as fs from "node:fs";
 import * as path from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { partition, pickBy } from "lodash";
-import { error, warning, type Finding } from "../common/findings";
+import { error, type Finding } from "../common/findings";
 import { checkRules } from "../nginx/netlify/check";
 import { readRules } from "../nginx/netlify/rules";
 import { packed, sourceOf } from "../nginx/netlify/source";
+import { checkNetlifyToml } from "../nginx/netlify/toml";
 import type { Rules } from "../nginx/netlify/types";
 import { visitorOf, type Routing } from "../nginx/netlify/visit";
 import { NETLIFY_TOML, withheldAmong } from "../nginx/netlify/withhold";
@@ -92,7 +92,9 @@ export async function readFolderRelease(folder: Folder, routing: Routing): Promi
   const [release, listing] = [releaseOf(files, rules), listingOf({ files })];
   const hasHomePage = answersHome(listing, rules, routing);
 
-  findings.push(...checkRules(rules, listing, routing), ...checkSize(release), ...checkNetlifyToml(folder, withheld));
+  findings.push(...checkRules(rules, listing, routing), ...checkSize(release));
+  const toml = withheld.find((file) => NETLIFY_TOML.test(file.path));
+  if (toml) findings.push(...(await checkNetlifyToml(path.join(folder.root, toml.path), [...listing.keys()], routing)));
   const losesHome =
     !hasHomePage &&
     hidden.size > 0 &&
@@ -110,13 +112,4 @@ function* checkSize({ rules, bundle }: Release): Iterable<Finding> {
     return;
   const text = "_redirects and _headers are too large for Kubernetes and the pods to hold. Shorten or merge rules.";
   yield error("content-refused", KEY, text);
-}
-
-function* checkNetlifyToml({ root }: Folder, withheld: readonly HashedFile[]): Iterable<Finding> {
-  const file = withheld.find((one) => NETLIFY_TOML.test(one.path));
-  if (!file || !/^[^#\n]*\b(redirects|headers)["'\s]*[\]=]/m.test(fs.readFileSync(path.join(root, file.path), "utf8")))
-    return;
-  const text =
-    "the rules in netlify.toml are not applied, and the file is not published. Move them to _redirects and _headers.";
-  yield warning("rules-not-applied", KEY, text);
 }

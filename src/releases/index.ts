@@ -18,7 +18,7 @@ import { readFolderRelease, type FolderRelease } from "./folder-release";
 import { commitOf } from "./git";
 import { deleteLive, readLive } from "./live";
 import { ReleaseLoop } from "./loop";
-import { nextStep, nextStepForStaleReleases, nextStepForStartingPods } from "./next-step";
+import { nextStep, nextStepForStaleReleases, nextStepForStartingPods, type SeenPod } from "./next-step";
 import { describeLingering, notesOn, unrepairedIn } from "./notes";
 import type { Goal } from "./record";
 import { RulesRefused } from "./volume";
@@ -52,6 +52,8 @@ export interface Publishing {
   readonly loop: ReleaseLoop;
   readonly goal: Goal;
   readonly isNew: boolean;
+  /** This is false until the user is told that the release is live, which may take a rollout. */
+  readonly isTold: boolean;
 }
 
 const KEY = "web.content";
@@ -114,12 +116,14 @@ export async function publishToRunningPods(
   const { id } = folder;
   const wasLive = before?.step === "done" && (goal.converted?.[before.to]?.id ?? before.to) === id;
   const isNew = live?.to === id && !wasLive;
-  if (isNew) {
-    const serving = pods.filter(({ isReady, volume }) => isReady && volume?.current === id).map(({ name }) => name);
-    const where = serving.length > 0 ? `It is live on ${serving.join(", ")}.` : "Each pod takes it as it starts.";
-    terminal.log(`Published the release ${id}. ${where}`);
-  }
-  return { loop, goal, isNew };
+  const isTold = isNew && tellIfLive(id, pods);
+  return { loop, goal, isNew, isTold };
+}
+
+function tellIfLive(id: string, pods: readonly SeenPod[]): boolean {
+  const serving = pods.filter(({ isReady, volume }) => isReady && volume?.current === id).map(({ name }) => name);
+  if (serving.length > 0) terminal.log(`Published the release ${id}. It is live on ${serving.join(", ")}.`);
+  return serving.length > 0;
 }
 
 /**
@@ -131,7 +135,7 @@ export async function publishToStartingPods(
   rollout: Promise<boolean>,
   lookAtSite: () => Promise<void>,
 ): Promise<void> {
-  const { loop, goal, isNew } = (await publishing) ?? {};
+  const { loop, goal, isNew, isTold } = (await publishing) ?? {};
   if (!loop || !goal) return lookAtSite();
   const help = (): Promise<unknown> =>
     loop.run((seen) => nextStep(goal, seen) ?? nextStepForStartingPods(goal, seen)).catch(asRefusal);
@@ -146,6 +150,9 @@ export async function publishToStartingPods(
   await helpUntil(lookAtSite());
 
   const end = await loop.run((seen) => nextStep(goal, seen) ?? nextStepForStaleReleases(goal, seen)).catch(asRefusal);
+  if (isNew && !isTold && !tellIfLive(goal.release.id, end.pods)) {
+    terminal.log(`Published the release ${goal.release.id}. Each pod takes it as it starts.`);
+  }
   const lingering = isNew && describeLingering(end);
   if (lingering) terminal.log(lingering);
   warnOrThrow(unrepairedIn(end));

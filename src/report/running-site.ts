@@ -5,6 +5,7 @@ import { NAMESPACE } from "../clients/kubernetes/kinds";
 import { error, format } from "../common/findings";
 import { messageOf } from "../common/values";
 import { asDeployed, type Stack } from "../deployed/stack";
+import { brokenRedirectFromHome } from "../health/ask-pod";
 import { damagedFiles } from "../health/damaged-files";
 import { overdueBackups } from "../health/overdue-backups";
 import { problemsIn, readHealth } from "../health/read";
@@ -22,7 +23,9 @@ export async function readRunningSite(anyStack: Stack): Promise<RunningSite> {
     }
     const stack = asDeployed(anyStack);
     const health = await readHealth(statefulSet);
-    const [damaged, untagged = [], overdue] = await Promise.all([
+    const hosts = [deployed.url?.split("//")[1] ?? [], deployed.aliases ?? []].flat();
+    const [home, damaged, untagged = [], overdue] = await Promise.all([
+      brokenRedirectFromHome(stack.kubernetes, health, hosts),
       damagedFiles(stack.kubernetes, health),
       // The scopes for this are optional.
       ignoring([FORBIDDEN], untaggedVolumes(stack)),
@@ -32,7 +35,7 @@ export async function readRunningSite(anyStack: Stack): Promise<RunningSite> {
     ]);
     return {
       health,
-      problems: [...problemsIn(health, name), ...damaged, ...untagged].map(format),
+      problems: [...problemsIn(health, name), ...home, ...damaged, ...untagged].map(format),
       overdue: overdue.map(format),
     };
   } catch (failure) {

@@ -1,7 +1,7 @@
 // Brings Pulumi's state up to date with the new pool.
 import execa from "execa";
 import type { Stack } from "../deployed/stack";
-import { TYPES } from "../deployed/state";
+import { TYPES } from "../deployed/own-resources";
 import { changesOf } from "../report/changes";
 import { runPreview } from "../report/run-preview";
 

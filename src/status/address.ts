@@ -1,6 +1,7 @@
 // The public address as a visitor meets it, and the load balancer and the certificate behind it.
 import { findCertificate, readLoadBalancer } from "../clients/digitalocean/look-ups";
 import { ifFound } from "../clients/errors";
+import { followOwnRedirects } from "../clients/http";
 import { lastWarningEvent } from "../clients/kubernetes/events";
 import { SERVICE } from "../clients/kubernetes/kinds";
 import { error, type Finding } from "../common/findings";
@@ -24,14 +25,25 @@ export function urlOf({ deployed: { url, loadBalancer, servedCertificate }, raw 
 }
 
 export async function visitSite(stack: Stack, url: string): Promise<Section<{ url: string; status: number | null }>> {
-  const answer = await stack.visit(url).catch(messageOf);
+  const end = await followOwnRedirects(url, stack.visit, stack.deployed.aliases ?? []).catch(messageOf);
+  const [answer, path] = typeof end === "string" ? [end] : [end.status, end.path];
   const status = typeof answer === "number" ? answer : null;
-  const isByRule =
-    rulesOnWholeSite(stack.deployed.published?.nginx ?? "").length > 0 && (status === 401 || status === 403);
-  const text = `${url} ${status ? `answers ${status}` : `does not answer (${answer})`}${isByRule ? ", as web.nginx says" : ""}`;
+  // A redirect may lead to a part of the site that asks for a password.
+  const isRestricted = path !== undefined || rulesOnWholeSite(stack.deployed.published?.nginx ?? "").length > 0;
+  const isByRule = isRestricted && (status === 401 || status === 403);
+  const text = `${url} ${path ? `redirects to ${path}, which ` : ""}${status ? `answers ${status}` : `does not answer (${answer})`}${isByRule ? ", as web.nginx says" : ""}`;
   const section = { facts: { url, status }, lines: [["Address", text] as const] };
   if (isByRule || (status && status < 400)) return section;
-  return { ...section, problems: [error("site-down", "address", `${text}. ${adviceOn(answer, url)}`)] };
+  return {
+    ...section,
+    problems: [
+      error(
+        "site-down",
+        "address",
+        `${text}. ${path ? "Fix that rule or add the page, and run `pulumi up`." : adviceOn(answer, url)}`,
+      ),
+    ],
+  };
 }
 
 function adviceOn(answer: number | string, url: string): string {

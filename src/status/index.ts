@@ -6,6 +6,7 @@ import { error, format, type Finding } from "../common/findings";
 import { messageOf } from "../common/values";
 import { count } from "../common/wording";
 import { asDeployed, type Stack } from "../deployed/stack";
+import { brokenRedirectFromHome } from "../health/ask-pod";
 import { readHealth, whyDown } from "../health/read";
 import { untaggedVolumes } from "../health/untagged-volumes";
 import { checkCertificate, checkLoadBalancer, urlOf, visitSite } from "./address";
@@ -48,8 +49,17 @@ export async function status(stack: Stack, { json = false }): Promise<boolean> {
     loadBalancer: site && url && (() => checkLoadBalancer(site)),
     certificate: servedCertificate && (() => checkCertificate(stack, servedCertificate)),
     release: health && (async () => describeRelease(await health, stack.clock.now())),
+    homePage:
+      site &&
+      health &&
+      !url &&
+      (async () => ({
+        facts: null,
+        lines: [],
+        problems: await brokenRedirectFromHome(site.kubernetes, await health, []),
+      })),
     pods: site && health && (async () => checkPods(site, await health)),
-    proxy: site && proxies.length > 0 && (() => checkProxies(site, proxies)),
+    proxy: site && health && proxies.length > 0 && (async () => checkProxies(site, proxies, await health)),
     nodes: site && (() => checkNodes(site)),
     resize: site && cluster?.isManaged && (() => checkResize(site, cluster.id)),
     backups: site && (() => checkBackups(site)),

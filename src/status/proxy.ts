@@ -1,13 +1,18 @@
-// Whether each path of web.proxy has a pod behind it.
+// Checks that each path of web.proxy has a pod behind it, and that it answers.
 import { ifFound } from "../clients/errors";
 import { ENDPOINT_SLICE, SERVICE } from "../clients/kubernetes/kinds";
 import { error } from "../common/findings";
 import { count } from "../common/wording";
 import type { DeployedStack } from "../deployed/stack";
+import { askPod, readyContainerIn } from "../health/ask-pod";
+import type { Health } from "../health/read";
 import { upstreamOf, type ProxyConfig } from "../nginx/proxy";
 import type { Section } from "./section";
 
 type ProxyFacts = ProxyConfig & { readonly readyPods: number };
+
+/** Any other status, such as a 404 for the bare prefix, comes from an API that works. */
+const UPSTREAM_FAILURES = [0, 502, 503, 504];
 
 /** As they are deployed. */
 export function proxiesIn(rules = ""): ProxyConfig[] {
@@ -17,6 +22,7 @@ export function proxiesIn(rules = ""): ProxyConfig[] {
 async function look(
   { kubernetes, statefulSet }: DeployedStack,
   proxy: ProxyConfig,
+  health: Health,
 ): Promise<{ readyPods: number; why?: string }> {
   const { service, namespace, port } = upstreamOf(proxy, statefulSet.namespace);
   const [found, slices] = await Promise.all([
@@ -34,20 +40,29 @@ async function look(
     return { readyPods, why: `the Service ${service} has no port ${port}, but ${ports.join(" and ")}. Fix web.proxy` };
   }
   const see = `See \`kubectl -n ${namespace} describe service ${service}\``;
-  return { readyPods, why: readyPods === 0 ? `the Service ${service} has no ready pod. ${see}` : undefined };
+  if (readyPods === 0) return { readyPods, why: `the Service ${service} has no ready pod. ${see}` };
+
+  // A pod with no readiness probe stays ready when its server is dead.
+  const container = readyContainerIn(health);
+  const reply = container && (await askPod(kubernetes, container, proxy.path));
+  if (!reply || !UPSTREAM_FAILURES.includes(reply.status)) return { readyPods };
+  const result = reply.status === 0 ? "no answer" : `a ${reply.status}`;
+  return {
+    readyPods,
+    why: `a request gets ${result}, although the Service ${service} has ${count(readyPods, "ready pod")}. ${see}`,
+  };
 }
 
 export async function checkProxies(
   stack: DeployedStack,
   proxies: readonly ProxyConfig[],
+  health: Health,
 ): Promise<Section<ProxyFacts[]>> {
-  const seen = await Promise.all(proxies.map(async (proxy) => ({ ...proxy, ...(await look(stack, proxy)) })));
+  const seen = await Promise.all(proxies.map(async (proxy) => ({ ...proxy, ...(await look(stack, proxy, health)) })));
   const well = seen.filter(({ why }) => !why).length;
   return {
     facts: seen.map(({ path, to, readyPods }) => ({ path, to, readyPods })),
-    lines: [["Proxy", `${well} of ${count(seen.length, "path")} with a ready pod`]],
-    problems: seen.flatMap(({ path, why }) =>
-      why ? error("upstream-down", path, `it answers 502, since ${why}.`) : [],
-    ),
+    lines: [["Proxy", `${well} of ${count(seen.length, "path")} up`]],
+    problems: seen.flatMap(({ path, why }) => (why ? error("upstream-down", path, `it is down: ${why}.`) : [])),
   };
 }

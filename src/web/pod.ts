@@ -37,8 +37,8 @@ const PROBES = {
   // Repairing a large site may take long.
   startupProbe: { tcpSocket: { port: "web" }, periodSeconds: 1, failureThreshold: 3600 },
   readinessProbe: { httpGet: { path: "/ready", port: HEALTH_PORT }, periodSeconds: 1 },
-  // This fails once the site is gone from the volume, and the restart puts it back.
-  livenessProbe: { httpGet: { path: "/alive", port: HEALTH_PORT }, periodSeconds: 3, timeoutSeconds: 3 },
+  // An overloaded nginx closes new connections, which would fail an HTTP probe. start.sh restarts one that hangs.
+  livenessProbe: { tcpSocket: { port: HEALTH_PORT }, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6 },
 };
 
 /** What all containers share. */

@@ -1,6 +1,7 @@
 // An API server in memory, with no controllers. test/kubernetes-contract.ts holds it to the real one.
 import { randomUUID } from "node:crypto";
 import { get, isEqual, isMatch, isPlainObject, memoize, omit } from "lodash";
+import type { Reply } from "../../src/clients/http";
 import { ApiError } from "../../src/clients/errors";
 import type { Container, KubernetesApi, Objects } from "../../src/clients/kubernetes/api";
 import type { Kind } from "../../src/clients/kubernetes/kinds";
@@ -51,6 +52,7 @@ export class MemoryKubernetes implements KubernetesApi {
     command.includes("test-in-pod.sh") ? "accepted" : "";
 
   /** What remote.sh prints, given its arguments. */
+  onRequest?: (path: string) => Reply;
   onRemoteScript?: (container: Container, args: string[]) => string;
 
   constructor(private readonly now: () => number = Date.now) {}
@@ -166,6 +168,10 @@ export class MemoryKubernetes implements KubernetesApi {
       throw new Error("container not found");
     }
     if (this.onRemoteScript && command[3] === "remote.sh") return this.onRemoteScript(container, command.slice(4));
+    if (this.onRequest && command[3] === "ask") {
+      const { status, location } = this.onRequest(command[4]);
+      return `${status ? `  HTTP/1.1 ${status} Text\n` : ""}${location ? `  Location: ${location}\n` : ""}asked`;
+    }
     return this.onExec(container, command);
   }
 

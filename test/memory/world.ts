@@ -9,6 +9,7 @@ import { cloneDeep, mapKeys, mapValues, range, union } from "lodash";
 import YAML from "yaml";
 import type { Clock } from "../../src/clients/clock";
 import { ApiError } from "../../src/clients/errors";
+import type { Reply } from "../../src/clients/http";
 import type { KubernetesApi } from "../../src/clients/kubernetes/api";
 import { StatefulSetClient } from "../../src/clients/kubernetes/stateful-set";
 import { retryingDigitalOcean, retryingKubernetes } from "../../src/clients/retry";
@@ -70,6 +71,8 @@ export class World {
   readonly refusedRules = new Set<string>();
   /** Each release that a test has published is here, by its id. */
   readonly contents = new Map<string, Release>();
+  /** This is what a ready pod's nginx answers. The status 0 stands for no answer. */
+  replyTo: (path: string) => Reply = () => ({ status: 200 });
   canReachPeers = true;
   isFull: (pod: Json) => boolean = () => false;
   /** Called after each round of the controllers, to check what must always hold. */
@@ -222,7 +225,7 @@ export class World {
         raw: mapKeys(config, (_, key) => key.replace("doks-nginx:", "")),
         deployed: { ...deployed, cluster: { ...deployed.cluster!, id: this.clusterId } },
         cloud: retryingDigitalOcean(cloud, clock),
-        visit: () => Promise.resolve(this.serving().length > 0 ? 200 : 503),
+        visit: (url) => Promise.resolve(this.serving().length > 0 ? this.replyTo(url.pathname) : { status: 503 }),
         clock,
         terminal: { log, warn: log, confirm, choose: (_, choices) => Promise.resolve(options.onChoose?.(choices)) },
         identity: () => Promise.resolve(this.identity),
@@ -349,6 +352,7 @@ export class World {
       node_pools: [],
     });
     this.cloud.addPool(this.cluster, { ...pool, auto_scale: autoScale, min_nodes: minNodes, max_nodes: maxNodes });
+    this.kubernetes.onRequest = (path) => this.replyTo(path);
     this.kubernetes.onRemoteScript = (container, args) => runRemoteScript(this, container, args);
     this.kubernetes.add({ kind: "Namespace", metadata: { name: "default" } });
     for (const index of range(4)) {

@@ -8,6 +8,7 @@ import YAML from "yaml";
 import today from "../../index";
 import * as clientsModule from "../../src/clients";
 import { EMPTY_STATE, type State } from "../../src/clients/pulumi/state";
+import { seconds } from "../../src/common/quantities";
 import { rawSettingsIn } from "../../src/config/entries";
 import * as afterRollout from "../../src/health/after-rollout";
 import { findingsIn } from "../findings";
@@ -48,7 +49,6 @@ function setConfig({ stack, config = {}, rawConfig, secretKeys = [] }: Options) 
   const all = merge(stack ? readStackFile(stack) : {}, prefixed, rawConfig);
   const texts = mapValues(all, (value) => (typeof value === "string" ? value : JSON.stringify(value)));
   pulumi.runtime.setAllConfig(texts, secretKeys);
-  process.env.PULUMI_CONFIG_SECRET_KEYS = JSON.stringify(secretKeys);
   return rawSettingsIn(Object.entries(texts));
 }
 
@@ -64,11 +64,29 @@ function watchResources(stack: string) {
     jest.spyOn(MockMonitor.prototype, method).mockImplementation(function (this: unknown, request: Json, reply: Json) {
       return original.call(this, request, (failure: unknown, response: Json) => {
         const external = method === "readResource";
-        const { type, name, provider, protect, ignorechangesList: ignoreChanges = [] } = request.toObject();
+        const {
+          type,
+          name,
+          provider,
+          protect,
+          ignorechangesList: ignoreChanges = [],
+          customtimeouts,
+        } = request.toObject();
         const inputs = decode(external ? request.getProperties() : request.getObject());
         const outputs = decode(external ? response.getProperties() : response.getObject());
         const id = external ? request.getId() : response.getId();
-        goals.push({ urn: urnOf(type, name), id, provider, protect, external, inputs, outputs, ignoreChanges });
+        const customTimeouts = customtimeouts?.pb_delete ? { delete: seconds(customtimeouts.pb_delete) } : undefined;
+        goals.push({
+          urn: urnOf(type, name),
+          id,
+          provider,
+          protect,
+          external,
+          inputs,
+          outputs,
+          ignoreChanges,
+          customTimeouts,
+        });
         if (!external) resources.push({ ...omit(request.toObject(), "object"), kind: type.split(":").at(-1), inputs });
         reply(failure, response);
       });

@@ -57,7 +57,7 @@ test("a value that only nginx can judge is refused before any pod restarts", asy
 
 test("Recover from a stuck rollout: a bad image stops at the first pod, status names it, and a revert heals it", async () => {
   const revert = dev.edit({ "web.image": "localhost/absent:1", "web.timeout": "10s" });
-  await dev.upGetsStuck();
+  expect(await dev.upFails()).toMatch(/(ErrImage|ImagePull).*Fix web\.image/);
   await statusSays(
     /^dev is up, but[^]*web-1: .*(ErrImagePull|ImagePullBackOff).*Fix web\.image[^]*still to replace web-0/,
   );

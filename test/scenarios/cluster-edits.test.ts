@@ -103,7 +103,7 @@ describe("edits in place", () => {
       "cluster.tags": ["one", "two"],
       "cluster.autoUpgrade": false,
       "cluster.registryIntegration": true,
-      "cluster.kubeconfigExpireSeconds": 60,
+      "cluster.kubeconfigExpireSeconds": 120,
       "cluster.maintenancePolicy": { day: "Monday", startTime: "4:30" },
       "cluster.controlPlaneFirewall": { ...on, allowedAddresses: ["203.0.113.0/24"] },
       "cluster.ssos": [{ ...on, issuerUrl: "https://id.example.com", clientId: "web" }],

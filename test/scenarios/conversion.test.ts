@@ -1,5 +1,5 @@
 // A stack that e7b7da8 deployed, with rules, a proxy, alerts, several kept releases and a backup, and then rolled back.
-// That version kept the rules among the settings, and a whole tree for each release.
+// Its volumes are real ext4. That version kept the rules among the settings, and a whole tree for each release.
 import fs from "node:fs";
 import path from "node:path";
 import execa from "execa";
@@ -8,7 +8,7 @@ import { findingsIn } from "../findings";
 import { commandsOf, unpackVersion } from "../versions";
 import { command, listed, succeeds } from "./commands";
 import { Stack } from "./stack";
-import { fromPod, identities, inPod, leaveData, podIds, rolledOut, writeFiles } from "./world";
+import { cloud, deletePods, fromPod, identities, inPod, leaveData, podIds, rolledOut, writeFiles } from "./world";
 
 const VERSION = "e7b7da8";
 const today = new Stack("prod");
@@ -42,6 +42,7 @@ let expectData: () => Promise<void>;
 beforeAll(async () => {
   const run = (...args: string[]) =>
     execa("node", ["--require", "tsx/cjs", "src/cli/main.ts", ...args], { cwd: released.folder, timeout: 200_000 });
+  await cloud("volumes", "ext4");
   await released.init();
   released.edit({
     "web.replicas": 2,
@@ -124,4 +125,20 @@ test("restores a backup of the earlier version, and the hidden files in that do 
   await succeeds("restore", "prod", "--pod", "0", "--yes");
   await expectData();
   await expectServed("bad");
+});
+
+test("with a volume that is out of inodes, takes no release, and still starts on the one that it has", async () => {
+  // The volume has 65,536 inodes, which ends the loop.
+  await inPod(
+    1,
+    "mkdir mine; cd mine; for name in $(seq 70000); do true >$name || break; done 2>/dev/null; df -Pi . | grep 100%",
+  );
+  build(".", "last");
+  expect(await today.upFails()).toMatch(/web-1: the volume is full: raise web\.storage/);
+  await deletePods();
+  await rolledOut();
+  await expectServed("bad");
+  await inPod(1, "rm -r mine");
+  await today.up();
+  await expectServed("last");
 });

@@ -115,6 +115,6 @@ test("a clone puts the manual's API behind a path, and brings its _redirects, wh
   await eventually(async () => expect((await get(`${URL}/api/a`)).status).toBe(502));
   expect(await command("status", "dev")).toMatchObject({
     exitCode: 1,
-    stdout: expect.stringMatching(/^dev is up, but has 1 problem[^]*\/api\/: it answers 502.*no Service api/),
+    stdout: expect.stringMatching(/^dev is up, but has 1 problem[^]*\/api\/: it is down.*no Service api/),
   });
 });

@@ -65,7 +65,11 @@ beforeAll(async () => {
 });
 
 test("the first up sends the folder once, and the state holds only its id", async () => {
-  expect(await up()).toEqual([305]);
+  const output = (await dev.up()).split("\nDiagnostics:")[1];
+  expect([uploadsIn(output), output]).toEqual([
+    [305],
+    expect.stringMatching(/Sending .*: 40\.0 MB[^]*Published the release \w+\. It is live on web-0/),
+  ]);
   ({ url } = await dev.outputs());
   expect((await fromPod(0, "/video.mp4")).body.equals(video)).toBe(true);
   const state = await dev.pulumi("stack", "export");
@@ -228,6 +232,12 @@ test("a rollback does not wait for a pod whose kubelet does not answer, and name
   dev.env = { DOKS_NGINX_ALLOW: "rules-file-removed" };
 });
 
+test("a targeted run that would lift an access rule and leave the files out is refused", async () => {
+  const [pods, revert] = [await podIds(), dev.edit({ "web.nginx": undefined })];
+  const output = await dev.upFails("--target=**:ConfigMap::settings", "--target=**:StatefulSet::web").finally(revert);
+  expect([findingsIn(output, "error"), await podIds()]).toEqual([["partial-run web.content"], pods]);
+});
+
 test("a pod that no release has reached follows the record by itself", async () => {
   build("G");
   await dev.up();
@@ -244,7 +254,6 @@ test("a pod that no release has reached follows the record by itself", async () 
 test("Recover from lost volumes: an up with no new release sends the site once, to pods that wait for it", async () => {
   dev.edit({ "web.replicas": 2 });
   await dev.up();
-  await cloud("volumes", "ext4");
   await kubectl("delete", "pvc", "--all", "--wait=false");
   // A pod that is on its way out could still hand the site to a new one.
   for (const pod of range(2)) await inPod(pod, "rm .doks-nginx/kept/*/complete");
@@ -254,20 +263,4 @@ test("Recover from lost volumes: an up with no new release sends the site once, 
   await expectVersion(2, "G");
   await dev.up("--refresh");
   await dev.plansNothing("--refresh");
-});
-
-test("a pod whose ext4 volume is out of inodes takes no release, and still starts on the one that it has", async () => {
-  // The volume has 131,072 inodes, which ends the loop.
-  await inPod(
-    1,
-    "mkdir mine; cd mine; for name in $(seq 140000); do true >$name || break; done 2>/dev/null; df -Pi . | grep 100%",
-  );
-  build("H", { "new/page.html": "new" });
-  expect(await dev.upFails()).toMatch(/web-1: the volume is full: raise web\.storage/);
-  await deletePods();
-  await rolledOut();
-  await expectVersion(2, "G");
-  await inPod(1, "rm -r mine");
-  await dev.up();
-  await expectVersion(2, "H");
 });

@@ -1,5 +1,10 @@
 // No broken page while a release rolls out, beside a `location /` of the user's own.
+import { once } from "node:events";
+import fs from "node:fs";
+import net from "node:net";
 import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { range } from "lodash";
 import { Stack } from "./stack";
 import { loadAssets, visit, writeApp } from "./visits";
 import { cloud, during, eventually, fromPod, get, inPod, kubectl, object, rolledOut, writeFiles } from "./world";
@@ -101,7 +106,7 @@ test("the NetworkPolicy allows each connection that a pod makes or takes, and no
       const isIncoming = localPort < 10_000;
       const party = podAddresses.has(remote) ? "a peer" : !isIncoming && remote === nameserver ? "DNS" : "anyone";
       // No policy applies to a node's probes of its own pods.
-      if (localPort === 8081) continue;
+      if (localPort === 8081 || remote === "127.0.0.1") continue;
       seen.add(`${protocol.toUpperCase()} ${isIncoming ? `${localPort} from` : `${remotePort} to`} ${party}`);
       // Of a closed connection, only the side that closed it first keeps a trace.
       if (party === "a peer") seen.add(`TCP ${Math.min(localPort, remotePort)} ${isIncoming ? "to" : "from"} a peer`);
@@ -138,6 +143,29 @@ test("of a flood of true 404s, the peers see no more than their limit", async ()
   // A burst of 300, then 50 a second, and the node's probes.
   expect(asked).toBeLessThan(300 + (55 * (Date.now() - started)) / 1000);
   expect(asked).toBeGreaterThan(100);
+});
+
+test("a pod answers more slow downloads than its soft limit of open files, and is not restarted when it is overloaded", async () => {
+  await inPod(0, "head -c 20000000 /dev/zero > big.bin");
+  // This is small, so that the kernel holds little for each download.
+  fs.writeFileSync("/proc/sys/net/ipv4/tcp_rmem", "4096 4096 4096");
+  const { podIP } = (await object("pod/web-0")).status;
+  const connect = () => net.connect(80, podIP).on("error", () => "nginx is full");
+  const downloads = range(1600).map(connect);
+  for (const socket of downloads) socket.pause().write("GET /big.bin HTTP/1.1\r\nHost: a\r\n\r\n");
+  const starts = await Promise.all(
+    downloads.map(async (socket) => (await once(socket, "readable"), String(socket.read(12)))),
+  );
+  expect(new Set(starts)).toEqual(new Set(["HTTP/1.1 200"]));
+
+  const others = range(1000).map(connect);
+  for (const socket of others) socket.write("GET / HTTP/1.1\r\n");
+  const nginx = async () => (await object("pod/web-0")).status.containerStatuses[0];
+  await eventually(async () => expect((await nginx()).ready).toBe(false));
+  await sleep(15_000);
+  for (const socket of [...downloads, ...others]) socket.destroy();
+  await eventually(async () => expect(await nginx()).toMatchObject({ ready: true, restartCount: 0 }));
+  await inPod(0, "rm big.bin");
 });
 
 test("a peer that hangs costs no answer, and is restarted", async () => {

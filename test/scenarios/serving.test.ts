@@ -300,6 +300,34 @@ test("_headers at its limit reaches the visitor through a rewrite and from a pee
   }
 });
 
+test("32 kB of cookies get a page, also through a rewrite, and a path of that length does not", async () => {
+  const nginx = await Nginx.serving({ ...PAGES, _redirects: "/team /about 200" });
+  const headers = {
+    "user-agent": "a".repeat(2000),
+    cookie: `a=${"b".repeat(32 * 1024 - 2)}`,
+    referer: "c".repeat(4000),
+  };
+  const answers = await Promise.all(
+    ["/about", "/team", `/${"a".repeat(9000)}`].map((path) => nginx.answer(path, headers)),
+  );
+  expect(answers).toEqual(["200 about.html", "200 about.html", "414"]);
+});
+
+test("a preflight gets a 204 with the headers, where _headers allows CORS", async () => {
+  const _headers = "/app/*\n  Access-Control-Allow-Origin: *\n  Access-Control-Allow-Headers: authorization";
+  const nginx = await Nginx.serving({ ...PAGES, _headers });
+  const options = (path: string) => nginx.get(path, {}, { method: "OPTIONS" });
+  const headers = { "access-control-allow-origin": "*", "access-control-allow-headers": "authorization" };
+  expect([
+    await options("/app/main.js"),
+    await options("/app/"),
+    await options("/about.html"),
+    await nginx.get("/app/main.js"),
+  ]).toMatchObject([
+    ...[{ status: 204, headers }, { status: 204, headers }, { status: 405 }, { status: 200, headers }],
+  ]);
+});
+
 test("a page that stands in for a missing file gets neither that file's caching nor its encoding", async () => {
   const _headers = `
     /assets/*
@@ -471,6 +499,33 @@ describe("a folder as builds and desktops leave it", () => {
       "/.theme/unused.css": "404 404.html",
       "/.mine.js": "404 404.html",
       "/.doks-nginx/current/.theme/site.css": "404 404.html",
+    });
+  });
+
+  test("has a name with a question mark served, under the rules of its page, and a 404 page in a folder used", async () => {
+    const files = named(
+      "index.html",
+      "why?.html",
+      "a?b/index.html",
+      "no?.html",
+      "404/index.html",
+      "fr/404/index.html",
+      "a.pdf:Zone.Identifier",
+    );
+    const nginx = await Nginx.serving(
+      { ...files, _redirects: "/gone /404.html 404" },
+      { nginx: "location = /no?.html { deny all; }" },
+    );
+    await expectAnswers(nginx, {
+      "/why%3F": "200 why?.html",
+      "/why%3F?a=b": "200 why?.html",
+      "/a%3Fb/": "200 a?b/index.html",
+      "/no%3F": "403",
+      "/nope": "404 404/index.html",
+      "/gone": "404 404/index.html",
+      "/.env": "404 404/index.html",
+      "/fr/nope.png": "404 fr/404/index.html",
+      "/a.pdf:Zone.Identifier": "404 404/index.html",
     });
   });
 

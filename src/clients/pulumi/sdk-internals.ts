@@ -40,10 +40,9 @@ export function plainError(message: string): pulumi.RunError {
   return Object.assign(new pulumi.RunError(message), { stack: message });
 }
 
-/** The config keys that hold a secret at any depth. */
-export function secretConfigKeys(): string[] {
-  return z.array(z.string()).parse(JSON.parse(process.env.PULUMI_CONFIG_SECRET_KEYS || "[]"));
-}
+/** Tells whether a config key holds a secret at any depth. The SDK has this, but leaves it out of its types. */
+export const isConfigSecret = (key: string): boolean =>
+  (pulumi.runtime as unknown as { isConfigSecret(key: string): boolean }).isConfigSecret(key);
 
 const resourceOutputs = z.object({
   outputs: z.record(z.string(), z.object({ type: z.string(), outputs: z.record(z.string(), z.unknown()) })),

@@ -11,6 +11,8 @@ const resource = z.object({
   inputs: properties,
   outputs: properties,
   protect: z.boolean().optional(),
+  /** Each is in seconds. */
+  customTimeouts: z.record(z.string(), z.unknown()).optional(),
   /** Read, and not managed. */
   external: z.boolean().optional(),
   /** Replaced, and still to be deleted. */

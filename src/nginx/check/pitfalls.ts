@@ -1,5 +1,6 @@
 // Lines that are fine on a server of one's own, and not in this pod, behind this load balancer.
 import { SITE_ROOT } from "../../common/names";
+import { HOW_TO_PROVIDE_PASSWORDS } from "../access-rules";
 import { allIn, isRootLocation, type Directive } from "../parse";
 import type { Problem } from "./problem";
 import { checkRedirects, checkRedirectToOnePage } from "./redirect-loops";
@@ -50,7 +51,7 @@ export function* checkPitfalls(
       const text = `the site is in ${SITE_ROOT}, so this would answer 404. Remove the line.`;
       yield { directive, text, dependsOnImage: true, isWarningOnly: directive !== rootOfSite };
     } else if (directive.name === "auth_basic_user_file") {
-      const text = `there is no such file, so nobody could log in. Put it on each volume, as ${SITE_ROOT}/.htpasswd.`;
+      const text = `there is no such file, so nobody could log in. ${HOW_TO_PROVIDE_PASSWORDS}`;
       yield { directive, text, dependsOnImage: true, isWarningOnly: !wholeSite.flat().includes(directive) };
     }
   }

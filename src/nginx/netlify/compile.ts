@@ -90,7 +90,7 @@ function redirectsConf(redirects: readonly Redirect[]): string {
 }
 
 /** The last block that matches gives a header its value. A header that web.nginx has set stays, and web.proxy's paths get none. */
-function headersConf(headers: readonly HeaderRule[]): { maps: string; directives: string } {
+function headersConf(headers: readonly HeaderRule[]): { maps: string; directives: string; preflight: string } {
   const byName = Object.values(groupBy(headers, ({ name }) => ` ${name.toLowerCase()}`));
   const parts = byName.map((rules, index) => {
     const [{ name }] = rules;
@@ -100,7 +100,9 @@ function headersConf(headers: readonly HeaderRule[]): { maps: string; directives
     const { maps, value } = lookUp(variable, entries.reverse());
     if (!FOR_THE_FILE_ITSELF.test(name)) {
       const directive = `add_header ${quoted(name)} ${variable} always;\n`;
-      return { maps: maps + map(`"${sent}"`, variable, [["", value]]), directive };
+      const isCors = /^access-control-allow-origin$/i.test(name);
+      const preflight = isCors ? map("$request_method", "$doks_is_preflight", [["OPTIONS", value]]) : "";
+      return { maps: maps + preflight + map(`"${sent}"`, variable, [["", value]]), directive, isCors };
     }
     // A stand-in page keeps only a value that forbids caching. Without `always`, a 404 gets none.
     const strict = `${variable}_strict`;
@@ -120,18 +122,20 @@ function headersConf(headers: readonly HeaderRule[]): { maps: string; directives
   return {
     maps: dollar + parts.map(({ maps }) => maps).join(""),
     directives: parts.map(({ directive }) => directive).join(""),
+    // A browser sends no password with a preflight, and the answer tells nothing about the file.
+    preflight: parts.some(({ isCors }) => isCors) ? "if ($doks_is_preflight) { return 204; }\n" : "",
   };
 }
 
 /** Returns files by their names. nginx.conf includes each where its name says, if it is there. */
 export function compileRules(rules: Rules): Record<string, string> {
   if (!hasRules(rules)) return {};
-  const { maps, directives } = headersConf(rules.headers);
+  const { maps, directives, preflight } = headersConf(rules.headers);
   const shipped = readShippedFiles(__dirname, ["http.conf", "server.conf", "location.conf"]);
   return {
     "http.conf": shipped["http.conf"] + redirectsConf(rules.redirects) + maps,
     "server.conf": shipped["server.conf"],
-    "location.conf": rules.redirects.length > 0 ? shipped["location.conf"] : "",
+    "location.conf": preflight + (rules.redirects.length > 0 ? shipped["location.conf"] : ""),
     "headers.conf": directives,
   };
 }

@@ -86,6 +86,17 @@ export async function readRedirects(lines: readonly Line[]): Promise<{ rules: Pa
   };
 }
 
+export async function readTomlRedirects(netlifyConfigPath: string): Promise<Omit<ParsedRedirect, "line">[]> {
+  const { parseAllRedirects } = await import("@netlify/redirect-parser");
+  const { redirects } = await parseAllRedirects({
+    redirectsFiles: [],
+    netlifyConfigPath,
+    configRedirects: [],
+    minimal: true,
+  });
+  return redirects.flatMap((rule) => parsedRedirect.safeParse(rule).data ?? []);
+}
+
 export async function readHeaders(lines: readonly Line[]): Promise<{ headers: ParsedHeader[]; skipped: Skipped[] }> {
   if (lines.length === 0) return { headers: [], skipped: [] };
   const { parseAllHeaders } = await import("@netlify/headers-parser");

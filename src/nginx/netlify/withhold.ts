@@ -21,8 +21,11 @@ function reachOf({ from, to }: Redirect): Pattern {
   return { ...from, regex: `^${regex}$`, firstSegment: undefined };
 }
 
+/** WSL and zip tools turn the streams that Windows attaches to a download into such files, which hold its source's URL. */
+const WINDOWS_STREAM = /[:\uf03a](Zone\.Identifier|SmartScreen|com\.dropbox\.\w+)$/i;
+
 export function withheldAmong(files: readonly string[], redirects: readonly Redirect[], routing: Routing): string[] {
-  const settings = files.filter((file) => NETLIFY_TOML.test(file));
+  const settings = files.filter((file) => NETLIFY_TOML.test(file) || WINDOWS_STREAM.test(file));
   if (!redirects.some(hidesFiles)) return settings;
 
   const ordered = redirects.map((rule, order) => ({ ...rule, order }));

@@ -66,7 +66,7 @@ find . -type f \( -iname _headers -o -iname _redirects -o -iname netlify.toml -o
 for rules in _redirects _headers; do
   [ ! -f $rules ] || echo "web.content: $rules is applied only from a folder. Write its rules in web.nginx."
 done
-find . -mindepth 1 \( -name '.*' ! -name .well-known -o -path ./lost+found -o -path ./netlify.toml -o -iname Thumbs.db -o -iname desktop.ini \
+find . -mindepth 1 \( -name '.*' ! -name .well-known -o -path ./lost+found -o -path ./netlify.toml -o -iname Thumbs.db -o -iname desktop.ini -o -iname '*Zone.Identifier' \
   -o -iname _headers -o -iname _redirects \
   -o -iname '_headers.[gb][zr]' -o -iname '_redirects.[gb][zr]' \) -prune -exec rm -rf {} +
 find . -type l -exec sh "$0" check-links {} +

@@ -29,6 +29,20 @@ while sleep 2; do
   loaded=$current
 done &
 
+# Ends the container, so that Kubernetes restarts it, if the site is gone from the volume or nginx hangs. A hung nginx
+# lets a request time out, whereas an overloaded one closes the connection at once. No probe can tell the two apart.
+is_hung() {
+  if command -v curl >/dev/null; then set -- curl -s; else set -- wget -q --spider; fi
+  ended=0
+  timeout 3 "$@" http://127.0.0.1:8081/alive >/dev/null 2>&1 || ended=$?
+  [ $ended = 124 ] || [ $ended = 143 ]
+}
+failures=0
+while sleep 3; do
+  if [ ! -e /dev/shm/sentinel ] || is_hung 2>/dev/null; then failures=$((failures + 1)); else failures=0; fi
+  [ $failures -lt 3 ] || { echo "nginx hangs, or the site is gone from the volume: restarting" >&2 && kill -TERM $$; }
+done &
+
 # No release may come for days, so the pod itself ends the time in which removed assets linger.
 while sleep 2; do
   [ -f /dev/shm/lingers-until ] && [ "$(date +%s)" -ge "$(cat /dev/shm/lingers-until)" ] || continue

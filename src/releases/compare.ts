@@ -5,7 +5,7 @@ import type { StatefulSetClient } from "../clients/kubernetes/stateful-set";
 import { count } from "../common/wording";
 import type { Rules } from "../nginx/netlify/types";
 import { rulesOf, type Live } from "./live";
-import { mtimeOf, type Release } from "./release";
+import type { Release } from "./release";
 import { Volume, type Listing, type VolumeState } from "./volume";
 
 export type FileChanges = Readonly<Record<"added" | "changed" | "removed", readonly string[]>>;
@@ -37,10 +37,8 @@ export async function readServed(statefulSet: StatefulSetClient, live?: Live): P
 export function compare(before: Listing, after: Listing): FileChanges {
   function differs(path: string): boolean {
     const [old, current] = [before.get(path), after.get(path)];
-    // A volume of an earlier version tells only the bits of the hash that are in a file's mtime.
-    return (
-      old !== undefined && current !== undefined && (old.size !== current.size || mtimeOf(old) !== mtimeOf(current))
-    );
+    // A volume of an earlier version tells only the first 30 bits of a hash, which are in a file's mtime.
+    return old !== undefined && (old.size !== current?.size || !current.hash.startsWith(old.hash.slice(0, 7)));
   }
   const paths = [...after.keys()];
   return {

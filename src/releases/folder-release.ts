@@ -3,7 +3,7 @@ import { isAscii, isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import * as path from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { partition, pickBy } from "lodash";
+import { partition } from "lodash";
 import { error, type Finding } from "../common/findings";
 import { checkRules } from "../nginx/netlify/check";
 import { readRules } from "../nginx/netlify/rules";
@@ -58,7 +58,7 @@ async function hashFiles(folder: Folder): Promise<{ files: HashedFile[]; charset
       if (charset) charsets[file.path] ??= charset;
       hash.update(bytes);
     }
-    files.push({ ...file, hash: hash.digest("hex") });
+    files.push({ path: file.path, size: file.size, source: file.source, hash: hash.digest("hex") });
     sincePause += file.size;
     if (sincePause < BYTES_BETWEEN_PAUSES) continue;
     sincePause = 0;
@@ -103,8 +103,8 @@ export async function readFolderRelease(folder: Folder, routing: Routing): Promi
     const text = "a forced rule of _redirects hides the home page, so it would not be published. Narrow that rule.";
     findings.push(error("content-refused", KEY, text));
   }
-  const published = pickBy(charsets, (_, name) => !hidden.has(name));
-  return { ...release, folder, withheld, charsets: published, hasHomePage, findings };
+  for (const name of hidden) delete charsets[name];
+  return { ...release, folder, withheld, charsets, hasHomePage, findings };
 }
 
 function* checkSize({ rules, bundle }: Release): Iterable<Finding> {

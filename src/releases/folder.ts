@@ -123,7 +123,7 @@ function listFiles(root: string): Folder {
       }
       if (name === "lost+found") throw new Error("lost+found belongs to the volume's file system. Rename it.");
       if (entry.includes(SEPARATOR)) throw new Error(`the name ${show(name)} has a control character. Rename it.`);
-      const { real, stats } = inspect(root, path.join(folder, entry), name);
+      const { real, stats } = inspect(root, folder + path.sep + entry, name);
       if (stats.isFile()) {
         add({ path: name, size: stats.size });
       } else if (!stats.isDirectory()) {
@@ -184,7 +184,7 @@ function inspect(root: string, file: string, name: string): { real: string; stat
 
 function namesIn(folder: string, prefix: string): string[] {
   const all = naming(prefix || ".", () => fs.readdirSync(folder));
-  for (const name of all) refuseForeignAccessRule(name, path.join(folder, name), prefix + name);
+  for (const name of all) refuseForeignAccessRule(name, folder + path.sep + name, prefix + name);
   const visible = all.filter((name) => !isUsual(name) && !isRulesFile(name));
   // Node puts this character in place of bytes that are no UTF-8, and then finds no file of that name.
   const garbled = visible.find((name) => name.includes("\uFFFD") && !fs.existsSync(path.join(folder, name)));
@@ -198,7 +198,7 @@ export function* chunksOf(
   { path: name, size, source = name }: FolderFile,
   chunk: Buffer,
 ): Iterable<Buffer> {
-  const descriptor = naming(name, () => fs.openSync(path.join(root, source), "r"));
+  const descriptor = naming(name, () => fs.openSync(root + path.sep + source, "r"));
   try {
     for (let left = size; left > 0;) {
       const count = fs.readSync(descriptor, chunk, 0, Math.min(left, chunk.length), null);
@@ -217,8 +217,14 @@ export const folderHasChanged = (name: string): Error =>
 
 /** A build that still runs may have added to the folder, or to a file, since it was read. */
 export function checkUnchanged({ root, files }: Folder): void {
-  const [other] = xorBy(files, listFiles(root).files, ({ path, size }) => `${size} ${path}`);
-  if (other) throw folderHasChanged(other.path);
+  const now = listFiles(root).files;
+  if (
+    now.length === files.length &&
+    now.every(({ path, size }, index) => path === files[index].path && size === files[index].size)
+  )
+    return;
+  const [other] = xorBy(files, now, ({ path, size }) => `${size} ${path}`);
+  throw folderHasChanged(other.path);
 }
 
 /** Turns the file system's error into one that names the file and the cause. */

@@ -150,20 +150,24 @@ test("a pod answers more slow downloads than its soft limit of open files, and i
   // This is small, so that the kernel holds little for each download.
   fs.writeFileSync("/proc/sys/net/ipv4/tcp_rmem", "4096 4096 4096");
   const { podIP } = (await object("pod/web-0")).status;
-  const connect = () => net.connect(80, podIP).on("error", () => "nginx is full");
-  const downloads = range(1600).map(connect);
-  for (const socket of downloads) socket.pause().write("GET /big.bin HTTP/1.1\r\nHost: a\r\n\r\n");
-  const starts = await Promise.all(
-    downloads.map(async (socket) => (await once(socket, "readable"), String(socket.read(12)))),
-  );
-  expect(new Set(starts)).toEqual(new Set(["HTTP/1.1 200"]));
+  const downloads: net.Socket[] = [];
+  function startDownloads(count: number) {
+    const sockets = range(count).map(() => net.connect(80, podIP).on("error", () => "nginx is full"));
+    for (const socket of sockets) socket.pause().write("GET /big.bin HTTP/1.1\r\nHost: a\r\n\r\n");
+    downloads.push(...sockets);
+    return sockets;
+  }
+  const starts = startDownloads(1600).map(async (socket) => (await once(socket, "readable"), String(socket.read(12))));
+  expect(new Set(await Promise.all(starts))).toEqual(new Set(["HTTP/1.1 200"]));
 
-  const others = range(1000).map(connect);
-  for (const socket of others) socket.write("GET / HTTP/1.1\r\n");
+  // nginx closes connections that have sent nothing yet to make room, so it fills up only a few at a time.
   const nginx = async () => (await object("pod/web-0")).status.containerStatuses[0];
-  await eventually(async () => expect((await nginx()).ready).toBe(false));
+  await eventually(async () => {
+    startDownloads(downloads.length < 2200 ? 200 : 40);
+    expect((await nginx()).ready).toBe(false);
+  }, 30);
   await sleep(15_000);
-  for (const socket of [...downloads, ...others]) socket.destroy();
+  for (const socket of downloads) socket.destroy();
   await eventually(async () => expect(await nginx()).toMatchObject({ ready: true, restartCount: 0 }));
   await inPod(0, "rm big.bin");
 });

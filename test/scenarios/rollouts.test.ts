@@ -151,21 +151,18 @@ test("a pod answers more slow downloads than its soft limit of open files, and i
   fs.writeFileSync("/proc/sys/net/ipv4/tcp_rmem", "4096 4096 4096");
   const { podIP } = (await object("pod/web-0")).status;
   const downloads: net.Socket[] = [];
-  function startDownloads(count: number) {
-    const sockets = range(count).map(() => net.connect(80, podIP).on("error", () => "nginx is full"));
-    for (const socket of sockets) socket.pause().write("GET /big.bin HTTP/1.1\r\nHost: a\r\n\r\n");
-    downloads.push(...sockets);
-    return sockets;
+  async function startDownload() {
+    const socket = net.connect(80, podIP).on("error", () => "nginx is full");
+    socket.pause().write("GET /big.bin HTTP/1.1\r\nHost: a\r\n\r\n");
+    downloads.push(socket);
+    return once(socket, "readable").then(() => String(socket.read(12)), String);
   }
-  const starts = startDownloads(1600).map(async (socket) => (await once(socket, "readable"), String(socket.read(12))));
-  expect(new Set(await Promise.all(starts))).toEqual(new Set(["HTTP/1.1 200"]));
+  expect(new Set(await Promise.all(range(1600).map(startDownload)))).toEqual(new Set(["HTTP/1.1 200"]));
 
-  // nginx closes connections that have sent nothing yet to make room, so it fills up only a few at a time.
+  // Near its limit, nginx closes connections whose request it has not read yet, so these go one at a time.
+  while (downloads.length < 2400) await startDownload();
   const nginx = async () => (await object("pod/web-0")).status.containerStatuses[0];
-  await eventually(async () => {
-    startDownloads(downloads.length < 2200 ? 200 : 40);
-    expect((await nginx()).ready).toBe(false);
-  }, 30);
+  await eventually(async () => expect((await startDownload(), await nginx()).ready).toBe(false), 30);
   await sleep(15_000);
   for (const socket of downloads) socket.destroy();
   await eventually(async () => expect(await nginx()).toMatchObject({ ready: true, restartCount: 0 }));

@@ -33,8 +33,9 @@ make_room() { # KILOBYTES INODES
   if has_room "$1" "$2"; then return; fi
   for spare in $(
     read_target "$(cat /dev/shm/target 2>/dev/null)"
-    [ -f "$kept/complete" ] || published=''
-    spare_releases "$keep" | grep -vxF -e "$release" -e "${published:-none}"
+    undo=none
+    [ ! -f "$kept/complete" ] || undo=${published:-none}
+    spare_releases "$keep" | grep -vxF -e "$release" -e "$undo"
   ); do
     prune "$spare"
     if has_room "$1" "$2"; then return; fi

@@ -59,7 +59,7 @@ if [ "$1" = folder ]; then
   while sleep 2; do
     mounted=$(cat /etc/doks-nginx-live/target 2>/dev/null) || continue
     # Rules that changed while nginx reads its settings would never be loaded.
-    [ "$mounted" != "$followed" ] && grep -qs '^nginx: master' /proc/$$/cmdline || continue
+    if [ "$mounted" = "$followed" ] || ! grep -qs '^nginx: master' /proc/$$/cmdline; then continue; fi
     if sh /etc/doks-nginx/follow.sh "$2" "$mounted"; then followed=$mounted; else sleep 10; fi
   done &
 fi

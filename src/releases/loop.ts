@@ -94,20 +94,29 @@ export class ReleaseLoop {
       else if (pod.isReady && this.notes.get(pod.uid)?.volume?.isWaiting !== false) {
         await this.onVolume(pod, async (volume) => ({ volume: await volume.state() }));
       }
-      return { ...pod, ...NO_NOTES, ...this.notes.get(pod.uid), isTooSmall: small.includes(pod.ordinal) };
+      return {
+        ...pod,
+        ...NO_NOTES,
+        ...this.notes.get(pod.uid),
+        isTooSmall: small.includes(pod.ordinal),
+        isSilent: this.isSilent(pod),
+      };
     });
     return { live, pods: await Promise.all(seen) };
+  }
+
+  private isSilent({ uid, isReady }: WebPod): boolean {
+    return !isReady && this.context.clock.now() < (this.silentUntil.get(uid) ?? 0);
   }
 
   private async askUnready(pod: WebPod): Promise<void> {
     const { clock } = this.context;
     const { answerSeconds, pauseSeconds } = UNREADY_POD;
     const started = clock.now();
-    if (started < (this.silentUntil.get(pod.uid) ?? 0)) return;
+    if (this.isSilent(pod)) return;
     // A quick failure is that of a pod between two containers.
     await this.onVolume(pod, async (volume) => ({ volume: await volume.state() }), answerSeconds).catch(() => {
       if (clock.now() - started < answerSeconds * 1000) return;
-      this.notes.delete(pod.uid);
       this.silentUntil.set(pod.uid, clock.now() + pauseSeconds * 1000);
     });
   }

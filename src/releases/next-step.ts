@@ -21,6 +21,8 @@ export interface SeenPod extends WebPod {
   readonly tested?: string;
   /** This is true if its claim has still to grow to web.storage. */
   readonly isTooSmall: boolean;
+  /** This is true if it has just failed to answer, so that a command would hang. */
+  readonly isSilent: boolean;
 }
 
 export interface Seen {
@@ -56,7 +58,7 @@ export function nextStep(goal: Goal, seen: Seen): ReleaseStep | undefined {
 
   if (live?.to !== release.id || live.settings !== release.settings || hasOtherRules) {
     // With new settings, the highest ordinal rolls first, and then serves the release to its peers.
-    const staying = pods.filter(({ ordinal, volume }) => ordinal < goal.replicas && volume);
+    const staying = pods.filter(({ ordinal, volume, isSilent }) => ordinal < goal.replicas && volume && !isSilent);
     const first = ready.length > 0 ? ready : staying.filter((pod) => pod === maxBy(staying, "ordinal"));
     const staging = stage(goal, release, unstagedAmong(first, goal, release.id), pods);
     if (staging) return staging;
@@ -92,10 +94,12 @@ export function nextStep(goal: Goal, seen: Seen): ReleaseStep | undefined {
 /** A starting pod fetches the release by itself. This is for one that cannot, or has read an older record. */
 export function nextStepForStartingPods(goal: Goal, { live, pods }: Seen): ReleaseStep | undefined {
   if (!live) return undefined;
-  const behind = pods.filter(
-    ({ settings, volume, isServing }) =>
-      settings === live.settings && volume && volume.applied !== markOf(live) && (volume.isWaiting || isServing),
-  );
+  const behind = pods
+    .filter(({ isSilent }) => !isSilent)
+    .filter(
+      ({ settings, volume, isServing }) =>
+        settings === live.settings && volume && volume.applied !== markOf(live) && (volume.isWaiting || isServing),
+    );
   if (behind.length === 0) return undefined;
   const holders = pods.filter((pod) => has(pod, liveRelease(live)));
   const isAboutToServe = holders.length > 0 && !holders.some((pod) => pod.isServing || behind.includes(pod));

@@ -259,7 +259,8 @@ test("Recover from lost volumes: an up with no new release sends the site once, 
   for (const pod of range(2)) await inPod(pod, "rm .doks-nginx/kept/*/complete");
   await deletePods();
   await eventually(async () => expect(await kubectl("logs", "web-0", "-c", "publish")).toContain("waiting"));
-  expect(await up()).toEqual([305]);
+  const output = await dev.up();
+  expect([uploadsIn(output), output]).toEqual([[305], expect.any(String)]);
   await expectVersion(2, "G");
   await dev.up("--refresh");
   await dev.plansNothing("--refresh");

@@ -8,6 +8,7 @@ import { clusterRoutes } from "./cluster-api";
 import { controls } from "./controls";
 import { edgeRoutes } from "./edge-api";
 import { openServiceAddress } from "./endpoint";
+import { listingRoutes } from "./listings";
 import { loadBalancerRoutes } from "./load-balancers";
 import { reconcileForever } from "./reconcile";
 import { ApiError, found, page, type Routes } from "./routes";
@@ -25,6 +26,7 @@ const routes: Routes = {
   ...volumeRoutes,
   ...snapshotRoutes,
   ...tagRoutes,
+  ...listingRoutes,
   ...loadBalancerRoutes,
   ...uptimeRoutes,
   "POST /sandbox/control": async ({ body }) => {

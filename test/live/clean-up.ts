@@ -1,0 +1,113 @@
+// The clean-up deletes a run's resources through the API alone, so it needs no Pulumi state and no working cluster.
+import type { Clock } from "../../src/clients/clock";
+import type { DigitalOceanApi } from "../../src/clients/digitalocean/api";
+import { ApiError, ifFound } from "../../src/clients/errors";
+import { messageOf } from "../../src/common/values";
+import { describeResource, type Kind, type Ledger, type Resource } from "./ledger";
+import { survey, type Survey } from "./survey";
+
+export interface Cloud {
+  readonly api: DigitalOceanApi;
+  readonly clock: Clock;
+  /** A loop that waits for the API pauses for this many milliseconds. */
+  readonly pause: number;
+}
+
+export interface CleanUp {
+  /** This list is empty only if the API has confirmed that all the run's resources are gone. */
+  readonly problems: string[];
+  /** These remarks are about things that stay, and that the run is not billed for. */
+  readonly notes: string[];
+}
+
+const LIMIT_MINUTES = 20;
+/** A cluster waits this long for a complete survey, since its deletion hides what belonged to it. */
+const PATIENCE_MINUTES = 2;
+
+/**
+ * A kind is deleted only once these others are gone. A living cluster would make its load balancer and its snapshots
+ * again, a certificate in use cannot be deleted, and a failed detachment shows as a refusal that a later round repeats.
+ */
+const AFTER: Partial<Record<Kind, Kind[]>> = {
+  cluster: ["uptime check"],
+  "load balancer": ["cluster"],
+  volume: ["cluster"],
+  snapshot: ["cluster"],
+  certificate: ["load balancer"],
+};
+
+export async function cleanUp({ api, clock, pause }: Cloud, ledger: Ledger): Promise<CleanUp> {
+  const started = clock.now();
+  const minutes = () => (clock.now() - started) / 60_000;
+  const refusals = new Map<string, string>();
+  const doubts = new Set<string>();
+  const notes = new Set<string>();
+  const abandoned = new Set<string>();
+
+  async function remove(resource: Resource, seen: Survey): Promise<void> {
+    const { kind, id } = resource;
+    try {
+      if (kind === "cluster") await removeCluster(id, seen);
+      else await ifFound(api.call("DELETE", `${collectionOf(kind, ledger)}/${id}`));
+    } catch (failure) {
+      refusals.set(describeResource(resource), messageOf(failure));
+      // DigitalOcean made the cluster's tag, and may reserve it.
+      if (kind === "tag" && id.startsWith("k8s:") && failure instanceof ApiError && isFinal(failure)) {
+        abandoned.add(id);
+        notes.add(`DigitalOcean keeps the tag ${id}, which is free.`);
+      }
+    }
+  }
+
+  async function removeCluster(id: string, { failures, foreign }: Survey): Promise<void> {
+    const path = `kubernetes/clusters/${id}`;
+    if (failures.length === 0 && foreign.length === 0) {
+      // This call also deletes a load balancer that the cluster has created since the survey.
+      const isDone = await api.call("DELETE", `${path}/destroy_with_associated_resources/dangerous`).catch(() => false);
+      if (isDone) return;
+    }
+    await ifFound(api.call("DELETE", path));
+    if (failures.length === 0) return;
+    doubts.add(`The cluster ${id} was deleted without a full list of its load balancers, volumes and snapshots.`);
+  }
+
+  function isDue({ kind, id }: Resource, { present, deleting, failures }: Survey): boolean {
+    // DigitalOcean deletes a cluster's Droplets itself.
+    if (kind === "Droplet" || deleting.includes(id)) return false;
+    // Tags go last, because they are the evidence of what belongs to the run.
+    if (kind === "tag") return failures.length === 0 && present.every((other) => other.kind === "tag");
+    if (minutes() >= PATIENCE_MINUTES && kind === "cluster") return true;
+    if (kind === "cluster" && failures.length > 0) return false;
+    return !present.some((other) => AFTER[kind]?.includes(other.kind));
+  }
+
+  // Deletions are asynchronous, and a request of the stopped Pulumi may still arrive. So one empty answer is not enough.
+  for (let emptyAnswers = 0; ; await clock.sleep(pause)) {
+    const seen = await survey(api, ledger);
+    for (const one of seen.foreign) notes.add(`The ${describeResource(one)} is not the test's, and was left alone.`);
+    const left = seen.present.filter(({ id }) => !abandoned.has(id));
+    emptyAnswers = left.length === 0 && seen.failures.length === 0 ? emptyAnswers + 1 : 0;
+    if (emptyAnswers === 2 || (emptyAnswers === 0 && minutes() >= LIMIT_MINUTES)) {
+      const stays = left
+        .map(describeResource)
+        .map((one) => `The ${one} still exists. ${refusals.get(one) ?? ""}`.trim());
+      return { problems: [...stays, ...new Set(seen.failures), ...doubts], notes: [...notes] };
+    }
+    for (const resource of left) if (isDue(resource, seen)) await remove(resource, seen);
+  }
+}
+
+const isFinal = ({ status }: ApiError) => status >= 400 && status < 429;
+
+function collectionOf(kind: Exclude<Kind, "cluster">, { header }: Ledger): string {
+  return {
+    Droplet: "droplets",
+    "load balancer": "load_balancers",
+    volume: "volumes",
+    snapshot: "snapshots",
+    certificate: "certificates",
+    "DNS record": `domains/${header.domain}/records`,
+    "uptime check": "uptime/checks",
+    tag: "tags",
+  }[kind];
+}

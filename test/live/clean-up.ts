@@ -26,7 +26,7 @@ const PATIENCE_MINUTES = 2;
 
 /**
  * A kind is deleted only once these others are gone. A living cluster would make its load balancer and its snapshots
- * again, a certificate in use cannot be deleted, and a failed detachment shows as a refusal that a later round repeats.
+ * again, an uptime check would raise an alarm, and a certificate that is in use cannot be deleted.
  */
 const AFTER: Partial<Record<Kind, Kind[]>> = {
   cluster: ["uptime check"],
@@ -43,11 +43,12 @@ export async function cleanUp({ api, clock, pause }: Cloud, ledger: Ledger): Pro
   const doubts = new Set<string>();
   const notes = new Set<string>();
   const abandoned = new Set<string>();
+  const accepted = new Set<string>();
 
   async function remove(resource: Resource, seen: Survey): Promise<void> {
     const { kind, id } = resource;
     try {
-      if (kind === "cluster") await removeCluster(id, seen);
+      if (kind === "cluster") await removeCluster(id, seen).then(() => accepted.add(id));
       else await ifFound(api.call("DELETE", `${collectionOf(kind, ledger)}/${id}`));
     } catch (failure) {
       refusals.set(describeResource(resource), messageOf(failure));
@@ -73,7 +74,7 @@ export async function cleanUp({ api, clock, pause }: Cloud, ledger: Ledger): Pro
 
   function isDue({ kind, id }: Resource, { present, deleting, failures }: Survey): boolean {
     // DigitalOcean deletes a cluster's Droplets itself.
-    if (kind === "Droplet" || deleting.includes(id)) return false;
+    if (kind === "Droplet" || deleting.includes(id) || accepted.has(id)) return false;
     // Tags go last, because they are the evidence of what belongs to the run.
     if (kind === "tag") return failures.length === 0 && present.every((other) => other.kind === "tag");
     if (minutes() >= PATIENCE_MINUTES && kind === "cluster") return true;
@@ -87,7 +88,8 @@ export async function cleanUp({ api, clock, pause }: Cloud, ledger: Ledger): Pro
     for (const one of seen.foreign) notes.add(`The ${describeResource(one)} is not the test's, and was left alone.`);
     const left = seen.present.filter(({ id }) => !abandoned.has(id));
     emptyAnswers = left.length === 0 && seen.failures.length === 0 ? emptyAnswers + 1 : 0;
-    if (emptyAnswers === 2 || (emptyAnswers === 0 && minutes() >= LIMIT_MINUTES)) {
+    const isHopeless = emptyAnswers === 0 && (seen.isLockedOut || minutes() >= LIMIT_MINUTES);
+    if (emptyAnswers === 2 || isHopeless) {
       const stays = left
         .map(describeResource)
         .map((one) => `The ${one} still exists. ${refusals.get(one) ?? ""}`.trim());

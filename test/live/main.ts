@@ -17,6 +17,7 @@ function interrupt(): void {
   if (interrupted.signal.aborted) return;
   interrupted.abort(new Error("The test was interrupted."));
   report.say("\nThe test is stopping, and deletes what it has created first. That can take a few minutes.");
+  report.say(`If you cannot wait, run \`kill -9 ${process.pid}\`, and later \`npm run test:live -- --clean-up\`.`);
 }
 
 async function ask(question: string): Promise<string> {

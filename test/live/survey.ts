@@ -3,6 +3,7 @@
 // cluster if the run was killed or the provider's wait failed.
 import { z } from "zod";
 import { tags, type DigitalOceanApi } from "../../src/clients/digitalocean/api";
+import { ApiError, ifFound } from "../../src/clients/errors";
 import { messageOf } from "../../src/common/values";
 import type { Kind, Ledger, Resource } from "./ledger";
 
@@ -17,6 +18,8 @@ export interface Survey {
   readonly foreign: Resource[];
   /** Each entry is a question that the API did not answer, so `present` may be incomplete. */
   readonly failures: string[];
+  /** The API no longer accepts the token. */
+  isLockedOut?: boolean;
 }
 
 const text = z
@@ -49,10 +52,15 @@ const CLUSTER_TAG = /^k8s:[0-9a-f-]{36}$/;
 export async function survey(cloud: DigitalOceanApi, ledger: Ledger): Promise<Survey> {
   const { name, domain } = ledger.header;
   const result: Survey = { present: [], deleting: [], foreign: [], failures: [] };
-  const noteFailure = (failure: unknown) => void result.failures.push(messageOf(failure));
+  function noteFailure(failure: unknown): undefined {
+    result.failures.push(messageOf(failure));
+    if (failure instanceof ApiError && failure.status === 401) result.isLockedOut = true;
+  }
 
   async function find(kind: Kind, path: string, field: string, isOwn: (one: Item) => boolean): Promise<Item[]> {
-    const all = (await cloud.list(path, field, listed).catch(noteFailure)) ?? [];
+    const listing = cloud.list(path, field, listed);
+    // A domain that has been deleted has no records left.
+    const all = (await (kind === "DNS record" ? ifFound(listing) : listing).catch(noteFailure)) ?? [];
     for (const one of all.filter(({ status }) => status.state !== "deleted")) {
       // An id stays the run's once it is recorded, since its tags may go with the cluster.
       if (!ledger.idsOf(kind).includes(one.id) && !isOwn(one)) continue;
@@ -66,8 +74,13 @@ export async function survey(cloud: DigitalOceanApi, ledger: Ledger): Promise<Su
   const clusters = await find("cluster", "kubernetes/clusters", "kubernetes_clusters", (one) => one.name === name);
   const associated: Resource[] = [];
   for (const { id, status } of clusters.filter((one) => ledger.idsOf("cluster").includes(one.id))) {
-    if (["deleting", "deleted"].includes(status.state)) result.deleting.push(id);
-    else associated.push(...((await listAssociated(cloud, id).catch(noteFailure)) ?? []));
+    if (["deleting", "deleted"].includes(status.state)) {
+      result.deleting.push(id);
+      continue;
+    }
+    // A cluster that has never run may refuse the question, and has created nothing.
+    const isNew = status.state === "provisioning" && ledger.idsOf("volume").length === 0;
+    associated.push(...((await listAssociated(cloud, id).catch(isNew ? () => [] : noteFailure)) ?? []));
   }
   const clusterTags = ledger.idsOf("cluster").map((id) => `k8s:${id}`);
   const isOfCluster = (one: Item) =>

@@ -206,7 +206,8 @@ describeOnUnix("the live test", () => {
     });
 
     test("outlasts an outage of the API", async () => {
-      let failures = 60;
+      // That is three whole surveys, with five tries for each list.
+      let failures = 140;
       const outage = () => (account.intercept = () => (failures-- > 0 ? [503, {}] : undefined));
       expect([await live(FLAGS, deploying(outage)), account.list()]).toEqual([0, others]);
     });

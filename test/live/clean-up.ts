@@ -44,6 +44,7 @@ export async function cleanUp({ api, clock, pause }: Cloud, ledger: Ledger): Pro
   const notes = new Set<string>();
   const abandoned = new Set<string>();
   const accepted = new Set<string>();
+  let clusterSeenAt: number | undefined;
 
   async function remove(resource: Resource, seen: Survey): Promise<void> {
     const { kind, id } = resource;
@@ -77,8 +78,11 @@ export async function cleanUp({ api, clock, pause }: Cloud, ledger: Ledger): Pro
     if (kind === "Droplet" || deleting.includes(id) || accepted.has(id)) return false;
     // Tags go last, because they are the evidence of what belongs to the run.
     if (kind === "tag") return failures.length === 0 && present.every((other) => other.kind === "tag");
-    if (minutes() >= PATIENCE_MINUTES && kind === "cluster") return true;
-    if (kind === "cluster" && failures.length > 0) return false;
+    if (kind === "cluster") {
+      clusterSeenAt ??= minutes();
+      if (minutes() - clusterSeenAt >= PATIENCE_MINUTES) return true;
+      if (failures.length > 0) return false;
+    }
     return !present.some((other) => AFTER[kind]?.includes(other.kind));
   }
 

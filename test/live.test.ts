@@ -304,7 +304,10 @@ describeOnUnix("the live test", () => {
     const STAND_IN = `#!/bin/sh
 case $1 in
   stack) echo "encryptionsalt: none" > "Pulumi.$4.yaml" ;;
-  up) env | tee "$XDG_STATE_HOME/env"; echo "$$ $4" > "$XDG_STATE_HOME/new"; mv "$XDG_STATE_HOME/new" "$XDG_STATE_HOME/up"; exec sleep 60 ;;
+  up)
+    cd "$XDG_STATE_HOME"
+    trap 'echo "Pulumi is cancelling."; touch plugins-ended; exit 1' INT
+    env | tee env; echo "$$ $4" > new; mv new up; sleep 60 ;;
 esac`;
     const USERS_OWN = ["PULUMI_HOME", "PULUMI_BACKEND_URL", "PULUMI_ACCESS_TOKEN", "PULUMI_STACK", "KUBECONFIG"];
 
@@ -372,6 +375,7 @@ esac`;
       await script;
       for (let tries = 0; tries < 100 && isUpRunning(); tries++) await sleep(100);
       expect([isUpRunning(), Ledger.read(ledgers()[0]).resources]).toEqual([false, []]);
+      expect(fs.readdirSync(folder)).toContain("plugins-ended");
       expect([await live(["--clean-up"], deploying()), account.list(), ledgers()]).toEqual([0, others, []]);
     }, 60_000);
   });

@@ -4,7 +4,6 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import fs from "node:fs";
 import path from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import YAML from "yaml";
 import { z } from "zod";
 import type { Ledger } from "./ledger";
@@ -103,15 +102,12 @@ export class Project {
     for (const name of ["stdout", "stderr"] as const) {
       child[name].setEncoding("utf8").on("data", (text: string) => (printed[name] += text));
     }
-    const closed = new Promise((resolve) => child.on("close", resolve));
     const stop = () => child.stdin.destroy();
     let isLate = false;
     const timer = setTimeout(() => ((isLate = true), stop()), minutes * 60_000);
     this.signal.addEventListener("abort", stop);
     try {
-      await once(child, "exit");
-      // A plugin that outlives the command can hold its output open.
-      await Promise.race([closed, sleep(2000, undefined, { ref: false })]);
+      await once(child, "close");
     } finally {
       clearTimeout(timer);
       this.signal.removeEventListener("abort", stop);

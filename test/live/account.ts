@@ -44,13 +44,13 @@ export async function planRun(api: DigitalOceanApi, options: Options, owner: Acc
   }
   if (domain && !email) throw new Stop(EXIT.usage, "The account shows no email address. Give one with --email.");
 
-  // Each volume grows to 2 GiB, and the restore adds a second one beside it.
-  const storage = REPLICAS * 2 * (2 * PRICES.volumePerGiB + PRICES.snapshotPerGiB);
+  // Each volume grows to 2 GiB, and the restore adds one more.
+  const storage = 2 * ((REPLICAS + 1) * PRICES.volumePerGiB + REPLICAS * PRICES.snapshotPerGiB);
   const monthly = node.price_monthly + PRICES.loadBalancer + storage + (domain ? PRICES.uptimeCheck : 0);
   return [
     `This test creates the following in ${region}${owner.teamName ? `, for the team ${owner.teamName}` : ""}:`,
     `- a Kubernetes cluster named ${name}, with one ${NODE_SIZE} node`,
-    `- a load balancer, ${2 * REPLICAS} volumes of up to 2 GiB, ${REPLICAS} snapshots and a few tags`,
+    `- a load balancer, ${REPLICAS + 1} volumes of up to 2 GiB, ${REPLICAS} snapshots and a few tags`,
     ...(domain ? [`- DNS records, a certificate and an uptime check for ${name}.${domain}, with alerts by email`] : []),
     `These cost about $${(monthly / HOURS_PER_MONTH).toFixed(2)} an hour, or $${Math.round(monthly)} a month if they stayed. Allow up to an hour.`,
     "The test deletes them at its end, also after a failure or Ctrl-C, so the token must be allowed to delete.",

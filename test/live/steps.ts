@@ -139,14 +139,14 @@ class LiveTest {
     const { site } = this;
     const { text: page } = await visit(site, site.url);
     for (const pod of site.pods) await inPod(site, pod, `cd ${SITE_ROOT}; rm by-hand.txt; echo later > later.txt`);
-    await this.project.command("restore", "--yes");
-    for (const pod of site.pods) {
+    await this.project.command("restore", "--pod", "0", "--yes");
+    for (const [ordinal, pod] of site.pods.entries()) {
       const files = await inPod(site, pod, `cd ${SITE_ROOT}; cat by-hand.txt later.txt 2>/dev/null || true`);
-      expectEqual(`The text of the files that were put on ${pod} by hand`, files, pod);
+      expectEqual(`The text of the files that were put on ${pod} by hand`, files, ordinal === 0 ? pod : "later");
     }
     await within(this.run, 2, () => this.expectServed("/", page));
-    await this.expectInAccount(2, { volume: 2 * REPLICAS });
-    return "Each pod has its deleted file back, and has lost the one that was written after the backup.";
+    await this.expectInAccount(2, { volume: REPLICAS + 1 });
+    return `The pod ${site.pods[0]} has the files of its backup again, and the other pod has kept its own.`;
   }
 
   async addHttps(): Promise<string> {

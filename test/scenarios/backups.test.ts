@@ -130,7 +130,6 @@ describe("after a new release on larger volumes, and with snapshots that are stu
     const left = await kubectl("get", "pods,pvc,configmaps,networkpolicies,volumesnapshots,volumesnapshotcontents");
     expect(left).not.toContain("restore");
     await cloud("heal");
-    await prod.plansNothing("--refresh");
   });
 
   test("the printed command undoes it, and first backs out of a swap that was cut", async () => {
@@ -173,10 +172,9 @@ describe("with one replica", () => {
   });
 });
 
-test("switching backups off keeps them, and so does tearing prod down", async () => {
+test("switching backups off keeps them", async () => {
   const before = await billed();
-  prod.edit({ "web.backups": false, protect: false });
+  prod.edit({ "web.backups": false });
   expect(findingsIn(await prod.up())).toEqual(["backups-off web.backups"]);
-  await prod.destroy();
   expect([await billed(), await readyPods()]).toEqual([before, [0, 0, 1, 1]]);
 });

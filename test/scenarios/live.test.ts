@@ -8,7 +8,7 @@ import { api, cloud, EMPTY_BILL } from "./world";
 
 const OTHERS_TAG = "doks-nginx:doks-nginx:prod:0123456789ab:0:ext4:0d3176ad-41e0-4021-b831-0c5c45c60959";
 
-test("the live test passes each step, from a first up to Grow the volumes and HTTPS, and leaves the account as it was", async () => {
+test("the live test passes each step, and leaves the account as it was", async () => {
   await api("POST", "tags", { name: OTHERS_TAG });
   const { domain_record } = await api("POST", "domains/example.com/records", {
     type: "A",

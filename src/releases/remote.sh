@@ -68,7 +68,7 @@ case $1 in
     if [ -f "$state/kept/$id/manifest" ]; then
       cut -c 1-8,65- "$state/kept/$id/manifest"
     elif [ -d "$state/current" ]; then
-      (cd "$state/current" && find . -type f -exec stat -c '%Y %s %n' {} +) | awk '{ printf "%08x%s\n", 4 * $1, substr($0, index($0, " ")) }'
+      (cd "$state/current" && find . -type f -exec stat -c '%Y %s %n' {} +) | awk '{ printf "%07x%s\n", $1 / 4, substr($0, index($0, " ")) }'
     fi
     ;;
   show) [ ! -f "$state/$2" ] || gzip -1 <"$state/$2" | base64 ;;

@@ -28,8 +28,7 @@ export function declareApi({ provider, namespace }: doksNginx.Handles): { resour
   };
   const template = { metadata: { labels }, spec: { containers: [container] } };
   const spec = { selector: { matchLabels: labels }, template };
-  // Headless, so that nginx itself tries the next pod when one is gone.
-  const service = { clusterIP: "None", selector: labels, ports: [{ port: 8080 }] };
+  const service = { selector: labels, ports: [{ port: 8080 }] };
   return {
     resources: [
       new Deployment("api", { metadata, spec }, { provider }),

@@ -1,3 +1,4 @@
+import fs from "node:fs";
 import execa from "execa";
 import which from "which";
 
@@ -31,5 +32,8 @@ export async function checkPrerequisites(): Promise<void> {
   requirePrograms("unshare", "setpriv", "ip", "openssl");
   if ((await execa("unshare", ["--net", "--mount", "true"], { reject: false })).failed) {
     throw new Error("may not create namespaces here. In a container, run it with --privileged.");
+  }
+  if (!fs.existsSync("/proc/sys/net/bridge/bridge-nf-call-iptables")) {
+    throw new Error("needs the kernel's bridge filter, for kube-proxy. Load it with: modprobe br_netfilter");
   }
 }

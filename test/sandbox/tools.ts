@@ -53,7 +53,7 @@ export async function collectTools(interrupted: AbortSignal): Promise<Tools> {
       "etcd",
       "coredns",
     ]),
-    cached("runtime-3", "unpacking containerd and nginx", stop, (run) => {
+    cached("runtime-4", "unpacking containerd, nftables and nginx", stop, (run) => {
       requirePrograms("apt-get");
       return run(path.join(__dirname, "shell/collect-runtime.sh"), []);
     }),
@@ -76,7 +76,7 @@ export async function collectTools(interrupted: AbortSignal): Promise<Tools> {
     providers: { kubernetes, digitalocean },
     hasLanguageHost: languageHost,
     summary: [
-      `real      Kubernetes ${KUBERNETES} with its kubelets, containerd and nginx`,
+      `real      Kubernetes ${KUBERNETES} with its kubelets, kube-proxy, containerd and nginx`,
       `real      Pulumi CLI ${cliVersion} and Kubernetes provider`,
       `${real(languageHost).padEnd(10)}Node.js language host`,
       `${real(digitalocean).padEnd(10)}DigitalOcean provider`,

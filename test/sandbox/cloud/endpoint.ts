@@ -32,7 +32,7 @@ export async function openEndpoint(cluster: Cluster): Promise<string> {
   return `https://localhost:${port}`;
 }
 
-/** Where pods find the API server. There is no kube-proxy to take them there. */
+/** Opens the address that pods reach through the Service `kubernetes`, as api-server-endpoint.yaml declares it. */
 export function openServiceAddress(): void {
-  relay(() => world.cluster?.status.state === "running").listen(443, "10.245.0.1");
+  relay(() => world.cluster?.status.state === "running").listen(16443, "10.244.0.1");
 }

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Unpacks a container runtime, an nginx root filesystem and its exporter into the current folder. Installs nothing system-wide.
+# Unpacks a container runtime, nft, an nginx root filesystem and its exporter into the current folder. Installs nothing system-wide.
 set -euo pipefail
 
 mkdir -p apt/lists/partial image
@@ -15,7 +15,16 @@ unpack() { # FOLDER PACKAGE...
 unpack . containerd runc containernetworking-plugins
 unpack image nginx nginx-common busybox-static
 unpack exporter prometheus-nginx-exporter
+unpack nftables nftables libnftables1 libnftnl11 libmnl0 libxtables12 libjansson4 libedit2 libbsd0 libmd0
 rm -r apt
+
+# kube-proxy runs nft from PATH. This wrapper gives it the libraries that the host may lack.
+cat > usr/sbin/nft <<'END'
+#!/bin/sh
+root=${0%/usr/sbin/nft}/nftables
+LD_LIBRARY_PATH=$root/usr/lib/x86_64-linux-gnu:$root/lib/x86_64-linux-gnu exec "$root/usr/sbin/nft" "$@"
+END
+chmod +x usr/sbin/nft
 
 # Like the official alpine-slim image: nginx, its libraries and busybox.
 ldd image/usr/sbin/nginx | grep -o '/[^ ]*' | xargs -I{} install -D {} image{}

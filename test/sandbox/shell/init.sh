@@ -9,8 +9,11 @@ source "$shell/wait.sh"
 ip link set lo up
 ip link add pods type bridge
 ip address add 10.244.0.1/16 dev pods
-ip address add 10.245.0.1/32 dev pods
 ip link set pods up
+ip route add 10.245.0.0/16 dev pods src 10.244.0.1
+# kube-proxy's rules must also see packets that only cross the bridge. Both settings belong to this network namespace.
+echo 1 > /proc/sys/net/ipv4/ip_forward
+echo 1 > /proc/sys/net/bridge/bridge-nf-call-iptables
 
 mask() { printf '%b\n' "$2" > "masks/${1##*/}" && mount --bind "masks/${1##*/}" "$1"; }
 mkdir masks memory logs volumes snapshots
@@ -39,7 +42,7 @@ start apiserver kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir c
   --service-account-key-file accounts.key --service-account-signing-key-file accounts.key \
   --service-account-issuer https://sandbox.invalid --authorization-mode RBAC --token-auth-file administrator.csv \
   --authentication-token-webhook-config-file token-review.json --authentication-token-webhook-version v1 \
-  --authentication-token-webhook-cache-ttl 0s \
+  --authentication-token-webhook-cache-ttl 0s --endpoint-reconciler-type none \
   --feature-gates MutatingAdmissionPolicy=true --runtime-config admissionregistration.k8s.io/v1beta1=true
 for number in 1 2 3; do start "node$number" unshare --mount --propagation slave --uts "$shell/node.sh" "$number"; done
 wait_until kubectl get --raw /readyz
@@ -60,10 +63,24 @@ start coredns coredns
 kubectl create --filename "$SANDBOX_SNAPSHOT_CRDS" >/dev/null
 kubectl label customresourcedefinitions --all sandbox=true >/dev/null
 wait_until kubectl get volumesnapshotclasses,volumesnapshots,volumesnapshotcontents
-sed "s|VOLUMES|$SANDBOX/volumes|" "$shell/../cloud/block-storage.yaml" | kubectl apply -f - >/dev/null
+sed "s|VOLUMES|$SANDBOX/volumes|" "$shell"/../cloud/{block-storage,api-server-endpoint}.yaml | kubectl apply -f - >/dev/null
 wait_until kubectl wait --for condition=Ready --timeout 0 node/node{1,2,3}
+# The nodes share one network namespace, so one kube-proxy serves them all.
+cat > kube-proxy.yaml <<END
+apiVersion: kubeproxy.config.k8s.io/v1alpha1
+kind: KubeProxyConfiguration
+clientConnection: { kubeconfig: administrator.json }
+hostnameOverride: node1
+mode: nftables
+clusterCIDR: 10.244.0.0/16
+# These zeros keep kube-proxy from changing the settings of the host's kernel.
+conntrack: { maxPerCore: 0, tcpEstablishedTimeout: 0s, tcpCloseWaitTimeout: 0s }
+oomScoreAdj: 0
+END
+start kube-proxy kube-proxy --config kube-proxy.yaml
 start cloud node bin/cloud-server
 wait_until cloud bill
+wait_until nft get element ip kube-proxy cluster-ips '{ 10.245.0.1 }'
 
 echo "sandbox: ready after $SECONDS s" >&2
 cd project

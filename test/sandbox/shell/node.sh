@@ -12,10 +12,14 @@ for folder in /run /var/lib /var/log; do mount -t tmpfs "$name" "$folder"; done
 mount --make-rshared /
 
 cat > cni/pods.conflist <<END
-{ "cniVersion": "0.4.0", "name": "pods", "plugins": [{ "type": "bridge", "bridge": "pods", "ipam": {
+{ "cniVersion": "0.4.0", "name": "pods", "plugins": [{ "type": "bridge", "bridge": "pods", "hairpinMode": true, "ipam": {
   "type": "host-local", "subnet": "10.244.0.0/16", "rangeStart": "$network.2", "rangeEnd": "$network.254",
-  "routes": [{ "dst": "10.245.0.1/32", "gw": "10.244.0.1" }] } }] }
+  "routes": [{ "dst": "10.245.0.0/16", "gw": "10.244.0.1" }] } }] }
 END
+
+# containerd 2 gives a container a soft limit of 1,024 open files and a hard one of 524,288. The host may allow fewer.
+hard=$(ulimit -Hn)
+ctr oci spec | sed -E "s/\"hard\": [0-9]+/\"hard\": $((hard < 524288 ? hard : 524288))/; s/\"soft\": [0-9]+/\"soft\": 1024/" > container.json
 
 cat > containerd.toml <<END
 version = 2
@@ -27,6 +31,7 @@ disable_apparmor = true
 disable_cgroup = true
 restrict_oom_score_adj = true
 cni = { bin_dir = "$SANDBOX_RUNTIME/usr/lib/cni", conf_dir = "$home/cni" }
+containerd.runtimes.runc = { runtime_type = "io.containerd.runc.v2", base_runtime_spec = "$home/container.json" }
 END
 
 cat > kubelet.yaml <<END

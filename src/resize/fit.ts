@@ -1,6 +1,7 @@
 // How many nodes of a size the pods of a pool need, by what they request and by their volumes.
 import { groupBy, sortBy, sumBy } from "lodash";
 import type { Size } from "../clients/digitalocean/look-ups";
+import { loadKubernetesUtilities } from "../common/es-modules.cjs";
 import { allocatableMebibytes, SYSTEM_MILLICORES, VOLUMES_PER_NODE } from "../config/rules/placement";
 import { fullNameOf, isMovable, type Pod } from "./observe";
 
@@ -11,7 +12,7 @@ const PODS_PER_NODE = 110;
 
 export async function nodesNeeded(pods: readonly Pod[], size: Size): Promise<number> {
   // Other people's pods may write a quantity in any of Kubernetes' units.
-  const { quantityToScalar } = await import("@kubernetes/client-node/dist/util.js");
+  const { quantityToScalar } = await loadKubernetesUtilities();
   function needOf({ metadata, spec }: Pod): Room {
     const requested = (name: string): number =>
       sumBy(spec.containers, ({ resources }) => Number(quantityToScalar(resources.requests[name] ?? "0")));

@@ -2,6 +2,7 @@
 import type * as k8s from "@kubernetes/client-node" with { "resolution-mode": "import" };
 import { identity, once } from "lodash";
 import { z } from "zod";
+import { loadKubernetesClient } from "../../common/es-modules.cjs";
 import { messageOf } from "../../common/values";
 import { ApiError, NO_ANSWER } from "../errors";
 import { reasonIn, request, type Answer } from "../http";
@@ -9,7 +10,6 @@ import type { Body, KubernetesApi, Objects } from "./api";
 import type { Credentials } from "./credentials";
 import { exec } from "./exec";
 import { KINDS, type Kind } from "./kinds";
-import loadClient from "./load-client.cjs";
 
 const LIMIT_SECONDS = 15;
 const FIELD_MANAGER = "doks-nginx";
@@ -22,7 +22,7 @@ interface Apis {
 }
 
 const loadWithPlainObjects = once(async () => {
-  const client = await loadClient();
+  const client = await loadKubernetesClient();
   // Its models rename some fields, so a NetworkPolicy would lose its `from`, and be open to all.
   for (const { apiVersion, name } of KINDS) {
     const [version, group = ""] = apiVersion.split("/").reverse();

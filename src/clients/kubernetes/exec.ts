@@ -3,10 +3,10 @@ import { PassThrough } from "node:stream";
 import { promisify } from "node:util";
 import { getProxyForUrl } from "proxy-from-env";
 import { z } from "zod";
+import { loadKubernetesClient } from "../../common/es-modules.cjs";
 import { messageOf } from "../../common/values";
 import type { Container } from "./api";
 import type { ClusterAccess } from "./credentials";
-import loadClient from "./load-client.cjs";
 
 /** The part of the client's WebSocket that is used here. Its own type is not among the client's dependencies. */
 interface Socket {
@@ -32,7 +32,7 @@ export async function exec(
   input?: AsyncIterable<Buffer>,
   seconds = SILENCE_SECONDS,
 ): Promise<string> {
-  const { Exec, KubeConfig } = await loadClient();
+  const { Exec, KubeConfig } = await loadKubernetesClient();
   const config = new KubeConfig();
   const proxyUrl = getProxyForUrl(server) || undefined;
   config.loadFromClusterAndUser(

@@ -63,7 +63,7 @@ async function asFile<Result>(lines: string[], parse: (file: string) => Promise<
 
 export async function readRedirects(lines: readonly Line[]): Promise<{ rules: ParsedRedirect[]; skipped: Skipped[] }> {
   if (lines.length === 0) return { rules: [], skipped: [] };
-  const { parseAllRedirects } = await import("@netlify/redirect-parser");
+  const { parseAllRedirects } = await (await import("../../common/es-modules.cjs")).loadRedirectParser();
   // Each line's number goes through the parser as a parameter of its query, which stands before the target.
   const numbered = lines.map(({ text, number }) => {
     const [from, ...rest] = text.split(/\s+/);
@@ -99,7 +99,7 @@ export async function readTomlRedirects(netlifyConfigPath: string): Promise<Omit
 
 export async function readHeaders(lines: readonly Line[]): Promise<{ headers: ParsedHeader[]; skipped: Skipped[] }> {
   if (lines.length === 0) return { headers: [], skipped: [] };
-  const { parseAllHeaders } = await import("@netlify/headers-parser");
+  const { parseAllHeaders } = await (await import("../../common/es-modules.cjs")).loadHeadersParser();
   // It would join a block that starts with https:// to the one before. So it gets each line in a block of its own.
   const isPath = ({ text }: Line): boolean => /^(\/|\*|https?:\/\/)/i.test(text);
   const numbered = lines.filter((line) => !isPath(line)).flatMap(({ number, text }) => [`/${number}`, text]);

@@ -364,6 +364,19 @@ describe("in a workflow", () => {
     },
   );
 
+  test("a preview runs again when a label, which may lift a refusal, is added or removed", () => {
+    const { on } = YAML.parse(fs.readFileSync(".github/workflows/preview.yml", "utf8"));
+    expect(on.pull_request.types).toEqual(expect.arrayContaining(["labeled", "unlabeled"]));
+  });
+
+  test("check.yml runs only checks that .ci/run runs too", () => {
+    const { steps } = YAML.parse(fs.readFileSync(".github/workflows/check.yml", "utf8")).jobs.check;
+    const checks: string[] = steps.flatMap(({ run }: Json) => (run && !run.startsWith("npm ci") ? run : []));
+    const script = fs.readFileSync(".ci/run", "utf8");
+    expect(checks).toContain(".ci/check");
+    expect(checks.filter((command) => !script.includes(` ${command}\n`))).toEqual([]);
+  });
+
   test.each(["preview", "drift", "deploy"])("%s.yml fetches the files that Git LFS holds", (name) => {
     const [checkout] = YAML.parse(fs.readFileSync(`.github/workflows/${name}.yml`, "utf8")).jobs[name].steps;
     expect(checkout.with.lfs).toBe(true);

@@ -24,7 +24,5 @@ jobs:
         with:
           node-version: 22
       - run: npm ci --ignore-scripts
-      - run: npm run lint
-      - run: shellcheck --external-sources --source-path=SCRIPTDIR src/nginx/*.sh src/releases/*.sh src/releases/scripts/*.sh
-      - run: npx tsc --project test
+      - run: .ci/check
       - run: npm test

@@ -18,7 +18,8 @@ jobs:
       max-parallel: 1
       matrix:
         stack: ${{ fromJSON(vars.DEPLOY_STACKS || '["none"]') }}
-    # A run waits for the one before it, and is never cut short by the next.
+    # A run waits for the one before it, and is never cut short by the next. GitHub keeps only one waiting run,
+    # so a push cancels a manual run that still waits, and does not inherit its `allow`.
     concurrency:
       group: deploy-${{ matrix.stack }}
       cancel-in-progress: false

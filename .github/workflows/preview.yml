@@ -3,7 +3,8 @@ name: Preview
 # Never pull_request_target: a preview runs the pull request's code.
 on:
   pull_request:
-    types: [opened, synchronize, reopened, labeled]
+    # The labels decide which refusals are lifted, so each change of them needs a new report.
+    types: [opened, synchronize, reopened, labeled, unlabeled]
 
 permissions: {}
 

@@ -179,7 +179,7 @@ describe("`restore`", () => {
 });
 
 describe("a real account", () => {
-  const account = (dropletLimit: number) => ({ cloud: Object.assign(new Account().cloud, { dropletLimit }) });
+  const account = (dropletLimit?: number | null) => ({ cloud: Object.assign(new Account().cloud, { dropletLimit }) });
 
   test("its Droplet limit is compared with maxNodes, but blocks nothing that runs", async () => {
     const { refused, error } = await deploy({ stack: "prod", account: account(3) });
@@ -189,6 +189,11 @@ describe("a real account", () => {
     ]);
     const after = await deploy({ stack: "prod", account: account(5) });
     expect([after.refused, (await deploy({ stack: "prod", after, account: account(3) })).refused]).toEqual([[], []]);
+  });
+
+  test.each([0, null, undefined])("a Droplet limit that is hidden as %s refuses nothing", async (hidden) => {
+    const { refused, warnings } = await deploy({ stack: "prod", account: account(hidden) });
+    expect([refused, warnings]).toEqual([[], expect.stringContaining("5 Droplets. The token needs droplet:read")]);
   });
 
   test.each([{ resources: { requests: { cpu: "100m" } } }, { replicas: 8 }])(

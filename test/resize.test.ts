@@ -145,6 +145,15 @@ describe("the command", () => {
     expect(await resizing(world)).toMatchObject({ ...failure(text), changes: [] });
   });
 
+  test.each([0, undefined])("a Droplet limit that is hidden as %s stops no resize", async (hidden) => {
+    const world = await running();
+    const call = world.cloud.call.bind(world.cloud);
+    world.cloud.call = (method, path, body) =>
+      path === "account" ? Promise.resolve({ account: { droplet_limit: hidden } }) : call(method, path, body);
+    await resizing(world);
+    expect(world.cluster.node_pools).toMatchObject([{ size: expect.not.stringMatching(OLD) }]);
+  });
+
   const database = (world: World) => world.kubernetes.find("Pod", "database");
   /** Plays its controller, which makes the pod again with these fields. */
   function keepDatabase(world: World, spec: object) {

@@ -2,7 +2,8 @@
 import { sumBy } from "lodash";
 import type { DigitalOceanApi } from "../clients/digitalocean/api";
 import { readDropletLimit } from "../clients/digitalocean/look-ups";
-import { ifFound } from "../clients/errors";
+import { DROPLET_LIMIT_SCOPE } from "../clients/digitalocean/scopes";
+import { ApiError, NOT_FOUND } from "../clients/errors";
 import { error, warning, type Finding } from "../common/findings";
 import { millicores } from "../common/quantities";
 import { messageOf } from "../common/values";
@@ -30,9 +31,13 @@ export async function checkDropletLimit(
   const nodes = mostNodes(cluster);
   if (cluster.existing || cluster.importId || nodes <= deployedNodes(deployed)) return [];
   const key = "cluster.nodePool";
+  const unknown = (why: string): Finding[] => [
+    warning("droplet-limit", key, `cannot tell whether the account may have ${nodes} Droplets. ${why}`),
+  ];
   try {
-    const limit = await ifFound(readDropletLimit(cloud));
-    if (limit === undefined || nodes <= limit) return [];
+    const limit = await readDropletLimit(cloud);
+    if (limit === undefined) return unknown(`The token needs ${DROPLET_LIMIT_SCOPE} to see the limit.`);
+    if (nodes <= limit) return [];
     const fix = "Lower maxNodes or nodeCount, or ask DigitalOcean for a higher limit in your team's settings.";
     return [
       error(
@@ -42,13 +47,8 @@ export async function checkDropletLimit(
       ),
     ];
   } catch (failure) {
-    return [
-      warning(
-        "droplet-limit",
-        key,
-        `cannot tell whether the account may have ${nodes} Droplets. ${messageOf(failure)}`,
-      ),
-    ];
+    // Pulumi's runtime mocks have no account, and answer 404.
+    return failure instanceof ApiError && failure.status === NOT_FOUND ? [] : unknown(messageOf(failure));
   }
 }
 

@@ -131,7 +131,7 @@ test("the documented token for previews cannot enter the cluster, and gets the p
       /one at a time\.[^]*\+ expires 1h;[^]*197\.56 after[^]*may not enter the cluster[^]*maxNodes 5 → 6/,
     ),
   ]);
-  expect(text).not.toContain("stays up");
+  expect(text).not.toMatch(/stays up|droplet-limit/);
 });
 
 test("a pull request for bigger nodes shows their cost, and the command to run", async () => {

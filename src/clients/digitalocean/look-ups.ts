@@ -76,8 +76,10 @@ export async function readClusterAccess(cloud: DigitalOceanApi, id: string): Pro
   return { server, certificateAuthority: certificate_authority_data, token };
 }
 
-export async function readDropletLimit(cloud: DigitalOceanApi): Promise<number> {
-  return z.object({ droplet_limit: z.number() }).parse((await cloud.call("GET", "account")).account).droplet_limit;
+/** Returns undefined if the limit is hidden. Without the scope `droplet:read`, the field may be absent, null or 0. */
+export async function readDropletLimit(cloud: DigitalOceanApi): Promise<number | undefined> {
+  const { account } = await cloud.call("GET", "account");
+  return z.object({ droplet_limit: z.number().nullish() }).parse(account).droplet_limit || undefined;
 }
 
 export const listDomains = (cloud: DigitalOceanApi): Promise<string[]> =>

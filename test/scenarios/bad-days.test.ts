@@ -102,7 +102,9 @@ test("with every pod down, drift says so first, and an alert fires and then clea
 test("a deleted load balancer is named, the command that status gives repairs it, and the check follows a new name", async () => {
   await api("DELETE", `load_balancers/${(await dev.outputs()).loadBalancerId}`);
   await statusSays(/^dev is down: load balancer: it was deleted[^]*`pulumi up --refresh`/);
-  dev.edit({ "web.loadBalancer.hostname": "new.example.com" });
+  // With emails alone, the provider sends null for Slack.
+  await dev.pulumi("config", "rm", "doks-nginx:slackWebhookUrl");
+  dev.edit({ "web.loadBalancer.hostname": "new.example.com", "web.alerts": { emails: ["ops@example.com"] } });
   await dev.up("--refresh");
   expect((await cloud("bill")).uptimeChecks).toMatchObject([{ target: "https://new.example.com" }]);
   expect(await command("status", "dev")).toMatchObject({
@@ -113,6 +115,10 @@ test("a deleted load balancer is named, the command that status gives repairs it
 
 test("a token that cannot enter the cluster gets what is not seen, and no all-clear", async () => {
   await cloud("scopes", "dop_v1_outside", "kubernetes:read");
+  const clusters = await get(`${process.env.DIGITALOCEAN_API_URL}/v2/kubernetes/clusters`, {
+    authorization: "Bearer dop_v1_outside",
+  });
+  expect([clusters.status, clusters.text]).toEqual([200, expect.not.stringMatching(/"(tags|vpc_uuid)"/)]);
   const options = { env: { DIGITALOCEAN_TOKEN: "dop_v1_outside", ...TRUSTING }, reject: false };
   const { exitCode, stdout } = await execa("npm", ["run", "-s", "status", "--", "dev", "--json"], options);
   expect([exitCode, JSON.parse(stdout)]).toMatchObject([

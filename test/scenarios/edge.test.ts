@@ -4,7 +4,7 @@ import { findingsIn } from "../findings";
 import { command } from "./commands";
 import { shownInManual } from "./manual";
 import { Stack } from "./stack";
-import { api, cloud, during, eventually, fromPod, get, kubectl, podIds, writeFiles } from "./world";
+import { api, cloud, during, eventually, fromPod, get, inPod, kubectl, object, podIds, writeFiles } from "./world";
 
 const dev = new Stack("dev");
 const URL = "https://www.example.com";
@@ -33,6 +33,11 @@ beforeAll(async () => {
 });
 
 afterEach(async () => expect(await podIds()).toEqual(pods));
+
+test("a container starts with containerd 2's soft limit of open files, and may raise it", async () => {
+  const [soft, hard] = (await inPod(0, "ulimit -Sn; ulimit -Hn")).split("\n").map(Number);
+  expect([soft, hard > soft]).toEqual([1024, true]);
+});
 
 test("without a load balancer, no header is believed", async () => {
   expect((await fromPod(0, "/local/", { "x-forwarded-for": "127.0.0.1" })).status).toBe(403);
@@ -110,7 +115,11 @@ test("a clone puts the manual's API behind a path, and brings its _redirects, wh
   const seen = { url: "/api/a?b", host: "www.example.com", visitor: "127.0.0.2", scheme: "https" };
   await eventually(async () => expect(JSON.parse((await get(`${URL}/api/a?b`, {}, seen.visitor)).text)).toEqual(seen));
   expect([(await get(`${URL}/old`)).headers.location, (await get(`${URL}/home`)).text]).toEqual(["/local/", "home"]);
+  expect((await object("service/api")).spec.clusterIP).toMatch(/^10\.245\./);
 
+  // kube-proxy rejects a connection to a Service that has no ready pod, and its name still resolves.
+  await kubectl("scale", "deployment/api", "--replicas=0");
+  await eventually(async () => expect((await get(`${URL}/api/a`)).status).toBe(502));
   await kubectl("delete", "service/api");
   await eventually(async () => expect((await get(`${URL}/api/a`)).status).toBe(502));
   expect(await command("status", "dev")).toMatchObject({

@@ -12,7 +12,7 @@ import { listingRoutes } from "./listings";
 import { loadBalancerRoutes } from "./load-balancers";
 import { reconcileForever } from "./reconcile";
 import { ApiError, found, page, type Routes } from "./routes";
-import { scopeOf } from "./scopes";
+import { scopeOf, visibleTo } from "./scopes";
 import { snapshotRoutes } from "./snapshots";
 import { tagRoutes } from "./tags";
 import { probeForever, uptimeRoutes } from "./uptime";
@@ -79,13 +79,12 @@ async function answer(request: http.IncomingMessage): Promise<[number, object?]>
   if (isOfOtherTeam(request) && !Object.hasOwn(catalogRoutes, `GET ${url.pathname}`)) {
     return answerOtherTeam(request.method, url);
   }
-  if (url.pathname === "/v2/snapshots" && scopesOf(request)?.includes("block_storage_snapshot:read") === false) {
-    return page("snapshots", []);
-  }
   const match = (route: string) =>
     new RegExp(`^${route.replaceAll("*", "([^/]+)")}$`).exec(`${request.method} ${url.pathname}`);
   const route = found(Object.keys(routes).find(match));
-  return routes[route]({ params: found(match(route)?.slice(1)), query: url.searchParams, body });
+  const [status, reply] = await routes[route]({ params: found(match(route)?.slice(1)), query: url.searchParams, body });
+  const scopes = scopesOf(request);
+  return [status, scopes && reply ? visibleTo(scopes, reply) : reply];
 }
 
 function asReply(error: Error): [number, object] {

@@ -17,15 +17,16 @@ const checkFields = z.strictObject({
   regions: z.array(z.enum(["us_east", "us_west", "eu_west", "se_asia"])).min(1),
   enabled: z.boolean(),
 });
-const alertFields = z.strictObject({
+export const alertFields = z.strictObject({
   name: z.string().min(1),
   type: z.enum(["down", "down_global", "latency", "ssl_expiry"]),
   threshold: z.number().int(),
   comparison: z.enum(["greater_than", "less_than", ""]),
   period: z.enum(["2m", "3m", "5m", "10m", "15m", "30m", "1h"]),
+  // The real provider sends null for an empty list, which readBody takes as not given.
   notifications: z.strictObject({
-    email: z.array(z.string()),
-    slack: z.array(z.strictObject({ channel: z.string().min(1), url: z.url() })),
+    email: z.array(z.string()).default([]),
+    slack: z.array(z.strictObject({ channel: z.string().min(1), url: z.url() })).default([]),
   }),
 });
 

@@ -1,5 +1,6 @@
 // The stand-in provider's client for the DigitalOcean API, with the real one's retries and its lack of a time limit.
 import { setTimeout as sleep } from "node:timers/promises";
+import { isEmpty } from "lodash";
 
 export const settings = { token: "", apiEndpoint: "", httpRetryMax: 4 };
 
@@ -26,6 +27,9 @@ export async function call<Reply>(method: string, path: string, body?: object): 
     await sleep(1000 * 2 ** retries);
   }
 }
+
+/** The real provider builds some lists as Go slices that stay nil when they are empty, and JSON has null for those. */
+export const nullIfEmpty = <T>(list: T): T | null => (isEmpty(list) ? null : list);
 
 export function unlessGone(error: unknown): undefined {
   if (error instanceof HttpError && error.status === 404) return undefined;

@@ -1,7 +1,7 @@
 import { camelCase, get, isUndefined, mapKeys, mapValues, omitBy, snakeCase } from "lodash";
 import semver from "semver";
 import type { Cluster } from "../cloud/cluster-models";
-import { call, poll, unlessGone } from "./api";
+import { call, nullIfEmpty, poll, unlessGone } from "./api";
 import {
   CLUSTERS,
   DEFAULT_POOL_TAG,
@@ -14,6 +14,7 @@ import {
   visibleTags,
 } from "./node-pool";
 import type { Props, ResourceKind } from "./plan";
+import { clusterInputs } from "./schemas";
 
 /** Blocks of settings: their names in the SDK and in the API. */
 const STICKY_BLOCKS = {
@@ -44,7 +45,11 @@ const withZeros = (block: unknown, zeros: object): object | undefined =>
   block ? { ...zeros, ...toApi(block) } : undefined;
 const AUTOSCALER_ZEROS = { scale_down_utilization_threshold: 0, scale_down_unneeded_time: "", expanders: [] };
 
-function clusterSettings(props: Props) {
+export function clusterSettings(props: Props) {
+  const firewall = props.controlPlaneFirewall && {
+    ...toApi(props.controlPlaneFirewall),
+    allowed_addresses: nullIfEmpty(get(props, "controlPlaneFirewall.allowedAddresses")),
+  };
   return {
     name: props.name,
     ha: props.ha,
@@ -54,6 +59,7 @@ function clusterSettings(props: Props) {
     cluster_autoscaler_configuration: withZeros(get(props, "clusterAutoscalerConfigurations.0"), AUTOSCALER_ZEROS),
     sso: withZeros(get(props, "ssos.0"), { required: false }),
     ...Object.fromEntries(Object.entries(STICKY_BLOCKS).map(([input, field]) => [field, toApi(props[input])])),
+    control_plane_firewall: firewall || undefined,
   };
 }
 
@@ -95,6 +101,9 @@ export async function clusterState(live: Cluster, state: Props): Promise<Props> 
     ...state,
     ...Object.fromEntries(NETWORK.map((name) => [name, get(live, snakeCase(name), "")])),
     ...mapValues(STICKY_BLOCKS, (field) => toSdk(live[field])),
+    controlPlaneFirewall: toSdk(
+      live.control_plane_firewall && { allowed_addresses: [], ...live.control_plane_firewall },
+    ),
     id: live.id,
     name: live.name,
     region: live.region,
@@ -116,10 +125,11 @@ export async function clusterState(live: Cluster, state: Props): Promise<Props> 
 }
 
 export const cluster: ResourceKind = {
+  schema: clusterInputs,
   fields: {
-    name: { required: true },
-    version: { required: true },
-    region: { required: true, replaces: true },
+    name: {},
+    version: {},
+    region: { replaces: true },
     isolatedWorkers: { replaces: true },
     ...each(NETWORK, { replaces: true, sticky: true }),
     ...each(["ha", "ssos", "maintenancePolicy.day", "maintenancePolicy.startTime", ...Object.keys(STICKY_BLOCKS)], {
@@ -136,10 +146,6 @@ export const cluster: ResourceKind = {
     );
     return from && to && semver.lt(to, from) ? ["version"] : [];
   },
-  problems: (inputs) =>
-    ["amd", "nvidia"]
-      .filter((vendor) => inputs[`${vendor}GpuDevicePlugin`] && inputs[`${vendor}GpuDraDriver`])
-      .map((vendor) => `${vendor}GpuDevicePlugin conflicts with ${vendor}GpuDraDriver`),
   async create(inputs) {
     const { kubernetes_cluster } = await call<{ kubernetes_cluster: Cluster }>("POST", CLUSTERS, {
       ...clusterSettings(inputs),

@@ -1,6 +1,8 @@
 import type { Certificate, DnsRecord } from "../cloud/world";
 import { call, HttpError, poll, unlessGone } from "./api";
+import { unlessEmpty } from "./node-pool";
 import { CreatedInPart, type Props, type ResourceKind } from "./plan";
+import { certificateInputs, dnsRecordInputs } from "./schemas";
 
 /** A certificate's id is its name, since a renewal changes its uuid. */
 export async function certificateState(name: string): Promise<Props | undefined> {
@@ -20,13 +22,14 @@ export async function certificateState(name: string): Promise<Props | undefined>
 }
 
 export const certificate: ResourceKind = {
-  fields: { name: { required: true, replaces: true }, type: { replaces: true }, domains: { replaces: true } },
+  schema: certificateInputs,
+  fields: { name: { replaces: true }, type: { replaces: true }, domains: { replaces: true } },
   defaults: { type: "custom" },
   async create({ name, type, domains }) {
     const made = await call<{ certificate: Certificate }>("POST", "/v2/certificates", {
       name,
       type,
-      dns_names: domains,
+      dns_names: unlessEmpty(domains),
     });
     await poll(async () => {
       const { state } = (await call<typeof made>("GET", `/v2/certificates/${made.certificate.id}`)).certificate;
@@ -74,13 +77,8 @@ export const recordState = ({ id, domain, type, name, data, ttl }: DnsRecord): P
 });
 
 export const dnsRecord: ResourceKind = {
-  fields: {
-    domain: { required: true, replaces: true },
-    type: { required: true, replaces: true },
-    name: { required: true },
-    value: { required: true },
-    ttl: { sticky: true },
-  },
+  schema: dnsRecordInputs,
+  fields: { domain: { replaces: true }, type: { replaces: true }, name: {}, value: {}, ttl: { sticky: true } },
   create: async (inputs) =>
     String((await call<{ domain_record: DnsRecord }>("POST", records(inputs), recordBody(inputs))).domain_record.id),
   async read(id, state) {

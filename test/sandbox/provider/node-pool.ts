@@ -3,13 +3,14 @@ import type { KubernetesClusterNodePool as PoolState } from "@pulumi/digitalocea
 import type { Pool } from "../cloud/cluster-models";
 import { call, poll, unlessGone } from "./api";
 import type { Props, ResourceKind } from "./plan";
+import { nodePoolInputs } from "./schemas";
 
 export const CLUSTERS = "/v2/kubernetes/clusters";
 export const DEFAULT_POOL_TAG = "terraform:default-node-pool";
 
 export const POOL_FIELDS: ResourceKind["fields"] = {
-  name: { required: true },
-  size: { required: true, replaces: true },
+  name: {},
+  size: { replaces: true },
   gpuPartitionMode: { replaces: true },
   nodeCount: { sticky: true },
   autoScale: {},
@@ -75,7 +76,8 @@ export async function updatePool(clusterId: unknown, id: string, changes: object
 }
 
 export const nodePool: ResourceKind = {
-  fields: { ...POOL_FIELDS, clusterId: { required: true, replaces: true } },
+  schema: nodePoolInputs,
+  fields: { ...POOL_FIELDS, clusterId: { replaces: true } },
   async create(inputs) {
     const { node_pool } = await call<{ node_pool: Pool }>("POST", poolsOf(inputs.clusterId), newPool(inputs));
     await waitForNodes(inputs.clusterId, node_pool.id);

@@ -1,16 +1,17 @@
 // Plans a change the way the real provider does: new inputs against old *state*, not against old inputs.
 import { cloneDeep, get, isEqual, isPlainObject, mapValues, pickBy, set, sortBy } from "lodash";
+import type { z } from "zod";
 
 export type Props = Record<string, unknown>;
 
 export interface ResourceKind {
+  /** The inputs that the real provider accepts. */
+  schema: z.ZodType;
   /** Every input, by path. A sticky one keeps its value when it is left out. */
-  fields: Record<string, { replaces?: boolean; sticky?: boolean; required?: boolean }>;
+  fields: Record<string, { replaces?: boolean; sticky?: boolean }>;
   defaults?: Props;
   /** Paths that replace the resource, beyond the fields that always do. */
   alsoReplaces?(state: Props, planned: Props): string[];
-  /** Mistakes that the real provider finds before it calls the API. */
-  problems?(inputs: Props): string[];
   create(inputs: Props): Promise<string>;
   /** Runs before the read of an import. */
   adopt?(id: string): Promise<void>;
@@ -29,7 +30,7 @@ export class CreatedInPart extends Error {
   }
 }
 
-const UNORDERED = ["tags", "taints", "domains"];
+const UNORDERED = ["tags", "taints", "domains", "regions"];
 
 /** Terraform cannot tell an absent value from an empty one, and sets have no order. */
 export function normal(value: unknown, path = ""): unknown {

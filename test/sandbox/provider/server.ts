@@ -16,6 +16,7 @@ import { certificate, dnsRecord } from "./edge";
 import { lookups } from "./lookups";
 import { nodePool } from "./node-pool";
 import { CreatedInPart, inputsOf, plan, type Props, type ResourceKind } from "./plan";
+import { problemsIn } from "./schemas";
 import { uptimeAlert, uptimeCheck } from "./uptime";
 
 const KINDS: Record<string, ResourceKind> = {
@@ -53,17 +54,7 @@ function configure(request: messages.ConfigureRequest) {
 function check(request: messages.CheckRequest) {
   const kind = kindOf(request);
   const inputs = { ...kind.defaults, ...decode(request.getNews()) };
-  const paths = Object.keys(kind.fields);
-  const reasons = [
-    ...Object.keys(inputs)
-      .filter((key) => !paths.some((path) => path.split(".")[0] === key))
-      .map((key) => `unknown input ${key}`),
-    ...paths
-      .filter((path) => kind.fields[path].required && !get(inputs, path))
-      .map((path) => `missing required input ${path}`),
-    ...(kind.problems?.(inputs) ?? []),
-  ];
-  const failures = reasons.map((reason) => new messages.CheckFailure().setReason(reason));
+  const failures = problemsIn(kind.schema, inputs).map((reason) => new messages.CheckFailure().setReason(reason));
   return new messages.CheckResponse().setInputs(encode(inputs)).setFailuresList(failures);
 }
 

@@ -1,13 +1,21 @@
 import { z } from "zod";
 import type { Alert, Check } from "../cloud/uptime";
-import { call, unlessGone } from "./api";
+import { call, nullIfEmpty, unlessGone } from "./api";
 import type { Props, ResourceKind } from "./plan";
+import { uptimeAlertInputs, uptimeCheckInputs } from "./schemas";
 
 const CHECKS = "/v2/uptime/checks";
-const checkBody = ({ name, type, target, regions, enabled }: Props) => ({ name, type, target, regions, enabled });
+const checkBody = ({ name, type, target, regions, enabled }: Props) => ({
+  name,
+  type,
+  target,
+  regions: nullIfEmpty(regions),
+  enabled,
+});
 
 export const uptimeCheck: ResourceKind = {
-  fields: { name: { required: true }, target: { required: true }, type: {}, regions: {}, enabled: {} },
+  schema: uptimeCheckInputs,
+  fields: { name: {}, target: {}, type: {}, regions: {}, enabled: {} },
   defaults: { type: "https", enabled: true },
   create: async (inputs) => (await call<{ check: Check }>("POST", CHECKS, checkBody(inputs))).check.id,
   read: async (id) => (await call<{ check: Check }>("GET", `${CHECKS}/${id}`).catch(unlessGone))?.check,
@@ -21,7 +29,7 @@ const notifications = z.array(
 );
 
 /** The real provider sends 0 and "" for what is left out. */
-function alertBody({ name, type, threshold, comparison, period, ...rest }: Props) {
+export function alertBody({ name, type, threshold, comparison, period, ...rest }: Props) {
   const [{ emails: email, slacks: slack }] = notifications.parse(rest.notifications);
   return {
     name,
@@ -29,17 +37,18 @@ function alertBody({ name, type, threshold, comparison, period, ...rest }: Props
     threshold: threshold ?? 0,
     comparison: comparison ?? "",
     period: period ?? "",
-    notifications: { email, slack },
+    notifications: { email: nullIfEmpty(email), slack: nullIfEmpty(slack) },
   };
 }
 
 export const uptimeAlert: ResourceKind = {
+  schema: uptimeAlertInputs,
   fields: {
-    name: { required: true },
+    name: {},
     // As with the real provider, a new check is planned as an update, which then fails.
-    checkId: { required: true },
-    type: { required: true },
-    notifications: { required: true },
+    checkId: {},
+    type: {},
+    notifications: {},
     threshold: {},
     comparison: {},
     period: {},

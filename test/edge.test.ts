@@ -1,7 +1,12 @@
 // The alerts, the IPv6 records and the certificate.
 import * as pulumi from "@pulumi/pulumi";
 import { sortBy } from "lodash";
+import type { State } from "../src/clients/pulumi/state";
 import { deploy, type Options } from "./mocks/deploy";
+import { kindOf, stateAfter, stepsFrom } from "./mocks/engine";
+import { inputsOf, plan } from "./sandbox/provider/plan";
+import { problemsIn } from "./sandbox/provider/schemas";
+import { uptimeAlert } from "./sandbox/provider/uptime";
 
 const loadBalancer = { hostname: "www.example.com" };
 const WEBHOOK = "https://hooks.example.com/hunter2";
@@ -27,6 +32,48 @@ describe("web.alerts", () => {
       { name: "down" },
     ]);
   });
+
+  describe.each(["", "less_than", "greater_than", "unspecified"])(
+    "where the API answers with the comparison %j",
+    (answer) => {
+      const config = { web: { loadBalancer, alerts } };
+      /** Gives the state after the provider has read the alerts. Only a refresh also writes their inputs. */
+      function read(state: State, isRefresh: boolean): State {
+        const resources = state.resources.map((entry) => {
+          if (kindOf(entry) !== "UptimeAlert") return entry;
+          const outputs = { ...entry.outputs, comparison: answer };
+          return { ...entry, outputs, inputs: isRefresh ? inputsOf(uptimeAlert, outputs, entry.inputs) : entry.inputs };
+        });
+        return { ...state, resources };
+      }
+      /** Runs the program on `seen`, as --refresh does, and applies its resources to the refreshed state. */
+      async function upWithRefresh(seen: State) {
+        const { goals } = await deploy({ config, after: { state: seen } });
+        const refreshed = read(seen, true);
+        const steps = stepsFrom(refreshed, goals);
+        const changes = goals
+          .filter((goal) => kindOf(goal) === "UptimeAlert")
+          .flatMap(({ urn, ignoreChanges }) => {
+            const { name, old, next } = steps.find((step) => step.next?.urn === urn)!;
+            expect(problemsIn(uptimeAlert.schema, next.inputs)).toEqual([]);
+            return plan(uptimeAlert, old.outputs, next.inputs, ignoreChanges).changed.map((path) => `${name} ${path}`);
+          });
+        return { changes: changes.sort(), state: read(stateAfter(refreshed, steps), false) };
+      }
+
+      test.each([false, true])(
+        "the provider accepts the next runs, which settle (refreshed before: %s)",
+        async (was) => {
+          const first = await upWithRefresh(read((await deploy({ config })).state, was));
+          const second = await upWithRefresh(first.state);
+          // An expiry alert that points the wrong way is a true difference.
+          const turned = answer === "greater_than" ? ["certificate comparison"] : [];
+          if (answer !== "unspecified") expect(first.changes).toEqual(turned);
+          expect(second.changes).toEqual(turned);
+        },
+      );
+    },
+  );
 
   test("costs a dollar, and a protected stack gives it up only with `false`", async () => {
     const after = await deploy({ config: { web: { loadBalancer, alerts } } });

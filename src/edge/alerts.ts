@@ -1,6 +1,8 @@
 // DigitalOcean probes the site from outside the cluster, and tells someone when it is down.
 import * as digitalocean from "@pulumi/digitalocean";
 import * as pulumi from "@pulumi/pulumi";
+import { clients } from "../clients";
+import { EMPTY_STATE, type StateResource } from "../clients/pulumi/state";
 import type { Config } from "../config";
 import type { Edge } from ".";
 
@@ -8,7 +10,40 @@ const REGIONS = ["us_east", "us_west", "eu_west", "se_asia"];
 /** DigitalOcean renews a certificate 30 days before its end, so by then a renewal has failed. */
 const EXPIRY_DAYS = 14;
 
-export function createAlerts({ web, clusterName, slackWebhookUrl }: Config, edge: Edge): pulumi.CustomResource[] {
+const ALERT_TYPE = "digitalocean:index/uptimeAlert:UptimeAlert";
+
+/** The alerts that the state has, by their resource names. */
+export type DeployedAlerts = Readonly<Record<"down" | "certificate", StateResource | undefined>>;
+
+export async function readAlerts({ web }: Config): Promise<DeployedAlerts> {
+  // readDeployed reports a state that cannot be read.
+  const { resources } = web.alerts
+    ? await clients()
+        .exportOwnStack()
+        .catch(() => EMPTY_STATE)
+    : EMPTY_STATE;
+  const find = (name: string): StateResource | undefined =>
+    resources.find((one) => one.urn.endsWith(`::${ALERT_TYPE}::${name}`) && !one.delete);
+  return { down: find("down"), certificate: find("certificate") };
+}
+
+/**
+ * The API may give an alert back with an empty `comparison`, which then differs from ours in every run. ignoreChanges
+ * alone does not help: a refresh copies the empty value into the old inputs, ignoreChanges passes it on, and the
+ * provider's validation refuses it. So such an alert declares no comparison, and ignores it only once its inputs have none.
+ */
+function comparisonOf(deployed: StateResource | undefined): { value?: string; ignored: string[] } {
+  if (!deployed) return { value: "less_than", ignored: [] };
+  const { comparison } = deployed.outputs;
+  if (comparison === "less_than" || comparison === "greater_than") return { value: comparison, ignored: [] };
+  return { ignored: "comparison" in deployed.inputs ? [] : ["comparison"] };
+}
+
+export function createAlerts(
+  { web, clusterName, slackWebhookUrl }: Config,
+  edge: Edge,
+  deployed: DeployedAlerts,
+): pulumi.CustomResource[] {
   if (!web.alerts) return [];
   const { url, hostname } = edge.outputs;
   const name = `${clusterName}/${web.namespace}`;
@@ -22,21 +57,35 @@ export function createAlerts({ web, clusterName, slackWebhookUrl }: Config, edge
   const slacks = channel && slackWebhookUrl ? [{ channel, url: slackWebhookUrl }] : [];
   // The provider does not mark the webhook as a secret.
   const notifications = slacks.length > 0 ? pulumi.secret([{ emails, slacks }]) : [{ emails, slacks }];
-  const shared = { checkId: check.id, period: "2m", comparison: "less_than", notifications };
+  const shared = { checkId: check.id, period: "2m", notifications };
   // The provider would try to update an alert under its new check.
   const options = {
     replaceOnChanges: ["checkId"],
     additionalSecretOutputs: slacks.length > 0 ? ["notifications"] : [],
   };
 
+  // The threshold and the comparison mean nothing for this type, so whatever the API has made of them stays.
+  const ofDown = comparisonOf(deployed.down);
   const down = new digitalocean.UptimeAlert(
     "down",
     // From all regions, since one alone says more about that region's network.
-    { ...shared, name: `${name} is down`, type: "down_global", threshold: 1 },
-    // These two mean nothing for this type, and the API may give back others.
-    { ...options, ignoreChanges: ["threshold", "comparison"] },
+    { ...shared, name: `${name} is down`, type: "down_global", threshold: 1, comparison: ofDown.value },
+    { ...options, ignoreChanges: ["threshold", ...ofDown.ignored] },
   );
   if (!hostname) return [check, down];
-  const expiry = { ...shared, name: `${name}: the certificate expires`, type: "ssl_expiry", threshold: EXPIRY_DAYS };
-  return [check, down, new digitalocean.UptimeAlert("certificate", expiry, options)];
+
+  const ofExpiry = comparisonOf(deployed.certificate);
+  const expiry = new digitalocean.UptimeAlert(
+    "certificate",
+    {
+      ...shared,
+      name: `${name}: the certificate expires`,
+      type: "ssl_expiry",
+      threshold: EXPIRY_DAYS,
+      // Here the direction matters, so an alert that someone has turned around is corrected.
+      comparison: ofExpiry.value && "less_than",
+    },
+    { ...options, ignoreChanges: ofExpiry.ignored },
+  );
+  return [check, down, expiry];
 }

@@ -163,6 +163,7 @@ export async function deploy(options: Options = {}) {
     warned: findingsIn(warnings),
     resources,
     one,
+    goals,
     steps,
     /** After a run that completes. */
     state: stateAfter(before, steps),

@@ -36,6 +36,7 @@ export async function installConsumers(scratch: string): Promise<void> {
     "from-git": ["npm", "install", "--prefer-offline", `git+file://${repository}`],
     pnpm: ["npx", "--yes", "pnpm@10", "add", "--prefer-offline", archive],
     bun: ["npx", "--yes", "bun@1", "add", `--registry=${registry}`, archive],
+    yarn: ["npx", "--yes", "yarn@1", "add", `--registry=${registry}`, archive],
   };
   for (const [name, [program, ...args]] of Object.entries(commands)) {
     const type = program === "npx" ? "module" : undefined;

@@ -134,7 +134,7 @@ describe("installed from a git URL", () => {
   });
 });
 
-test.each(["pnpm", "bun"])('installed with %s, in a project with "type": "module"', async (name) => {
+test.each(["pnpm", "bun", "yarn"])('installed with %s, in a project with "type": "module"', async (name) => {
   const site = new Stack("dev", path.join(consumers, name));
   const files = shownInManual(name, "index.js", "Pulumi.yaml");
   writeFiles(site.folder, {

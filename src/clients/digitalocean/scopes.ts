@@ -1,5 +1,6 @@
 // DigitalOcean's 403 does not say which scope the token lacks.
 const RESOURCES: Readonly<Record<string, string | undefined>> = {
+  account: "account",
   certificates: "certificate",
   domains: "domain",
   kubernetes: "kubernetes",
@@ -21,7 +22,6 @@ export const DROPLET_LIMIT_SCOPE = "droplet:read";
 export function scopeOf(method: string, path: string): string {
   const [first] = path.split(/[/?]/);
   if (path.includes("/credentials")) return "kubernetes:access_cluster";
-  if (first === "account") return `account:read and ${DROPLET_LIMIT_SCOPE}`;
   if (first === "kubernetes" && method !== "GET") return "kubernetes:update";
   const scope = `${RESOURCES[first] ?? first}:${ACTIONS[method]}`;
   return scope === "snapshot:read" ? `${scope} and ${VOLUME_SNAPSHOT_SCOPE}` : scope;

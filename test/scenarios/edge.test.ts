@@ -118,8 +118,10 @@ test("a clone puts the manual's API behind a path, and brings its _redirects, wh
   expect((await object("service/api")).spec.clusterIP).toMatch(/^10\.245\./);
 
   // kube-proxy rejects a connection to a Service that has no ready pod, and its name still resolves.
-  await kubectl("scale", "deployment/api", "--replicas=0");
-  await eventually(async () => expect((await get(`${URL}/api/a`)).status).toBe(502));
+  for (const [app, status] of Object.entries({ none: 502, api: 200 })) {
+    await kubectl("set", "selector", "service/api", `app=${app}`);
+    await eventually(async () => expect((await get(`${URL}/api/a`)).status).toBe(status));
+  }
   await kubectl("delete", "service/api");
   await eventually(async () => expect((await get(`${URL}/api/a`)).status).toBe(502));
   expect(await command("status", "dev")).toMatchObject({

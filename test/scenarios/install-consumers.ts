@@ -40,10 +40,12 @@ export async function installConsumers(scratch: string): Promise<void> {
   };
   for (const [name, [program, ...args]] of Object.entries(commands)) {
     const type = program === "npx" ? "module" : undefined;
+    // Without this, Yarn gives the provider SDKs a second and newer copy of Pulumi.
+    const resolutions = name === "yarn" ? { "@pulumi/pulumi": devDependencies["@pulumi/pulumi"] } : undefined;
     fs.mkdirSync(path.join(scratch, name));
     fs.writeFileSync(
       path.join(scratch, name, "package.json"),
-      JSON.stringify({ name, type, dependencies: Object.fromEntries(pinned) }),
+      JSON.stringify({ name, type, dependencies: Object.fromEntries(pinned), resolutions }),
     );
     await run(name, program, ...args);
   }

@@ -200,11 +200,32 @@ describe("a file is withheld", () => {
     ["/en/open* /en/open:splat 200!\n/en/* /404.html 404!", SECRET],
     ["/old /en/secret\n/en/secret /404.html 404!", SECRET],
     ["/en/secret /404.html 404!\n/x/* /:splat 200!", SECRET],
+    ["/members/* /404.html 404!\n/members/* /members/a/ 200\n/members/b/* /:splat 200!", ["members/a/index.html"]],
     ["/en/secret /404.html 404", []],
     ["/en/* /ok 302!", []],
     ["/EN/* /404.html 404!", []],
     ["/members/* /.netlify/functions/auth 200! Country=fr", []],
   ])("by %j: %j", async (_redirects, files) => expect(await withheldBy(_redirects)).toEqual(files));
+
+  test.each([
+    ["/old /en/secret.html\n/:lang/secret /404.html 404!", 1],
+    ["/v1/* /:splat 200!\n/en/secret /404.html 404!", 1],
+    ["/en/open* /en/open:splat 200!\n/en/* /404.html 404!", 0],
+    ["/en/* /en/open.html 404!", 0],
+  ])("or, if another rule leads to it under another name, is named: %j", async (_redirects, warnings) => {
+    expect((await read({ _redirects }, [...PAGES, ...FILES])).findings).toEqual(
+      Array(warnings).fill(expect.stringMatching(/^warning .*"en\/secret.html".* is published/)),
+    );
+  });
+
+  test.each(["/en/* 404.html 404!", "/en/* /404.html 404 !"])(
+    "or the build is refused, for the typo in %j",
+    async (_redirects) => {
+      expect((await read({ _redirects })).findings).toEqual([
+        expect.stringMatching(/^error .*leave open: it cannot be read/),
+      ]);
+    },
+  );
 
   test("unless it is the fallback", async () => {
     expect(await withheldBy("/en/* /404.html 404!", { fallback: "/en/open.html" })).toEqual(SECRET);
@@ -214,7 +235,7 @@ describe("a file is withheld", () => {
     expect(await read({ _redirects: "/members/* /.netlify/functions/auth 200!" })).toEqual({
       rules: ["_redirects /members/*\t/404.html 404!"],
       findings: [
-        expect.stringMatching(/^warning line 1 .*answers 404, and the files that it matches are not published/),
+        expect.stringMatching(/^warning line 1 .*matches from being published. It answers 404/),
       ],
     });
   });
@@ -288,6 +309,30 @@ describe("the limits", () => {
     expect((await read({ _redirects: lines.join("\n") })).findings).toEqual(
       Array(errors).fill(expect.stringMatching(/^error .*10,000 plain rules, and 1,000/)),
     );
+  });
+
+  const errorsWith = async (files: Record<string, string>, memory = "256Mi") =>
+    (await read(files, PAGES, { resources: { limits: { memory } } })).findings;
+
+  test.each([
+    ["paths with capitals", range(10_000).map((one) => `/Blog/Post-${one} /ok`)],
+    [
+      "patterns with and without a first segment",
+      range(500).flatMap((one) => [`/:lang/p${one} /ok`, `/s${one}/* /ok`]),
+    ],
+  ])("the most %s fit in the default memory", async (_, lines) => {
+    expect(await errorsWith({ _redirects: lines.join("\n") })).toEqual([]);
+  });
+
+  test("patterns that do not fit in memory are refused, with the limit that fits", async () => {
+    const headers = range(8).map((one) => `\n  X-${one}: 1`);
+    const files = {
+      _headers: range(1000)
+        .map((one) => `/s${one}/*${headers.join("")}`)
+        .join("\n"),
+    };
+    const [finding] = await errorsWith(files);
+    expect(await errorsWith(files, /^error .*limits\.memory to (\d+Mi)/.exec(finding)![1])).toEqual([]);
   });
 
   test("a file of 94 MB is refused by its size", () => {

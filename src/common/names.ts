@@ -40,5 +40,5 @@ export const DOT_ASSET_EXTENSIONS = "[cm]?js|wasm|css|woff2?|[ot]tf|eot|png|jpe?
 /** This file in the settings ConfigMap lists web.proxy for the report and for `status`. nginx never reads it. */
 export const RULES_LIST = "rules.txt";
 
-/** The time limit for deleting one of our extra pools. The odd second marks them in the state, and needs no change to a pool. */
+/** Our extra pools have this `customTimeouts.delete`. The unusual value marks them as ours in the state, and changes no pool. */
 export const POOL_DELETE_SECONDS = 1801;

@@ -4,7 +4,7 @@
 export const LONGEST_MAP_KEY = 200;
 
 /** A dollar still starts a variable in there, wherever nginx allows one. */
-export const quoted = (text: string): string => `"${text.replace(/["\\]/g, "\\$&")}"`;
+export const quoted = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
 
 /** From JavaScript's syntax. In nginx's, `$` would also match before a last line break. */
 export const regexKey = (regex: string): string =>

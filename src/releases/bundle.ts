@@ -4,8 +4,8 @@ import { once } from "lodash";
 import { shippedConf } from "../nginx/files";
 import { compileRules } from "../nginx/netlify/compile";
 import { rulesIn, sourceOf } from "../nginx/netlify/source";
-import { hasRules, type Rules } from "../nginx/netlify/types";
-import { hiddenFilePatterns } from "../nginx/netlify/withhold";
+import { hasRules, hidesFiles, type Rules } from "../nginx/netlify/types";
+import { filePatterns } from "../nginx/netlify/withhold";
 
 export interface Bundle {
   readonly hash: string;
@@ -25,9 +25,8 @@ export function bundleOf(rules: Rules): Bundle {
   if (!hasRules(rules)) return { hash: NO_BUNDLE, text: "" };
   const parts = {
     "source.json": `${sourceOf(rules)}\n`,
-    hidden: hiddenFilePatterns(rules.redirects)
-      .map((pattern) => `${pattern}\n`)
-      .join(""),
+    hidden: filePatterns(rules.redirects.filter(hidesFiles)),
+    forced: filePatterns(rules.redirects.filter(({ force }) => force)),
     ...compileRules(rules),
   };
   const text = Object.entries(parts)

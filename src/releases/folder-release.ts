@@ -4,14 +4,15 @@ import { createHash } from "node:crypto";
 import * as path from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { partition } from "lodash";
-import { error, type Finding } from "../common/findings";
+import { error, showSome, warning, type Finding } from "../common/findings";
+import { mebibytes } from "../common/quantities";
 import { checkRules } from "../nginx/netlify/check";
 import { readRules } from "../nginx/netlify/rules";
 import { packed, sourceOf } from "../nginx/netlify/source";
 import { checkNetlifyToml } from "../nginx/netlify/toml";
 import type { Rules } from "../nginx/netlify/types";
 import { visitorOf, type Routing } from "../nginx/netlify/visit";
-import { NETLIFY_TOML, withheldAmong } from "../nginx/netlify/withhold";
+import { NETLIFY_TOML, openedByOtherRules, withheldAmong } from "../nginx/netlify/withhold";
 import { checkCompressed, checkStart } from "./check-files";
 import { listingOf } from "./compare";
 import { chunksOf, type Folder } from "./folder";
@@ -21,10 +22,14 @@ export interface FolderRelease extends Release {
   readonly folder: Folder;
   /** The folder has these files too, but they are not published. */
   readonly withheld: readonly HashedFile[];
-  /** Each page's encoding is under its path. */
+  /** This maps each page's path to its encoding. */
   readonly charsets: Readonly<Record<string, string>>;
   readonly hasHomePage: boolean;
   readonly findings: readonly Finding[];
+}
+
+export interface FolderSettings extends Routing {
+  readonly resources?: { readonly limits: { readonly memory: string } };
 }
 
 const KEY = "web.content";
@@ -32,6 +37,8 @@ const KEY = "web.content";
 const BYTES_BETWEEN_PAUSES = 4_000_000;
 /** A ConfigMap of one mebibyte holds the rules' source, and the pod's memory holds them compiled. */
 const MOST_RULES_BYTES = { packed: 900_000, compiled: 12_000_000 };
+/** While the rules change, nginx holds the old ones and the new ones, and tests the next. Each copy takes 10 kB for a pattern. */
+const MEBIBYTES_PER_PATTERN = 3 * 0.01;
 
 /** Returns the encoding that a page declares. Many a UTF-8 page has kept the line of an older one, so that counts only if its bytes agree. */
 function charsetOf(start: Buffer): string | undefined {
@@ -40,7 +47,7 @@ function charsetOf(start: Buffer): string | undefined {
     .toLowerCase();
   if (!named || named.startsWith("utf")) return "utf-8";
   if (named.startsWith("iso-2022")) return named;
-  // Either would do for it, so it must not change the settings.
+  // A page in plain ASCII reads the same in any of these encodings, so it has no say in the settings.
   if (isAscii(start)) return undefined;
   return isUtf8(start) ? "utf-8" : named;
 }
@@ -78,7 +85,7 @@ export function answersHome(
   return end === "elsewhere" || Boolean(files.get(file)?.size);
 }
 
-export async function readFolderRelease(folder: Folder, routing: Routing): Promise<FolderRelease> {
+export async function readFolderRelease(folder: Folder, routing: FolderSettings): Promise<FolderRelease> {
   const { rules, findings } = await readRules(folder.root, routing.loadBalancer);
   const { files: all, charsets } = await hashFiles(folder);
   const hidden = new Set(
@@ -92,7 +99,12 @@ export async function readFolderRelease(folder: Folder, routing: Routing): Promi
   const [release, listing] = [releaseOf(files, rules), listingOf({ files })];
   const hasHomePage = answersHome(listing, rules, routing);
 
-  findings.push(...checkRules(rules, listing, routing), ...checkSize(release));
+  findings.push(...checkRules(rules, listing, routing), ...checkSize(release), ...checkMemory(release, routing));
+  const opened = openedByOtherRules([...listing.keys()], rules.redirects, routing);
+  if (opened.length > 0) {
+    const text = `a forced rule hides ${showSome(opened)}, but another rule leads there, so that is published. Change one of the rules if it must not be.`;
+    findings.push(warning("rules-not-applied", KEY, text));
+  }
   const toml = withheld.find((file) => NETLIFY_TOML.test(file.path));
   if (toml) findings.push(...(await checkNetlifyToml(path.join(folder.root, toml.path), [...listing.keys()], routing)));
   const losesHome =
@@ -112,4 +124,13 @@ function* checkSize({ rules, bundle }: Release): Iterable<Finding> {
     return;
   const text = "_redirects and _headers are too large for Kubernetes and the pods to hold. Shorten or merge rules.";
   yield error("content-refused", KEY, text);
+}
+
+function* checkMemory({ bundle }: Release, { resources }: FolderSettings): Iterable<Finding> {
+  const patterns = bundle.text.match(/^"~/gm)?.length ?? 0;
+  // A quarter of the limit stays for everything else.
+  const needed = Math.ceil((patterns * MEBIBYTES_PER_PATTERN) / 0.75);
+  if (!resources || needed <= mebibytes(resources.limits.memory)) return;
+  const fix = `Set web.resources.limits.memory to ${needed}Mi or more, or use fewer stars and placeholders.`;
+  yield error("content-refused", KEY, `the patterns of _redirects and _headers do not fit in the pods' memory. ${fix}`);
 }

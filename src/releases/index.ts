@@ -14,7 +14,7 @@ import type { Routing } from "../nginx/netlify/visit";
 import { ownDialect } from "./bundle";
 import { convertStaleReleases, summaryOf, type Upgrade } from "./convert";
 import type { Folder } from "./folder";
-import { readFolderRelease, type FolderRelease } from "./folder-release";
+import { readFolderRelease, type FolderRelease, type FolderSettings } from "./folder-release";
 import { commitOf } from "./git";
 import { deleteLive, readLive } from "./live";
 import { ReleaseLoop } from "./loop";
@@ -71,9 +71,9 @@ function asRefusal(failure: unknown): never {
   throw refusal(error("upload-failed", KEY, text));
 }
 
-export async function readRelease(folder: Folder | undefined, routing: Routing): Promise<FolderRelease | undefined> {
+export async function readRelease(folder: Folder | undefined, web: FolderSettings): Promise<FolderRelease | undefined> {
   try {
-    return folder && (await readFolderRelease(folder, routing));
+    return folder && (await readFolderRelease(folder, web));
   } catch (failure) {
     throw refusal(error("content-refused", KEY, messageOf(failure)));
   }

@@ -73,7 +73,7 @@ export const releasesIn = ({ to, from, releases }: Live): string[] =>
 export function targetOf(live: Live): string {
   const { step, to, settings, from, lingering = NO_LINGERING, outgoing, releases } = live;
   const fields = [to, settings, from, lingering, outgoing?.settings, outgoing?.id, releases.map(({ id }) => id).join()];
-  // A rollback may come before the `up` that upgrades the pods, and theirs read no further.
+  // A rollback may come before the `up` that upgrades the pods, and the old scripts read only the first fields.
   if (live.dialect) {
     const settingsOf = (id: string): string =>
       id === to ? settings : (releases.find((one) => one.id === id)?.settings ?? "");

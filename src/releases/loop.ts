@@ -1,10 +1,13 @@
 // Observes the pods and the record, takes the next step, and repeats.
+import { difference } from "lodash";
 import type { Clock } from "../clients/clock";
 import { ApiError } from "../clients/errors";
 import { Lease } from "../clients/kubernetes/lease";
 import type { StatefulSetClient, WebPod } from "../clients/kubernetes/stateful-set";
 import type { Terminal } from "../clients/terminal";
+import { showSome } from "../common/findings";
 import { messageOf } from "../common/values";
+import { count } from "../common/wording";
 import { checkUnchanged, FolderHasChanged } from "./folder";
 import { markOf, readLive, targetOf, writeLive, type StoredLive } from "./live";
 import type { ReleaseStep, Seen, SeenPod } from "./next-step";
@@ -33,7 +36,7 @@ const UNREADY_POD = { answerSeconds: 5, pauseSeconds: 30 };
 const isFinal = (failure: unknown): boolean => failure instanceof FolderHasChanged || failure instanceof RulesRefused;
 
 export class ReleaseLoop {
-  /** Both are by the pod's uid. Each command tells the volume's new state, so a ready pod is asked only once. */
+  /** Both maps have a pod's uid as their key. Each command tells the volume's new state, so a ready pod is asked only once. */
   private readonly notes = new Map<string, Notes>();
   private readonly silentUntil = new Map<string, number>();
 
@@ -147,6 +150,9 @@ export class ReleaseLoop {
           : volume.fetch(id, step.rules);
       const { state, damaged, displaced } = await staging;
       if (displaced) terminal.log(displaced);
+      const repaired = pod.volume?.current === id ? difference(pod.damaged[id], damaged) : [];
+      if (repaired.length > 0)
+        terminal.log(`Repaired ${count(repaired.length, "file")} on ${pod.name}: ${showSome(repaired)}.`);
       return {
         volume: state,
         staged: { ...pod.staged, [id]: state.staged },
@@ -188,9 +194,18 @@ function needsLease(step: ReleaseStep, { live }: Seen): boolean {
   return live?.step !== "done" || live.to !== (step.verb === "follow" ? step.live.to : step.id);
 }
 
+const UNDONE = {
+  grow: "the volume has not grown",
+  fetch: "the release has not arrived from a peer",
+  send: "the release has not arrived",
+  test: "nginx has not judged the rules",
+  check: "the files have not been checked",
+} as const;
+
 function reasonFor(step: ReleaseStep): string {
-  if (step.verb === "write") return `the record does not take the step ${step.live.step} (${markOf(step.live)})`;
+  if (step.verb === "write")
+    return `the ConfigMap \`live\` has not accepted the step "${step.live.step}" (${markOf(step.live)})`;
   const names = step.pods.map(({ name }) => name).join(", ");
-  if (step.verb === "follow") return `the step ${step.live.step} (${markOf(step.live)}) is not taken on ${names}`;
-  return step.verb === "grow" ? `the volume of ${names} has not grown` : `the ${step.verb} is not done for ${names}`;
+  if (step.verb === "follow") return `${names} did not confirm the step "${step.live.step}" (${markOf(step.live)})`;
+  return `${UNDONE[step.verb]} on ${names}`;
 }

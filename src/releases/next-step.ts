@@ -13,9 +13,9 @@ import type { VolumeState } from "./volume";
 export interface SeenPod extends WebPod {
   /** This is undefined if the pod cannot be asked. */
   readonly volume?: VolumeState;
-  /** What this run has found when it staged a release here is under the release's id. */
+  /** This maps each release's id to what this run found when it staged that release here. */
   readonly staged: Readonly<Record<string, VolumeState["staged"] | undefined>>;
-  /** The files that were deleted or edited when this run last looked are under their release's id. */
+  /** This maps each release's id to its files that were deleted or edited when this run last looked. */
   readonly damaged: Readonly<Record<string, readonly string[] | undefined>>;
   /** The pod's nginx has accepted the compiled rules with this hash. */
   readonly tested?: string;
@@ -37,8 +37,10 @@ export type ReleaseStep =
   | (Staged & { readonly verb: "grow" | "fetch" | "send" | "test" | "check"; readonly pods: readonly SeenPod[] })
   | { readonly verb: "follow"; readonly live: Live; readonly pods: readonly SeenPod[] };
 
-const has = ({ volume }: SeenPod, { id, rules }: Staged): boolean =>
-  Boolean(volume?.kept.includes(id) && [NO_BUNDLE, ...volume.rules].includes(rules));
+const hasRules = ({ volume }: SeenPod, { rules }: Staged): boolean =>
+  [NO_BUNDLE, ...(volume?.rules ?? [])].includes(rules);
+const has = (pod: SeenPod, release: Staged): boolean =>
+  Boolean(pod.volume?.kept.includes(release.id)) && hasRules(pod, release);
 const liveRelease = (live: Live): Staged => ({ id: live.to, rules: rulesOf(live, live.to) });
 const answers = ({ volume }: SeenPod): boolean => (volume?.home ?? Infinity) < 400;
 const fails = ({ volume }: SeenPod): boolean => (volume?.home ?? 0) >= 400;
@@ -87,7 +89,7 @@ export function nextStep(goal: Goal, seen: Seen): ReleaseStep | undefined {
 
   const unchecked = ready.filter(({ damaged }) => !damaged[release.id]);
   if (unchecked.length > 0) return { ...release, verb: "check", pods: unchecked };
-  const damaged = ready.filter(({ damaged }) => damaged[release.id]?.length);
+  const damaged = ready.filter((pod) => pod.damaged[release.id]?.length || !hasRules(pod, release));
   return stage(goal, release, unstagedAmong(damaged, goal, release.id), pods);
 }
 

@@ -29,7 +29,7 @@ export interface Goal {
   /** This is the time of the run, in milliseconds. */
   readonly now: number;
   readonly dialect?: string;
-  /** What each stale release becomes under this version is under its present id. */
+  /** This maps each stale release's id to what that release becomes under this version. */
   readonly converted?: Readonly<Record<string, WantedRelease | undefined>>;
 }
 

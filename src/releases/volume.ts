@@ -58,7 +58,7 @@ export interface Inspection {
   readonly displaced?: string;
 }
 
-/** Each file's size and the start of its hash are under its path. */
+/** This maps each file's path to its size and the start of its hash. */
 export type Listing = ReadonlyMap<string, Pick<HashedFile, "hash" | "size">>;
 
 export class RulesRefused extends Error {}
@@ -157,7 +157,7 @@ export class Volume {
     const text = output.slice(0, lastLine);
     const damaged = [...text.matchAll(LISTED)].map(([listed]) => pathIn(listed));
     const moved = [...text.matchAll(/^moved (?:\.\/)?(.*) to .*\/displaced\//gm)].map(([, path]) => path);
-    const had = `${this.container.pod} had ${count(moved.length, "file")} of someone's in the way`;
+    const had = `${this.container.pod} had ${count(moved.length, "file")} that someone had added or edited under the site's names`;
     const displaced = moved.length > 0 ? `${had}, now in .doks-nginx/displaced/: ${showSome(moved)}.` : undefined;
     return { text, damaged, displaced, state: volumeState.parse(JSON.parse(output.slice(lastLine))) };
   }

@@ -209,6 +209,37 @@ test("a file that the next release's rules hide leaves the root at the swap, and
   ]);
 });
 
+test.each([
+  ["goes with its files takes them away first", {}, []],
+  ["stays lets their assets linger", { _redirects: "/staff/* / 302!" }, ["staff/pay-Aa1Aa1Aa.js"]],
+])("a forced redirect that %s", async (_, rules, left) => {
+  const staff = { "staff/pay-Aa1Aa1Aa.js": "pay", _redirects: "/staff/* / 302!" };
+  const [pod, first, second] = [
+    new PodRoot(),
+    await releaseWith({ ...A, ...staff }),
+    await releaseWith({ ...B, ...rules }),
+  ];
+  await pod.publish(first);
+  await pod.send(second);
+  for (const step of ["swap", "drop"] as const) {
+    await pod.volume.follow(SETTINGS, pod.targetFor(second.id, { step, from: first.id, lingering: first.id }));
+    expect(Object.keys(pod.served()).filter((name) => name.startsWith("staff"))).toEqual(left);
+  }
+});
+
+test.each([".doks-nginx", ".doks-nginx/rules"])(
+  "a running pod that has lost %s takes its release again",
+  async (folder) => {
+    const [pod, release] = [new PodRoot(), await releaseWith({ ...A, _redirects: "/a /" })];
+    await pod.publish(release);
+    const [target, before] = [await pod.sh("cat /dev/shm/target"), await pod.volume.state()];
+    await pod.sh(`rm -r ${folder}`);
+    await pod.send(release);
+    await pod.volume.follow(SETTINGS, target);
+    expect([await pod.volume.state(), pod.served()]).toEqual([before, A]);
+  },
+);
+
 test("whatever order the releases go live in, each is whole, and a kept one holds only what differs", async () => {
   const names = ["index.html", "a", "a/b", "a/c/d", "e/f", "e/g\n", "h"];
   const folder = fc.uniqueArray(fc.tuple(fc.constantFrom(...names), fc.constantFrom("1", "2")), {

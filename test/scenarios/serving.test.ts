@@ -80,6 +80,29 @@ describe("_redirects", () => {
     ]);
   });
 
+  test("tells apart paths that differ only in case, and keeps the order of many patterns", async () => {
+    const many = Array.from(
+      { length: 30 },
+      (_, one) => `/:lang/p${one} /page${one} 302\n/s${one}/* /section${one} 302`,
+    );
+    const _redirects = ["/Ab /first?q 302", "/aB /second 302", "/ab /third 302", "/Cd /fourth 302", ...many].join("\n");
+    const nginx = await Nginx.serving({ ...PAGES, _redirects, _headers: "/Cd\n  X-Price: $1" });
+    await expectAnswers(nginx, {
+      "/Ab": "302 /first?q",
+      "/aB": "302 /second",
+      "/ab": "302 /third",
+      "/AB": "404 404.html",
+      "/Cd/?a=1": "302 /fourth?a=1",
+      "/CD": "404 404.html",
+      "/X%0A/X%0A302%20/evil": "404 404.html",
+      "/s5/p5": "302 /page5",
+      "/s5/p6": "302 /section5",
+      "/En/p6": "302 /page6",
+    });
+    const prices = await Promise.all(["/Cd", "/cD"].map(async (path) => (await nginx.get(path)).headers["x-price"]));
+    expect(prices).toEqual(["$1", undefined]);
+  });
+
   test("rewrites, and gives 404 pages, beside clean URLs and the fallback", async () => {
     const _redirects = `
       /app/* /app/index.html 200

@@ -19,7 +19,7 @@ export function planContent(web: WebConfig, own?: FolderRelease, published?: Pub
   const folder = own && { charsets: own.charsets, hasDotAssets: own.files.some(({ path }) => isDotPath(path)) };
   const release = own?.id ?? createHash("sha256").update(JSON.stringify(web.content)).digest("hex");
   const earlier = release === published?.release ? published.lingering : published?.release;
-  // A removed file must not outlast the rule that hid it. An image brings no rules to follow those of an earlier version.
+  // A removed file must not outlast the rule that hid it. Forced rules that an earlier version kept in the settings go with this upgrade.
   const losesRules = published?.rulesInSettings?.redirects.some(({ force }) => force);
   const lingering = (mayOpenFiles(web, published) || losesRules ? undefined : earlier) ?? NO_LINGERING;
   return { release, lingering, folder, rules: own?.rules };

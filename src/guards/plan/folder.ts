@@ -35,7 +35,7 @@ function planOf(web: WebConfig, release: FolderRelease, published?: Published): 
   const [source, stored] = [sourceOf(release.rules), published?.folder?.rules];
   // gzip's bytes may differ between two builds of Node.js, which would show as a change.
   const packedRules = stored && sourceOf(rulesIn(stored)) === source ? stored : packed(source);
-  // After a partial run, the live release has come with settings that the state no longer has to compare.
+  // After a partial run, the state has newer settings than the live release came with, so the two cannot be compared.
   const isInStep = published?.settings === published?.folder?.settings;
   return {
     release,

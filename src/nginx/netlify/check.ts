@@ -2,7 +2,7 @@
 import { groupBy, max, once, sumBy, uniq } from "lodash";
 import { error, show, warning, type Finding } from "../../common/findings";
 import { count } from "../../common/wording";
-import { fill, matcherFor, matches } from "./pattern";
+import { fill, matcherFor, matches, widestPath } from "./pattern";
 import { placeOf } from "./read";
 import type { RulesWithLines } from "./rules";
 import { hasFixedTarget, hostsOf, ownPath, sampleOf, visitorOf, type Routing } from "./visit";
@@ -77,10 +77,7 @@ function* checkHeaders(headers: RulesWithLines["headers"]): Iterable<Finding> {
   const overridden = byName.flatMap((rules) => {
     const matching = matcherFor(rules);
     return rules.flatMap(({ from, name, value, line }) => {
-      // No rule has a control character, so only a star or a placeholder of the later block can match one.
-      const [long, short] = ["\x01/\x01", ""].map((star) =>
-        from.path.replace(/(?<=\/):\w+(?=\/|$)/g, "\x01").replace(/\*+/g, star),
-      );
+      const [long, short] = [widestPath(from, "\x01/\x01"), widestPath(from, "")];
       const later = matching(long).findLast((one) => one.line.number > line.number && matches(one.from, short));
       return later && later.value !== value ? `${name} under line ${line.number}, by line ${later.line.number}` : [];
     });

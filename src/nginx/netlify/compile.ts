@@ -1,5 +1,5 @@
 // The rules as nginx's settings. Each lookup is a hash and then a few patterns, so a request pays little for many rules.
-import { escapeRegExp, groupBy, partition, takeWhile, uniq } from "lodash";
+import { escapeRegExp, groupBy, partition, takeWhile, uniq, uniqBy } from "lodash";
 import { readShippedFiles } from "../../common/shipped-file";
 import { LONGEST_MAP_KEY, map, quoted, regexKey, type Row } from "../write";
 import { fill, matcherFor } from "./pattern";
@@ -20,14 +20,22 @@ const rowOf = ({ from, except, exceptUnder, value }: Entry): Row => {
   return [regexKey(`^${excepted ? `(?!${excepted})` : ""}${regex.slice(1)}`), value];
 };
 
-/** A map's hash ignores the case of ASCII, so a path with a capital letter is left to regular expressions. */
-const isHashed = ({ from }: Entry): boolean =>
-  !/[A-Z]/.test(from.path) && Buffer.byteLength(from.path) <= LONGEST_MAP_KEY;
+/** nginx keeps about 10 kB for each regular expression, so few may be repeated to shorten the search. */
+const MOST_REPEATED_PATTERNS = 500;
+const LONGEST_MAP_VALUE = 4000;
+
+const inLowerCase = (text: string): string => text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+const fitsHash = ({ from }: Entry): boolean => Buffer.byteLength(from.path) <= LONGEST_MAP_KEY;
+const isHashed = (entry: Entry): boolean => fitsHash(entry) && !/[A-Z]/.test(entry.from.path);
+
+/** A map's hash ignores the case of ASCII. So for a path with capitals, the value starts with a line that spells it. */
+const spelledOut = ({ from, value }: Entry): string => `${from.path}\n${value}`;
+const IF_SPELLED_ALIKE: Row = [String.raw`~\A([^\n]*)\n\1\n([^\n]+)\z`, "$2"];
+const canSpellOut = (entry: Entry): boolean =>
+  fitsHash(entry) && !entry.from.path.includes("$") && Buffer.byteLength(quoted(spelledOut(entry))) < LONGEST_MAP_VALUE;
 
 const segmentOf = ({ from }: Entry): string | undefined =>
-  from.firstSegment && from.firstSegment.length < 100
-    ? from.firstSegment.replace(/[A-Z]/g, (letter) => letter.toLowerCase())
-    : undefined;
+  from.firstSegment && from.firstSegment.length < 100 ? inLowerCase(from.firstSegment) : undefined;
 
 /** Returns the value of the first entry that matches the visitor's path, and the maps that look it up. */
 function lookUp(prefix: string, entries: readonly Entry[]): { maps: string; value: string } {
@@ -49,17 +57,31 @@ function lookUp(prefix: string, entries: readonly Entry[]): { maps: string; valu
     ({ from, except, exceptUnder }) => from.path !== "/*" || Boolean(except ?? exceptUnder),
   );
   const forEveryPath = all.at(patterns.length)?.value ?? "";
-  function amongPatterns(name: string | number, segment?: string): string {
-    const candidates = patterns.filter((entry) => [segment, undefined].includes(segmentOf(entry)));
-    return choose("$doks_path", name, candidates.map(rowOf), forEveryPath);
-  }
+  const amongPatterns = (name: string | number, candidates: readonly Entry[]): string =>
+    choose("$doks_path", name, candidates.map(rowOf), forEveryPath);
+  const startingWith = (segment?: string): Entry[] =>
+    patterns.filter((entry) => [segment, undefined].includes(segmentOf(entry)));
+  // A pattern that starts with a placeholder or a star has to be repeated in the map of each first segment.
   const segments = uniq(patterns.flatMap((entry) => segmentOf(entry) ?? []));
-  const bySegment = segments.map((segment, index): Row => [`/${segment}`, amongPatterns(index, segment)]);
-  const byPattern = choose("$doks_first_segment", "patterns", bySegment, amongPatterns("other"));
+  const isSplit = segments.length * startingWith().length <= MOST_REPEATED_PATTERNS;
+  const bySegment = (isSplit ? segments : []).map((segment, index): Row => [
+    `/${segment}`,
+    amongPatterns(index, startingWith(segment)),
+  ]);
+  const others = amongPatterns("other", isSplit ? startingWith() : patterns);
+  const byPattern = choose("$doks_first_segment", "patterns", bySegment, others);
 
-  const [hashed, unhashed] = partition(plain.filter(isFirst), isHashed);
+  const [hashed, rest] = partition(plain.filter(isFirst), isHashed);
+  const spelled = new Set(uniqBy(rest.filter(canSpellOut), ({ from }) => inLowerCase(from.path)));
+  const unhashed = rest.filter((entry) => !spelled.has(entry));
+  let byOtherPath = choose("$doks_path", "unhashed", unhashed.map(rowOf), byPattern);
+  if (spelled.size > 0) {
+    const rows = [...spelled].map((entry): Row => [entry.from.path, spelledOut(entry)]);
+    const source = `"$doks_path\\n${choose("$doks_path", "any_case", rows, "")}"`;
+    byOtherPath = choose(source, "spelled", [IF_SPELLED_ALIKE], byOtherPath);
+  }
   const byPath = hashed.map(({ from, value }): Row => [from.path, value]);
-  if (unhashed.length > 0) byPath.push(["", choose("$doks_path", "unhashed", unhashed.map(rowOf), byPattern)]);
+  if (rest.length > 0) byPath.push(["", byOtherPath]);
   const value = choose("$doks_hashed_path", "plain", byPath, byPattern);
   return { maps, value };
 }

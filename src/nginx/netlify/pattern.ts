@@ -55,6 +55,10 @@ export function patternOf(path: string, starsAnywhere: boolean): Pattern {
   };
 }
 
+/** No rule has a control character. So only another rule's star or placeholder can match what this puts in their place. */
+export const widestPath = ({ path }: Pattern, star: string): string =>
+  path.replace(/(?<=\/):\w+(?=\/|$)/g, "\x01").replace(/\*+/g, star);
+
 const compiled = new WeakMap<Pattern, RegExp>();
 
 /** Takes a decoded path with no trailing slash. */

@@ -87,7 +87,7 @@ export async function readRedirects(lines: readonly Line[]): Promise<{ rules: Pa
 }
 
 export async function readTomlRedirects(netlifyConfigPath: string): Promise<Omit<ParsedRedirect, "line">[]> {
-  const { parseAllRedirects } = await import("@netlify/redirect-parser");
+  const { parseAllRedirects } = await (await import("../../common/es-modules.cjs")).loadRedirectParser();
   const { redirects } = await parseAllRedirects({
     redirectsFiles: [],
     netlifyConfigPath,

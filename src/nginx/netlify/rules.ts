@@ -59,7 +59,7 @@ export async function readRules(root: string, names?: Names): Promise<{ rules: R
 function findingFor({ line, why, isApplied }: Note): Finding {
   const subject = `${placeOf(line)}, ${show(startOf(line))},`;
   if (isApplied) return warning("rules-not-applied", KEY, `${subject} ${why}`);
-  if (line.file === "_redirects" && /\s(40[134]|410)!/.test(line.text.split(/\s#/)[0])) {
+  if (line.file === "_redirects" && /\s(40[134]|410)\s*!/.test(line.text.split(/\s#/)[0])) {
     return error("content-refused", KEY, `${subject} restricts a path, which nginx would leave open: ${why}`);
   }
   return warning("rules-not-applied", KEY, `${subject} is not applied: ${why}`);
@@ -123,6 +123,8 @@ function redirectOf(
   const from = patternFor(parsed.from, names, false);
   if (typeof from === "string") return from;
   if (Object.keys(query).length > 0) return "a query cannot be matched. Test $arg_NAME in web.nginx instead.";
+  if (Object.values(conditions).includes(undefined))
+    return "it cannot be read. Write FROM TO [STATUS], with a TO that starts with / and no space before a !.";
   if (Object.keys(conditions).length > 0) {
     return "conditions such as Country, Language and Cookie are not known here. Test the header in web.nginx instead.";
   }
@@ -147,7 +149,7 @@ function redirectOf(
 
   // At Netlify, such a rule keeps visitors from the files at its path. So it must not be skipped.
   if (!force || !(status === 200 || (status >= 400 && status < 500))) return why;
-  note(`answers 404, and the files that it matches are not published, because ${why}`);
+  note(`keeps the files that it matches from being published. It answers 404, because ${why}`);
   const hasPage = status !== 200 && /^\/(?![/.])[\w./-]{0,200}$/.test(parsed.to);
   return { line, from, to: hasPage ? parsed.to : "/404.html", status: 404, force };
 }

@@ -1,6 +1,6 @@
 // A file that a forced rule hides is withheld: it is not published at all, so no second name or rewrite can expose it.
 import { escapeRegExp, uniq } from "lodash";
-import { fill, matcherFor, type Pattern } from "./pattern";
+import { fill, matcherFor, matches, widestPath, type Pattern } from "./pattern";
 import { hidesFiles, isRedirect, type Redirect } from "./types";
 import { appliesTo, filesFor, hasFixedTarget, hostsOf, ownPath, type Routing } from "./visit";
 
@@ -30,16 +30,25 @@ export function withheldAmong(files: readonly string[], redirects: readonly Redi
 
   const ordered = redirects.map((rule, order) => ({ ...rule, order }));
   const hiding = matcherFor(ordered.filter(hidesFiles));
+  // A rule that an earlier hiding rule covers never applies, so it needs no file.
+  const applying = ordered.filter(
+    ({ from, order }) =>
+      !hiding(widestPath(from, "\x01/\x01")).some(
+        (one) => one.order < order && matches(one.from, widestPath(from, "")),
+      ),
+  );
   const serving = matcherFor(
-    ordered
+    applying
       .filter((rule) => rule.force && rule.status === 200 && !hasFixedTarget(rule))
       .map((rule) => ({ ...rule, from: reachOf(rule) })),
   );
   // A rewrite needs the file of its target. A redirect needs it too, unless a rule answers 404 at that very path.
-  const targets = redirects.filter(hasFixedTarget).flatMap((rule) => {
-    const path = ownPath(rule.to, hostsOf(routing));
-    return path === undefined || (isRedirect(rule) && hiding(path).some((one) => appliesTo(one, path))) ? [] : path;
-  });
+  const targets = uniq([...applying, ...ordered.filter(hidesFiles)])
+    .filter(hasFixedTarget)
+    .flatMap((rule) => {
+      const path = ownPath(rule.to, hostsOf(routing));
+      return path === undefined || (isRedirect(rule) && hiding(path).some((one) => appliesTo(one, path))) ? [] : path;
+    });
   const needed = new Set([...targets, routing.fallback ?? []].flat().flatMap(filesFor));
 
   const hidden = files.filter((file) => {
@@ -53,9 +62,22 @@ export function withheldAmong(files: readonly string[], redirects: readonly Redi
   return uniq([...settings, ...files.filter((file) => twins.has(file.normalize("NFC")))]);
 }
 
-/** Returns a pattern for `grep -E` for each rule that hides files. It matches their paths as a pod lists them. */
-export const hiddenFilePatterns = (redirects: readonly Redirect[]): string[] =>
-  redirects.filter(hidesFiles).map(({ from }) => {
-    const path = from.regex?.slice(1, -1).replaceAll("[^]", ".").replaceAll("(?:", "(") ?? escapeRegExp(from.path);
-    return String.raw`^\.${path}(\.html|/index\.html)?(\.gz|\.br)?$`;
-  });
+/** Lists the published files that a rule hides under their own names, and that some rule serves under another. */
+export function openedByOtherRules(
+  published: readonly string[],
+  redirects: readonly Redirect[],
+  routing: Routing,
+): string[] {
+  const exceptions = matcherFor(redirects.filter(({ force, status }) => force && status === 200));
+  const hidden = withheldAmong(published, redirects.filter(hidesFiles), routing);
+  return hidden.filter((file) => namesOf(file).flatMap(exceptions).length === 0);
+}
+
+/** Returns a line for `grep -E` for each rule. It matches the paths of the rule's files as a pod lists them. */
+export const filePatterns = (redirects: readonly Redirect[]): string =>
+  redirects
+    .map(
+      ({ from }) => from.regex?.slice(1, -1).replaceAll("[^]", ".").replaceAll("(?:", "(") ?? escapeRegExp(from.path),
+    )
+    .map((path) => `^\\.${path}(\\.html|/index\\.html)?(\\.gz|\\.br)?$\n`)
+    .join("");

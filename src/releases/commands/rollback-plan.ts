@@ -38,6 +38,11 @@ export async function planRollback({ stack, live }: Releases, target: RollbackTa
   const changes = compare(served?.files ?? new Map(), files);
   // The published folder has passed this check, and so has the release that an unfinished one was to replace.
   const isChecked = id === live.published || (live.step !== "done" && [live.from, live.to].includes(id));
+  if (!isChecked && live.dialect && served && !served.rules && changes.added.length > 0) {
+    throw new Error(
+      "The live rules could not be read, so a rollback might publish a file that they withhold. Try again, or run `pulumi up` to repair the pod.",
+    );
+  }
   const exposed = isChecked ? [] : withheldAmong(changes.added, served?.rules?.redirects ?? [], {});
   if (exposed.length > 0 && !isAllowed("withheld-file-published")) {
     const anyway = howToAllow("withheld-file-published", commandLine("rollback", stack.name, "--to", id));

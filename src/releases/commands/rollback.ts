@@ -26,7 +26,7 @@ export async function rollback(anyStack: Stack, request: RollbackRequest): Promi
   const wanted = request.to?.trim().toLowerCase();
   const served = kept.find(({ id }) => id === live.to);
 
-  // These two change only the record, since the folder that they are about has never been live.
+  // A folder that has never been live has left no files to take back, so the next two cases change only the record.
   if (served && live.step === "done" && wanted === undefined && desired && desired !== live.published) {
     await terminal.confirm(describeGivingUp(name, desired, served));
     return tell(releases, served, await moveTo(releases, served, desired));
@@ -113,7 +113,7 @@ function tell({ stack: { name, terminal } }: Releases, { id }: RollbackTarget, a
   if (lingering) terminal.log(lingering);
   if (isRolledBack(live)) {
     const undo = commandLine("rollback", name, "--to", live.published);
-    terminal.log(`It stays until \`pulumi up\` publishes a new folder. To undo it: ${undo}`);
+    terminal.log(`The rollback holds until \`pulumi up\` publishes a new folder. To undo it: ${undo}`);
   }
 }
 

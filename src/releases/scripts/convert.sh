@@ -8,8 +8,8 @@ is_in_tree() { [ -f "$tree/$1" ]; }
 
 convert() {
   # The first version had one tree, which was `current` itself.
-  if [ -d "$current" ] && [ ! -L "$current" ] && [ ! -f "$state/extra" ] && [ ! -d "$state/releases" ] && [ -z "$served" ]; then
-    mkdir "$state/releases"
+  if [ -d "$current" ] && [ ! -L "$current" ] && [ ! -f "$state/extra" ] && [ -z "$served" ]; then
+    mkdir -p "$state/releases"
     mv "$current" "$state/releases/first.0"
   fi
   rm -rf "$state/archives" "$state/restored" "$state/swap"

@@ -47,6 +47,10 @@ if [ "$given" = last ]; then
   [ -n "$served" ] && [ "$(detail_of "$served")" = "$(rules_of "$served"):$own_settings" ] || exit 1
   echo "the volume is full, so this pod serves the release $served. Raise web.storage."
   put_back_deleted
+  if [ -s "$state/extra" ]; then
+    unlisted_in "$served_manifest" <"$state/extra" | select_paths lingers >/dev/shm/lingering
+    echo "${lingers_until:-0}" >/dev/shm/lingers-until
+  fi
   load_rules "$(rules_of "$served")"
   point_sentinel
   exit
@@ -67,8 +71,8 @@ if [ -z "$target" ] || is_later "$(readlink "$state/applied" || true)" "$mark"; 
   point_sentinel
   exit
 fi
-# The pod's own loop comes second to `pulumi up`.
-[ -z "$given" ] || [ "$(cat /dev/shm/followed 2>/dev/null)" != "$target" ] || exit 0
+# The loop in start.sh brings each target again, once the mounted ConfigMap has caught up.
+[ -z "$given" ] || [ "$(cat /dev/shm/followed 2>/dev/null)" != "$target" ] || [ ! -L "$state/applied" ] || exit 0
 echo "$target" >/dev/shm/target
 
 # Files come with the settings that hide them. So a pod on the settings before keeps its release until it is replaced.
@@ -89,7 +93,8 @@ advance_to() { # STEP
     [ -f "$lists/added" ] || add
     [ "$1" != add ] || return 0
     unpack_rules "$release_rules"
-    withhold "$rules/$release_rules/hidden"
+    patterns_to_withhold "$release_rules" "$(rules_of "$served")" "$(rules_of "$lingering")" >"$work/patterns"
+    withhold "$work/patterns"
   fi
   load_rules "$release_rules"
   [ "$release" = "$served" ] || swap
@@ -107,7 +112,7 @@ if [ -z "$given" ] && [ "$step" != drop ] && [ "$served" != "$to" ]; then
   fi
 fi
 
-# A start also looks for files that someone has edited. A running pod has staged the release on the word of `pulumi up`.
+# A start also looks for files that someone has edited. A running pod skips that, since `pulumi up` has just staged the release.
 select_release "$to" "$to_rules"
 is_listed=true
 [ "$to" = "$served" ] || [ -f "$lists/needed" ] || is_listed=false

@@ -106,7 +106,7 @@ settle() {
     select_paths is_not_in_current <"$placing" | (cd "$tree" && in_batches link_into "$current")
     in_batches move_into_root <"$work/changed"
   fi
-  # The other releases' lists compare them with what was served before.
+  # Every staged list is out of date now, since it was made against the release that was served before.
   rm -rf "$state/staging" "$tree"
 }
 
@@ -119,22 +119,21 @@ repair() {
 }
 
 # The site has removed these files, so an edit must not keep one public.
-is_withdrawn() {
-  if is_published "$1"; then return; fi
-  if is_plain_file "$1"; then set_aside mv "$1"; fi
-  return 1
+remove_from_root() {
+  for path; do if is_plain_file "$path" && ! is_published "$path"; then set_aside mv "$path"; fi; done
+  (cd "$root" && rm -f "$@")
 }
 is_in_current() { [ -f "$current/$1" ]; }
 remove_empty_folders() { rmdir "$@" 2>/dev/null || true; }
 withdraw() { # LIST
   [ -s "$1" ] || return 0
   mkdir -p "$current"
-  select_paths is_withdrawn <"$1" | (cd "$root" && in_batches rm -f)
+  select_paths is_plain_file <"$1" | in_batches remove_from_root
   select_paths is_in_current <"$1" | (cd "$current" && in_batches rm -f)
   for tree in "$root" "$current"; do folders_of <"$1" | sort -r | (cd "$tree" && in_batches remove_empty_folders); done
 }
 
-# Takes the files that the selected release's rules hide out of the root, before anything else changes.
+# Takes the matching files that the selected release lacks out of the root, before anything else changes.
 withhold() { # PATTERNS
   paths_of <"$lists/leaving" | unlisted_in "$lists/arriving" >>"$state/extra"
   [ -s "$1" ] || return 0
@@ -174,7 +173,7 @@ lingers() {
   return 1
 }
 
-# A hash of this kind has eight or more hex digits.
+# A hash of this kind has eight or more hex digits, with both a letter and a digit among them.
 ends_in_hex() {
   case ${1##*[._-]} in
     *[!0-9a-f]*) ;;

@@ -28,6 +28,20 @@ unpack_rules() { # HASH
   mv "$work/rules" "$rules/$1"
 }
 
+forced_patterns() { # HASH
+  [ ! -f "$state/rules/$1" ] || awk '/^#file / { is_wanted = $2 == "forced"; next } is_wanted' "$state/rules/$1"
+}
+
+# Prints the patterns of the files that must be gone before the rules change: those that the new rules hide, and those
+# that a forced rule has kept visitors from, if the new rules lack it.
+patterns_to_withhold() { # NEW-HASH OLD-HASH...
+  [ ! -f "$rules/$1/hidden" ] || cat "$rules/$1/hidden"
+  forced_patterns "$1" >"$work/forced"
+  shift
+  for old; do forced_patterns "$old"; done |
+    awk -v list="$work/forced" 'BEGIN { while ((getline line < list) > 0) seen[line] } !($0 in seen) { seen[$0]; print }'
+}
+
 is_accepting() { grep -qs '^nginx: worker' "$1/cmdline" && ! grep -qs 'shutting down' "$1/cmdline"; }
 
 # Returns once the old workers take no new request, so that no later step is met with the old rules.

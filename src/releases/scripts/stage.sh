@@ -85,7 +85,7 @@ check_files() {
 }
 
 # Lists the lines that the release brings (arriving) and takes away (leaving), and those that the root cannot supply
-# (needed). It fails if that is the served release, and intact. Then it has written nothing, since the volume may be full.
+# (needed). It returns 1, having written nothing, if there is nothing to do: the release is served, and intact.
 list_changes() {
   rm -rf "$lists"
   lines_lacking_in "$root" <"$served_manifest" >"$work/damaged"

@@ -7,7 +7,7 @@ import { readConfig } from "./src/config";
 import { estimateCost } from "./src/cost";
 import { readDeployed } from "./src/deployed/read";
 import { createEdge } from "./src/edge";
-import { createAlerts, readAlerts } from "./src/edge/alerts";
+import { createAlerts } from "./src/edge/alerts";
 import { reloadAliases } from "./src/edge/reload-aliases";
 import { checkAdditions, createLock, planEdit, readCatalog, reconcileRejectedUpdate, reportDrift } from "./src/guards";
 import { checkSiteAfterRollout } from "./src/health/after-rollout";
@@ -25,13 +25,8 @@ import { createNamespace } from "./src/web/namespace";
 async function doksNginx({ extend }: doksNginx.Options = {}): Promise<ProgramOutputs> {
   // Whatever the stack file can be refused for is refused here, before the first resource.
   const config = readConfig({ isExtended: extend !== undefined });
-  const reading = [
-    readDeployed(config),
-    readCatalog(config),
-    readRelease(config.folder, config.web),
-    readAlerts(config),
-  ] as const;
-  const [deployed, catalog, release, deployedAlerts] = await Promise.all(reading);
+  const reading = Promise.all([readDeployed(config), readCatalog(config), readRelease(config.folder, config.web)]);
+  const [deployed, catalog, release] = await reading;
   const plan = await planEdit(config, deployed, catalog, release);
 
   const cluster = createCluster(plan.cluster, config);
@@ -44,7 +39,7 @@ async function doksNginx({ extend }: doksNginx.Options = {}): Promise<ProgramOut
   const beforeRollout = publishToRunningPods(connection, config.web, desired, plan.folder);
   const web = createWeb(config, { cluster, provider, namespace, additions, desired, beforeRollout, ...plan.web });
   const edge = plan.edge && createEdge(plan.edge, web, provider);
-  const alerts = edge ? createAlerts(config, edge, deployedAlerts) : [];
+  const alerts = edge ? createAlerts(config, edge, deployed.alerts) : [];
   const backups = createBackups(config.web, web, provider, connection);
 
   const resources = [cluster.resources, provider, web.resources, edge?.resources ?? [], alerts, backups].flat();

@@ -1,4 +1,5 @@
 // What is deployed, in the config's own terms. The guards, the plan and the report all use this one value.
+import type { StateResource } from "../clients/pulumi/state";
 import type { BackupsConfig, WebConfig } from "../config/schema";
 import type { Rules } from "../nginx/netlify/types";
 import type { ClusterSettings, PoolSettings } from "./provider-outputs";
@@ -17,6 +18,7 @@ export interface Deployed {
   /** The output of the last `up`. A project of the user's own may export none. */
   readonly url?: string;
   readonly hasAlerts: boolean;
+  readonly alerts: Readonly<Record<"down" | "certificate", StateResource | undefined>>;
   /** The egress rules of the site's NetworkPolicy. */
   readonly egress?: unknown;
   /** The name of the certificate that the load balancer has. */

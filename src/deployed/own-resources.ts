@@ -6,6 +6,7 @@ export const TYPES = {
   cluster: "digitalocean:index/kubernetesCluster:KubernetesCluster",
   pool: "digitalocean:index/kubernetesNodePool:KubernetesNodePool",
   record: "digitalocean:index/dnsRecord:DnsRecord",
+  alert: "digitalocean:index/uptimeAlert:UptimeAlert",
   claim: "kubernetes:core/v1:PersistentVolumeClaimPatch",
   stack: "pulumi:pulumi:Stack",
   lock: "doks-nginx:index:Lock",

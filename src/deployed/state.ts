@@ -108,6 +108,7 @@ export function deployedIn(state: State): Deployed {
     loadBalancer: find(LOAD_BALANCER) && addressesIn(get(find(LOAD_BALANCER)?.outputs, "status")),
     url: textAt(stack?.outputs, ["url"]),
     hasAlerts: find(UPTIME_CHECK) !== undefined,
+    alerts: { down: find(`${TYPES.alert}::down`), certificate: find(`${TYPES.alert}::certificate`) },
     egress: get(find(NETWORK_POLICY)?.inputs, "spec.egress"),
     servedCertificate: textAt(find(LOAD_BALANCER)?.inputs, CERTIFICATE_NAME),
     aliases: find(LOAD_BALANCER) && aliasesIn(textAt(find(EDGE)?.inputs, ["data", "edge.conf"]) ?? ""),

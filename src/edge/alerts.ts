@@ -1,31 +1,13 @@
 // DigitalOcean probes the site from outside the cluster, and tells someone when it is down.
 import * as digitalocean from "@pulumi/digitalocean";
 import * as pulumi from "@pulumi/pulumi";
-import { clients } from "../clients";
-import { EMPTY_STATE, type StateResource } from "../clients/pulumi/state";
+import type { StateResource } from "../clients/pulumi/state";
 import type { Config } from "../config";
 import type { Edge } from ".";
 
 const REGIONS = ["us_east", "us_west", "eu_west", "se_asia"];
 /** DigitalOcean renews a certificate 30 days before its end, so by then a renewal has failed. */
 const EXPIRY_DAYS = 14;
-
-const ALERT_TYPE = "digitalocean:index/uptimeAlert:UptimeAlert";
-
-/** The alerts that the state has, by their resource names. */
-export type DeployedAlerts = Readonly<Record<"down" | "certificate", StateResource | undefined>>;
-
-export async function readAlerts({ web }: Config): Promise<DeployedAlerts> {
-  // readDeployed reports a state that cannot be read.
-  const { resources } = web.alerts
-    ? await clients()
-        .exportOwnStack()
-        .catch(() => EMPTY_STATE)
-    : EMPTY_STATE;
-  const find = (name: string): StateResource | undefined =>
-    resources.find((one) => one.urn.endsWith(`::${ALERT_TYPE}::${name}`) && !one.delete);
-  return { down: find("down"), certificate: find("certificate") };
-}
 
 /**
  * The API may give an alert back with an empty `comparison`, which then differs from ours in every run. ignoreChanges
@@ -42,7 +24,7 @@ function comparisonOf(deployed: StateResource | undefined): { value?: string; ig
 export function createAlerts(
   { web, clusterName, slackWebhookUrl }: Config,
   edge: Edge,
-  deployed: DeployedAlerts,
+  deployed: Readonly<Record<"down" | "certificate", StateResource | undefined>>,
 ): pulumi.CustomResource[] {
   if (!web.alerts) return [];
   const { url, hostname } = edge.outputs;
@@ -83,7 +65,7 @@ export function createAlerts(
       type: "ssl_expiry",
       threshold: EXPIRY_DAYS,
       // Here the direction matters, so an alert that someone has turned around is corrected.
-      comparison: ofExpiry.value && "less_than",
+      comparison: ofExpiry.value === undefined ? undefined : "less_than",
     },
     { ...options, ignoreChanges: ofExpiry.ignored },
   );

@@ -234,9 +234,7 @@ describe("a file is withheld", () => {
   test("by a rule whose target cannot be honoured, which then answers 404 and is named", async () => {
     expect(await read({ _redirects: "/members/* /.netlify/functions/auth 200!" })).toEqual({
       rules: ["_redirects /members/*\t/404.html 404!"],
-      findings: [
-        expect.stringMatching(/^warning line 1 .*matches from being published. It answers 404/),
-      ],
+      findings: [expect.stringMatching(/^warning line 1 .*matches from being published. It answers 404/)],
     });
   });
 

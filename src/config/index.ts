@@ -112,8 +112,9 @@ function readContent(read: Parsed["read"]): { folder?: Folder; findings: Finding
 }
 
 function refuseSecret(key: string): Finding {
-  if (!knownKeys().includes(withoutPrefix(key)))
+  if (!knownKeys().includes(withoutPrefix(key))) {
     return error("unknown-key", key, `unknown key. ${adviceOnOwnKey(withoutPrefix(key))}`);
+  }
   const text = `holds a secret, but these settings show in previews and outputs. Only ${WEBHOOK} may be set with --secret.`;
   return error("secret-value", key, text);
 }

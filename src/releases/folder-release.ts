@@ -120,8 +120,9 @@ export async function readFolderRelease(folder: Folder, routing: FolderSettings)
 }
 
 function* checkSize({ rules, bundle }: Release): Iterable<Finding> {
-  if (bundle.text.length <= MOST_RULES_BYTES.compiled && packed(sourceOf(rules)).length <= MOST_RULES_BYTES.packed)
+  if (bundle.text.length <= MOST_RULES_BYTES.compiled && packed(sourceOf(rules)).length <= MOST_RULES_BYTES.packed) {
     return;
+  }
   const text = "_redirects and _headers are too large for Kubernetes and the pods to hold. Shorten or merge rules.";
   yield error("content-refused", KEY, text);
 }

@@ -221,8 +221,9 @@ export function checkUnchanged({ root, files }: Folder): void {
   if (
     now.length === files.length &&
     now.every(({ path, size }, index) => path === files[index].path && size === files[index].size)
-  )
+  ) {
     return;
+  }
   const [other] = xorBy(files, now, ({ path, size }) => `${size} ${path}`);
   throw folderHasChanged(other.path);
 }

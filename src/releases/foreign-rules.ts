@@ -20,8 +20,9 @@ export const isRulesFile = (name: string): boolean => /^_(headers|redirects)(\.g
 export function refuseForeignAccessRule(entry: string, file: string, name: string): void {
   const stats = SETTINGS.test(entry) && fs.statSync(file, { throwIfNoEntry: false });
   if (!stats || !stats.isFile()) return;
-  if (stats.size > MOST_BYTES)
+  if (stats.size > MOST_BYTES) {
     throw new Error(`${show(name)} is over the limit of 4 MB. Merge rules, or remove old ones.`);
+  }
   // Without its zero bytes, UTF-16 reads the same.
   const text = fs.readFileSync(file, "latin1").replaceAll("\0", "");
   const lines = text.replace(STOCK_SECTION, (section) => section.replace(/./g, "")).split(/\r\n?|\n/);

@@ -151,8 +151,9 @@ export class ReleaseLoop {
       const { state, damaged, displaced } = await staging;
       if (displaced) terminal.log(displaced);
       const repaired = pod.volume?.current === id ? difference(pod.damaged[id], damaged) : [];
-      if (repaired.length > 0)
+      if (repaired.length > 0) {
         terminal.log(`Repaired ${count(repaired.length, "file")} on ${pod.name}: ${showSome(repaired)}.`);
+      }
       return {
         volume: state,
         staged: { ...pod.staged, [id]: state.staged },
@@ -160,7 +161,7 @@ export class ReleaseLoop {
       };
     };
     await Promise.all(
-      step.pods.map((pod) =>
+      step.pods.map(async (pod) =>
         step.verb === "grow"
           ? up && statefulSet.growClaim(pod, up.storage)
           : this.onVolume(pod, (volume) => act(pod, volume)),
@@ -203,8 +204,9 @@ const UNDONE = {
 } as const;
 
 function reasonFor(step: ReleaseStep): string {
-  if (step.verb === "write")
+  if (step.verb === "write") {
     return `the ConfigMap \`live\` has not accepted the step "${step.live.step}" (${markOf(step.live)})`;
+  }
   const names = step.pods.map(({ name }) => name).join(", ");
   if (step.verb === "follow") return `${names} did not confirm the step "${step.live.step}" (${markOf(step.live)})`;
   return `${UNDONE[step.verb]} on ${names}`;

@@ -65,8 +65,9 @@ export function nextStep(goal: Goal, seen: Seen): ReleaseStep | undefined {
     const staging = stage(goal, release, unstagedAmong(first, goal, release.id), pods);
     if (staging) return staging;
     const isUntested = ready.length > 0 && !ready.some(({ tested }) => tested === release.rules);
-    if (hasOtherRules && release.rules !== NO_BUNDLE && isUntested)
+    if (hasOtherRules && release.rules !== NO_BUNDLE && isUntested) {
       return { ...release, verb: "test", pods: [ready[0]] };
+    }
     const old = pods.find(({ settings, volume }) => settings && settings !== release.settings && volume?.current);
     const serving = {
       from: ready.at(0)?.volume?.current,
@@ -82,8 +83,9 @@ export function nextStep(goal: Goal, seen: Seen): ReleaseStep | undefined {
   if (behind.length > 0) return catchUp(goal, live, behind, pods);
   if (live.step === "add") return write(advance(live, "swap"));
   // A redirect from / may lead to a page that goes only with the drop, so the home page is checked after both steps.
-  if (live.step !== "done" && live.checksHome && live.from && ready.some(fails))
+  if (live.step !== "done" && live.checksHome && live.from && ready.some(fails)) {
     return write(takeBack(live, live.from));
+  }
   if (live.step === "swap") return write({ ...advance(live, "drop"), releases: keep(goal, release, live) });
   if (live.step === "drop") return write({ ...live, step: "done" });
 
@@ -112,8 +114,9 @@ export function nextStepForStartingPods(goal: Goal, { live, pods }: Seen): Relea
 
 /** Once every pod runs this version, this replaces the stale releases one at a time. Each pod then prunes the old one. */
 export function nextStepForStaleReleases(goal: Goal, { live, pods }: Seen): ReleaseStep | undefined {
-  if (!live || live.dialect !== goal.dialect || pods.some(({ settings }) => settings !== live.settings))
+  if (!live || live.dialect !== goal.dialect || pods.some(({ settings }) => settings !== live.settings)) {
     return undefined;
+  }
   for (const id of live.stale) {
     const release = goal.converted?.[id];
     const holders = pods.filter(({ isReady, volume }) => isReady && volume?.kept.includes(id));
@@ -146,8 +149,9 @@ function wantedBy(goal: Goal, { live, pods }: Seen): { release: WantedRelease; p
     );
   }
   const current = staleIn(live, goal.dialect).includes(live.to) ? converted[live.to] : held;
-  if (!current)
+  if (!current) {
     throw new Error(`the site is rolled back to ${live.to}, and no running pod has that release to convert it`);
+  }
   return { release: { ...current, settings: release.settings }, published: release.id };
 }
 

@@ -178,8 +178,9 @@ function* aboutContent(
     yield "A removed asset with a hash in its name stays public for open tabs, for a day at most.";
   }
   const { withheld = [] } = content;
-  if (withheld.length > 0)
+  if (withheld.length > 0) {
     yield `The release withholds ${count(withheld.length, "file")}: ${quote.list(withheld, MOST_NAMES)}.`;
+  }
 }
 
 function* aboutBackups({ before, after }: BeforeAndAfter, { warnings }: Preview, find: Find): Iterable<string> {

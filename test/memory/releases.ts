@@ -31,8 +31,9 @@ export const argumentsOf = ({ spec }: Json): string[] =>
 function fetch(world: World, site: Site, id: string): boolean {
   const peers = world.canReachPeers ? world.sitePods().filter(isReady) : [];
   const holders = peers.map((pod) => siteOf(world, pod)).filter(({ kept }) => kept.includes(id));
-  for (const holder of holders)
+  for (const holder of holders) {
     Object.assign(site, { kept: union(site.kept, [id]), rules: union(site.rules, holder.rules) });
+  }
   if (id === site.current && holders.some(({ damaged }) => !damaged)) delete site.damaged;
   return site.kept.includes(id);
 }

@@ -383,7 +383,8 @@ describe("on ext4 as DigitalOcean formats it", () => {
           expect.stringContaining("http.conf"),
         ]);
       }
-      pod.growExt4(128);
+      // A `sleep` of the scripts may still have the volume as its working directory.
+      await eventually(() => Promise.resolve(pod.growExt4(128)), 30);
       await pod.send(second);
       await pod.advance(second, first);
       expect(pod.served()).toMatchObject(B);

@@ -218,8 +218,9 @@ test("a rollback does not wait for a pod whose kubelet does not answer, and name
   process.kill(Number(kubelet), "SIGSTOP");
   try {
     const patch = JSON.stringify({ status: { conditions: [{ type: "Ready", status: "False" }] } });
-    for (const { metadata } of silent)
+    for (const { metadata } of silent) {
       await kubectl("patch", `pod/${metadata.name}`, "--subresource=status", `--patch=${patch}`);
+    }
     const output = await succeeds("rollback", "dev", "--to", (await dev.outputs()).release, "--yes");
     expect(output).toMatch(/is live on web-[01][^]*web-2 is not ready/);
   } finally {

@@ -123,8 +123,9 @@ function redirectOf(
   const from = patternFor(parsed.from, names, false);
   if (typeof from === "string") return from;
   if (Object.keys(query).length > 0) return "a query cannot be matched. Test $arg_NAME in web.nginx instead.";
-  if (Object.values(conditions).includes(undefined))
+  if (Object.values(conditions).includes(undefined)) {
     return "it cannot be read. Write FROM TO [STATUS], with a TO that starts with / and no space before a !.";
+  }
   if (Object.keys(conditions).length > 0) {
     return "conditions such as Country, Language and Cookie are not known here. Test the header in web.nginx instead.";
   }

@@ -18,7 +18,7 @@ test("the live test passes each step, and leaves the account as it was", async (
   const sandbox = process.env.SANDBOX!;
   const files = fs.readdirSync(".");
 
-  const flags = ["--yes", "--domain=example.com", "--email=ops@example.com"];
+  const flags = ["--yes", "--domain=example.com"];
   const options = { env: TRUSTING, all: true, reject: false, stdin: "ignore", timeout: 560_000 } as const;
   const { exitCode, all = "" } = await execa("npm", ["run", "--silent", "test:live", "--", ...flags], options);
   const added = fs.readdirSync(".").filter((name) => !files.includes(name));

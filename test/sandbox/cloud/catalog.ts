@@ -62,8 +62,16 @@ export const SIZES = [
 /** The sizes that a cluster's node can have. */
 export const NODE_SIZES = SIZES.filter(({ memory }) => memory >= 2048);
 
+const OWNER = {
+  uuid: "5a4db0c5-0000-4000-8000-000000000001",
+  team: { uuid: "5a4db0c5-0000-4000-8000-000000000002", name: "Sandbox" },
+};
+
 export const catalogRoutes: Routes = {
-  "GET /v2/account": () => [200, { account: { droplet_limit: world.dropletLimit } }],
+  "GET /v2/account": () => [
+    200,
+    { account: { ...OWNER, email: world.verifiedEmails[0], droplet_limit: world.dropletLimit } },
+  ],
   "GET /v2/sizes": () => page("sizes", SIZES),
   "GET /v2/kubernetes/options": () => [
     200,

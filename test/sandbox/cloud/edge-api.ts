@@ -93,11 +93,13 @@ export const edgeRoutes: Routes = {
     world.domains.push(domain.name);
     return [201, { domain }];
   },
-  "GET /v2/domains/*/records": (request) =>
-    page(
+  "GET /v2/domains/*/records": (request) => {
+    const name = domainOf(request);
+    return page(
       "domain_records",
-      world.records.filter(({ domain }) => domain === domainOf(request)),
-    ),
+      world.records.filter(({ domain }) => domain === name),
+    );
+  },
   "POST /v2/domains/*/records": (request) => {
     const fields = recordFields.extend({ type: z.enum(["A", "AAAA", "CNAME", "TXT"]) }).parse(request.body);
     refuseIf(fields.type === "A" && !z.ipv4().safeParse(fields.data).success, "IP address did not match IPv4 format");

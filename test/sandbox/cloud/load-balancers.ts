@@ -35,7 +35,7 @@ export async function syncLoadBalancers(cluster: Cluster): Promise<void> {
     }
     await serve(Object.assign(balancer, settingsOf(service)), service);
     if (status.loadBalancer.ingress?.[0]?.ip !== balancer.ip) {
-      // Visitors share the nodes' network here. In the default mode, kube-proxy would lead them around the load balancer.
+      // Visitors share the nodes' network here. With `ipMode: VIP`, kube-proxy would lead them around the load balancer.
       const ingress = [balancer.ip, balancer.ipv6].map((ip) => ({ ip, ipMode: "Proxy" }));
       await patch({ status: { loadBalancer: { ingress } } }, "/status");
     }

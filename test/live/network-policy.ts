@@ -45,7 +45,7 @@ export async function checkNetworkPolicy(
   const [backend, outsider] = [BACKEND, OUTSIDER].map((name) => ({ namespace: name, pod: NAME }));
   const { spec, status } = await read(site);
   const image = spec.containers.find(({ name }) => name === "nginx")?.image ?? "";
-  for (const name of [BACKEND, OUTSIDER]) await startProbe(run, kubernetes, name, image, isSandbox);
+  for (const name of [BACKEND, OUTSIDER]) await startProbe(run, kubernetes, name, image);
   const outsiderUrl = `http://${(await read(outsider)).status.podIP}:${PORT}/`;
 
   const rules = (await kubernetes.objects(POLICY, namespace).list()).flatMap((policy) => policy.spec.ingress);
@@ -84,13 +84,7 @@ async function connect(kubernetes: KubernetesApi, from: Pod, url: string): Promi
   return /exit code (124|143)$/.test(printed) ? "dropped" : printed;
 }
 
-async function startProbe(
-  run: Waiting,
-  kubernetes: KubernetesApi,
-  namespace: string,
-  image: string,
-  isSandbox: boolean,
-): Promise<void> {
+async function startProbe(run: Waiting, kubernetes: KubernetesApi, namespace: string, image: string): Promise<void> {
   const folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((use) => `${use}_temp_path /tmp/${use};`);
   const server = `server { listen ${PORT}; return 200 "${BACKEND_ANSWER}"; }`;
   const conf = `daemon off; pid /tmp/pid; events {} http { access_log off; ${folders.join(" ")} ${server} }`;
@@ -107,8 +101,7 @@ async function startProbe(
     volumes: [{ name: "tmp", emptyDir: {} }],
     automountServiceAccountToken: false,
   };
-  // A headless Service carries traffic in every sandbox, also in one with no kube-proxy.
-  const service = { selector: labels, ports: [{ port: PORT }], ...(isSandbox && { clusterIP: "None" }) };
+  const service = { selector: labels, ports: [{ port: PORT }] };
   // The first try can come before the namespace has its default ServiceAccount.
   const create = (call: () => Promise<void>) => within(run, 1, () => ignoring([CONFLICT], call()));
   await create(() => kubernetes.objects(NAMESPACE).create(namespace, {}));

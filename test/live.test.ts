@@ -13,6 +13,9 @@ import { readOptions } from "./live/options";
 import { Report } from "./live/report";
 import { runLiveTest, type LiveStep, type Run, type Surroundings } from "./live/run";
 import { EMAIL, FakeAccount, TOKEN } from "./mocks/live-account";
+import { catalogRoutes } from "./sandbox/cloud/catalog";
+import type * as EdgeApi from "./sandbox/cloud/edge-api";
+import { world } from "./sandbox/cloud/world";
 
 // The script needs Unix sockets and process groups, and refuses to start on Windows.
 const describeOnUnix = process.platform === "win32" ? describe.skip : describe;
@@ -239,6 +242,106 @@ describeOnUnix("the live test", () => {
     });
   });
 
+  describe("in doubt", () => {
+    async function expectLastingDoubt(message: RegExp) {
+      account.intercept = () => undefined;
+      printed = "";
+      expect([await live(["--clean-up"], deploying()), ledgers().length]).toEqual([4, 1]);
+      expect(printed).toMatch(message);
+      expect(printed).toMatch(/Load Balancers and Volumes[^]*control panel/);
+      expect(printed).toContain(`remove the folder ${ledgers()[0]}`);
+      expect(account.list()).toEqual(expect.arrayContaining(others));
+      fs.rmSync(ledgers()[0], { recursive: true });
+      expect(await live(["--clean-up"], deploying())).toBe(0);
+    }
+
+    test.each([
+      ["the cluster did not say what it had", /GET .*associated/, 403],
+      ["the token was shown no snapshots", /GET snapshots/, 200],
+    ])("gives no later all-clear if %s", async (_, calls, status) => {
+      const steps = deploying(() => refuse(calls, status));
+      expect(await live(FLAGS, steps)).toBe(4);
+      await expectLastingDoubt(/deleted without a full list/);
+    });
+
+    test("names a load balancer whose cluster was gone before any survey", async () => {
+      let id = "";
+      const steps = () => [step("deploy", () => (id = account.add("load_balancers", { name: "orphan" })))];
+      expect(await live(FLAGS, steps)).toBe(4);
+      account.remove((item) => item.id === id);
+      await expectLastingDoubt(new RegExp(`load balancer ${id}`));
+    });
+
+    test("names a late load balancer that a plain deletion of the cluster has left", async () => {
+      let id = "";
+      const steps = deploying(({ clusterId }) => {
+        account.intercept = (call) => {
+          if (!call.endsWith("/dangerous")) return;
+          id ||= account.add("load_balancers", { name: "late" }, { clusterId });
+          return [500, { message: "The fake refuses" }];
+        };
+      });
+      expect([await live(FLAGS, steps), printed]).toEqual([4, expect.stringContaining("The fake refuses")]);
+      await expectLastingDoubt(new RegExp(`load balancer ${id}`));
+    });
+
+    test("names an unrecorded load balancer also while it keeps the certificate from being deleted", async () => {
+      let id = "";
+      const steps = ({ ledger }: Run) => {
+        const certificateId = account.add("certificates", { name: "site", dns_names: [ledger.hostname] });
+        id = account.add("load_balancers", { name: "orphan" }, { certificateId });
+        return [];
+      };
+      expect(await live(FLAGS, steps)).toBe(4);
+      expect(printed).toContain(`load balancer ${id}`);
+    });
+
+    test("passes if a plain deletion of the cluster has left nothing", async () => {
+      const steps = deploying(() => refuse(/dangerous/, 500));
+      expect([await live(FLAGS, steps), account.list()]).toEqual([0, others]);
+    });
+  });
+
+  describe("with a user's volume in its cluster", () => {
+    const fieldsOf = (id: string) => account.items.find((item) => item.id === id)!.fields;
+
+    test("leaves one that is older than the cluster", async () => {
+      const steps = deploying(({ clusterId, tags }) => {
+        for (const { fields } of account.items.slice(others.length)) fields.created_at = "2026-01-01T12:00:00Z";
+        const id = account.add("volumes", { name: "pvc-old", tags, created_at: "2026-01-01T11:59:59Z" });
+        others.push(`volumes/${id}`);
+        // The cluster's age must outlast the cluster's place in the list.
+        account.intercept = (call) => {
+          if (call.startsWith("DELETE kubernetes")) delete fieldsOf(clusterId).created_at;
+        };
+      });
+      expect([await live(FLAGS, steps), account.list()]).toEqual([0, others]);
+    });
+
+    test("leaves one that was there before the run, also if the API gives no dates", async () => {
+      const id = account.add("volumes", { name: "pvc-old" });
+      others = account.list();
+      const steps = deploying(({ tags }) => (fieldsOf(id).tags = tags));
+      expect([await live(FLAGS, steps), account.list()]).toEqual([0, others]);
+    });
+
+    test("leaves a recorded one that another cluster has tagged since, and that cluster's snapshot of it", async () => {
+      let id = "";
+      const move = () => {
+        fieldsOf(id).tags = [...fieldsOf(id).tags!, `k8s:${account.items[0].id}`];
+        others.push(`volumes/${id}`, `snapshots/${account.add("snapshots", { name: "snapshot-1", resource_id: id })}`);
+      };
+      const steps = (run: Run) => [...deploying(({ volumeId }) => (id = volumeId))(run), step("move", move)];
+      expect([await live(FLAGS, steps), account.list()]).toEqual([0, others]);
+      expect(printed).toContain(`The volume ${id} is not the test's`);
+    });
+  });
+
+  test("ends with 1 for an expired token if no run has left a ledger", async () => {
+    refuse(/./, 401);
+    expect(await live(["--clean-up"], deploying())).toBe(1);
+  });
+
   describe("after a run that could not clean up", () => {
     beforeEach(async () => {
       // The token is revoked, which no wait can mend.
@@ -256,6 +359,12 @@ describeOnUnix("the live test", () => {
     test("cleans up before it asks, also where the ledger's last line was cut short", async () => {
       fs.appendFileSync(path.join(ledgers()[0], "ledger.jsonl"), '\n{"kind":"vol');
       expect([await live([], deploying()), account.list(), ledgers()]).toEqual([2, others, []]);
+    });
+
+    test("names that run and ends with 4 if the token has expired", async () => {
+      refuse(/./, 401);
+      expect([await live(["--clean-up"], deploying()), printed]).toEqual([4, expect.stringContaining("401")]);
+      expect(printed).toContain(`${path.basename(ledgers()[0])} may still be billed`);
     });
 
     test("keeps the ledger for a token of the right team", async () => {
@@ -369,6 +478,17 @@ esac`;
       expect(readReport()).not.toContain(TOKEN);
     }, 60_000);
 
+    test("tears down after a crash, and ends with 1", async () => {
+      const preload = path.join(folder, "crash.cjs");
+      fs.writeFileSync(preload, 'process.on("SIGUSR2", () => { throw new Error("A callback threw."); });');
+      env.NODE_OPTIONS = `--require ${preload}`;
+      const script = start(...FLAGS);
+      await untilUp(script);
+      script.kill("SIGUSR2");
+      expect([(await script).exitCode, account.list(), ledgers()]).toEqual([1, others, []]);
+      expect(readReport()).toContain("A callback threw.");
+    }, 60_000);
+
     test("takes Pulumi with it when it is killed, and the next run finds what it never recorded", async () => {
       const script = start(...FLAGS);
       const isUpRunning = await untilUp(script, () => script.kill("SIGKILL"));
@@ -387,23 +507,30 @@ describe("the live test's NetworkPolicy step", () => {
   const [EGRESS, INGRESS] = ["web/web-0 http://10.0.0.2:8080/", "outsider/probe http://10.0.0.1:9000/"];
 
   /** Each key is a pod and the URL that it asks for, and its value is what wget prints. All others are answered. */
-  function check(outcomes: Record<string, string>) {
+  function check(outcomes: Record<string, string>, isSandbox = false, created: unknown[] = []) {
     const policy = { spec: { ingress: [{ ports: [{ port: 80 }] }, { from: [{}], ports: [{ port: 9000 }] }] } };
     const objects = (_: unknown, namespace: string) => ({
       read: () => Promise.resolve({ spec: { containers: [] }, status: { podIP: ADDRESSES[namespace] } }),
       list: () => Promise.resolve([policy]),
-      create: () => Promise.resolve(),
+      create: (_name: string, body: unknown) => Promise.resolve(void created.push(body)),
     });
     const exec: KubernetesApi["exec"] = ({ namespace, pod }, command) =>
       Promise.resolve(outcomes[`${namespace}/${pod} ${command.at(-1)}`] ?? ANSWERED);
     const kubernetes = { objects, exec } as unknown as KubernetesApi;
     const run = { cloud: { clock: fakeClock(), pause: 30_000 }, signal: new AbortController().signal } as Run;
-    return checkNetworkPolicy(run, { kubernetes, namespace: "web", pods: ["web-0", "web-1"] }, false);
+    return checkNetworkPolicy(run, { kubernetes, namespace: "web", pods: ["web-0", "web-1"] }, isSandbox);
   }
   const ENFORCED = { [EGRESS]: DROPPED, [INGRESS]: DROPPED };
 
   test("passes where the policy is enforced", async () =>
     expect(await check(ENFORCED)).toEqual({ allowed: 4, forbidden: 2 }));
+
+  test("creates the same Services in the sandbox as on DigitalOcean", async () => {
+    const [inSandbox, onDigitalOcean]: unknown[][] = [[], []];
+    await check(ENFORCED, true, inSandbox);
+    await check(ENFORCED, false, onDigitalOcean);
+    expect(inSandbox).toEqual(onDigitalOcean);
+  });
 
   test.each([
     ["the site reaches any namespace", { [EGRESS]: ANSWERED }, /does not name should be "dropped"/],
@@ -420,4 +547,23 @@ describe("the live test's NetworkPolicy step", () => {
     ],
     ["DNS is blocked", { "web/web-0 http://probe.backend.svc.cluster.local:8080/": DROPPED }, /its backend/],
   ])("fails if %s", (_, outcomes, message) => expect(check({ ...ENFORCED, ...outcomes })).rejects.toThrow(message));
+});
+
+describe("the sandbox's answers to the live test's look-ups", () => {
+  const request = (...params: string[]) => ({ params, query: new URLSearchParams(), body: undefined });
+
+  test("give the account a verified address and a team", async () => {
+    const [, body] = await catalogRoutes["GET /v2/account"](request());
+    const uuid: unknown = expect.any(String);
+    expect(body).toMatchObject({ account: { email: world.verifiedEmails[0], uuid, team: { uuid } } });
+  });
+
+  test("refuse the records of an unknown domain, also while no domain has any", () => {
+    // This module reads a running sandbox's files as it loads.
+    jest.doMock("./sandbox/cloud/kubernetes", () => ({}));
+    const { edgeRoutes } = jest.requireActual<typeof EdgeApi>("./sandbox/cloud/edge-api");
+    const list = edgeRoutes["GET /v2/domains/*/records"];
+    expect(list(request("example.com"))).toMatchObject([200, { domain_records: [] }]);
+    expect(() => list(request("example.org"))).toThrow("could not be found");
+  });
 });

@@ -20,6 +20,8 @@ export interface CleanUp {
   readonly notes: string[];
 }
 
+export const CLEAN_UP_AGAIN = "Run `npm run test:live -- --clean-up` to try again, or delete it in the control panel.";
+
 const LIMIT_MINUTES = 20;
 /** A cluster waits this long for a complete survey, since its deletion hides what belonged to it. */
 const PATIENCE_MINUTES = 2;
@@ -40,7 +42,6 @@ export async function cleanUp({ api, clock, pause }: Cloud, ledger: Ledger): Pro
   const started = clock.now();
   const minutes = () => (clock.now() - started) / 60_000;
   const refusals = new Map<string, string>();
-  const doubts = new Set<string>();
   const notes = new Set<string>();
   const abandoned = new Set<string>();
   const accepted = new Set<string>();
@@ -65,12 +66,20 @@ export async function cleanUp({ api, clock, pause }: Cloud, ledger: Ledger): Pro
     const path = `kubernetes/clusters/${id}`;
     if (failures.length === 0 && foreign.length === 0) {
       // This call also deletes a load balancer that the cluster has created since the survey.
-      const isDone = await api.call("DELETE", `${path}/destroy_with_associated_resources/dangerous`).catch(() => false);
-      if (isDone) return;
+      try {
+        await api.call("DELETE", `${path}/destroy_with_associated_resources/dangerous`);
+        return;
+      } catch (failure) {
+        notes.add(`The cluster ${id} could not be deleted together with its resources. ${messageOf(failure)}`);
+      }
+    }
+    // The ledger comes first, since the request may take effect although its answer is lost or this process is killed.
+    ledger.remember("deleted alone", id);
+    if (failures.length > 0) {
+      const doubt = `The cluster ${id} had to be deleted without a full list of its load balancers, volumes and snapshots.`;
+      ledger.remember("doubt", doubt);
     }
     await ifFound(api.call("DELETE", path));
-    if (failures.length === 0) return;
-    doubts.add(`The cluster ${id} was deleted without a full list of its load balancers, volumes and snapshots.`);
   }
 
   function isDue({ kind, id }: Resource, { present, deleting, failures }: Survey): boolean {
@@ -97,10 +106,35 @@ export async function cleanUp({ api, clock, pause }: Cloud, ledger: Ledger): Pro
       const stays = left
         .map(describeResource)
         .map((one) => `The ${one} still exists. ${refusals.get(one) ?? ""}`.trim());
-      return { problems: [...stays, ...new Set(seen.failures), ...doubts], notes: [...notes] };
+      const problems = [...stays, ...new Set(seen.failures)];
+      if (problems.length > 0) problems.push(CLEAN_UP_AGAIN);
+      if (seen.failures.length === 0 && !left.some(({ kind }) => kind === "cluster")) suspectOrphans(seen, ledger);
+      return { problems: [...problems, ...describeDoubts(ledger)], notes: [...notes] };
     }
     for (const resource of left) if (isDue(resource, seen)) await remove(resource, seen);
   }
+}
+
+/**
+ * Only a living cluster can say which load balancers are its own. One can have escaped the ledger if the cluster went
+ * before a survey saw any, or was deleted alone after the last survey. It may be someone else's, so it is only named.
+ */
+function suspectOrphans({ unrecorded }: Survey, ledger: Ledger): void {
+  if (ledger.idsOf("load balancer").length > 0 && ledger.recall("deleted alone").length === 0) return;
+  for (const { kind, id } of unrecorded) {
+    if (kind !== "load balancer" || ledger.recall("older").includes(id)) continue;
+    ledger.remember("doubt", `The load balancer ${id} is new since the run began, and may have been its cluster's.`);
+  }
+}
+
+function describeDoubts(ledger: Ledger): string[] {
+  const doubts = ledger.recall("doubt");
+  if (doubts.length === 0) return [];
+  return [
+    ...doubts,
+    `The API cannot settle this. Check Load Balancers and Volumes, with their snapshots, in the control panel, and delete what the run ${ledger.header.name} has left.`,
+    `Once nothing of it is left, remove the folder ${ledger.folder} to dismiss this message.`,
+  ];
 }
 
 const isFinal = ({ status }: ApiError) => status >= 400 && status < 429;

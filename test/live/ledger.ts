@@ -33,7 +33,24 @@ const resource = z.object({
   ]),
   id: z.string().min(1),
 });
+/** A later clean-up needs these facts, and could not learn them from the API any more. */
+const fact = z.object({
+  topic: z.enum([
+    // The value is the id of a load balancer or a volume that the account had before the run.
+    "older",
+    // The value is the id of a recorded volume that another cluster has tagged since.
+    "taken",
+    // The value is the `created_at` of one of the run's clusters.
+    "cluster created",
+    // The value is the id of a cluster that was deleted without its load balancers.
+    "deleted alone",
+    // The value is a sentence on what may still be billed. Only a person can dismiss it.
+    "doubt",
+  ]),
+  value: z.string(),
+});
 
+type Fact = z.infer<typeof fact>;
 export type Header = z.infer<typeof header>;
 export type Resource = z.infer<typeof resource>;
 export type Kind = Resource["kind"];
@@ -48,6 +65,7 @@ export class Ledger {
     readonly folder: string,
     readonly header: Header,
     readonly resources: Resource[],
+    private readonly facts: Fact[] = [],
   ) {}
 
   /** The name is on disk before anything is created under it, so a later run can find what this one never saw. */
@@ -75,7 +93,8 @@ export class Ledger {
       );
     }
     const resources = rest.flatMap((line) => resource.safeParse(line).data ?? []);
-    return new Ledger(folder, details, resources);
+    const facts = rest.flatMap((line) => fact.safeParse(line).data ?? []);
+    return new Ledger(folder, details, resources, facts);
   }
 
   get hostname(): string | undefined {
@@ -89,8 +108,22 @@ export class Ledger {
   record(kind: Kind, id: string): void {
     if (this.idsOf(kind).includes(id)) return;
     this.resources.push({ kind, id });
+    this.append({ kind, id });
+  }
+
+  recall(topic: Fact["topic"]): string[] {
+    return this.facts.filter((one) => one.topic === topic).map(({ value }) => value);
+  }
+
+  remember(topic: Fact["topic"], value: string): void {
+    if (this.recall(topic).includes(value)) return;
+    this.facts.push({ topic, value });
+    this.append({ topic, value });
+  }
+
+  private append(line: Resource | Fact): void {
     // The line break comes first, so that a line which a crash has cut short cannot spoil the next one.
-    fs.appendFileSync(path.join(this.folder, FILE), `\n${JSON.stringify({ kind, id })}`, { flush: true });
+    fs.appendFileSync(path.join(this.folder, FILE), `\n${JSON.stringify(line)}`, { flush: true });
   }
 
   /** Later runs may take over from here. The folder stays unless every resource is known to be gone. */

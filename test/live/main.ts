@@ -11,6 +11,7 @@ import { procedureFor } from "./steps";
 
 const report = new Report((text) => console.log(text));
 const interrupted = new AbortController();
+let hasCrashed = false;
 
 // npm passes a Ctrl-C on although the terminal has sent it already, so a second signal cannot mean "give up".
 function interrupt(): void {
@@ -37,6 +38,7 @@ async function main(): Promise<number> {
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);
   process.on("uncaughtException", (failure) => {
     report.line(`The script met an unexpected error: ${messageOf(failure)}`);
+    hasCrashed = true;
     interrupt();
   });
 
@@ -53,4 +55,6 @@ void main()
     report.say(messageOf(failure));
     return failure instanceof Stop ? failure.exitCode : EXIT.failed;
   })
+  // A crash stops the steps as Ctrl-C does, but it is a failure. Only the news that something is billed matters more.
+  .then((exitCode) => (hasCrashed && exitCode !== EXIT.leftBehind ? EXIT.failed : exitCode))
   .then((exitCode) => process.stdout.write("", () => process.exit(exitCode)));

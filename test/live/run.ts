@@ -3,7 +3,7 @@ import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../src/common/values";
 import { planRun, readAccount, type Account } from "./account";
-import { cleanUp, type Cloud } from "./clean-up";
+import { CLEAN_UP_AGAIN, cleanUp, type Cloud } from "./clean-up";
 import { isRunning, Ledger, listRunFolders, newRunName } from "./ledger";
 import { EXIT, Stop, type Options } from "./options";
 import type { Report } from "./report";
@@ -39,15 +39,15 @@ export interface Procedure {
   diagnose(): Promise<void>;
 }
 
-const CLEAN_UP_AGAIN = "Run `npm run test:live -- --clean-up` to try again, or delete it in the control panel.";
-
 /** Returns the exit code. */
 export async function runLiveTest(around: Surroundings, procedureFor: (run: Run) => Procedure): Promise<number> {
   const { options, cloud, report, signal } = around;
   report.hide(options.token);
   report.hide(options.email);
   try {
-    const account = await readAccount(cloud.api, options);
+    const account = await readAccount(cloud.api, options).catch((failure: unknown) =>
+      nameStoppedRuns(options, failure),
+    );
     report.hide(account.email);
     await cleanUpEarlierRuns(around, account);
     if (options.onlyCleanUp) return EXIT.passed;
@@ -62,6 +62,17 @@ export async function runLiveTest(around: Surroundings, procedureFor: (run: Run)
     if (failure instanceof Stop) return failure.exitCode;
     return signal.aborted ? EXIT.interrupted : EXIT.failed;
   }
+}
+
+/** No clean-up can start without the account, so the failure has to say which runs are still waiting for one. */
+async function nameStoppedRuns({ stateFolder }: Options, failure: unknown): Promise<never> {
+  const lines: string[] = [];
+  for (const folder of listRunFolders(stateFolder)) {
+    if (!(await isRunning(folder))) lines.push(`The run ${path.basename(folder)} may still be billed.`);
+  }
+  if (lines.length === 0) throw failure;
+  const advice = "Run `npm run test:live -- --clean-up` with a token that works, once the API answers.";
+  throw new Stop(EXIT.leftBehind, [messageOf(failure), ...lines, advice].join("\n"));
 }
 
 async function cleanUpEarlierRuns({ options, cloud, report }: Surroundings, account: Account): Promise<void> {
@@ -87,7 +98,7 @@ async function cleanUpEarlierRuns({ options, cloud, report }: Surroundings, acco
       const result = await cleanUp(cloud, ledger);
       ledger.close({ isClean: result.problems.length === 0 });
       for (const note of result.notes) report.say(note);
-      if (result.problems.length > 0) problems.push(...result.problems, CLEAN_UP_AGAIN);
+      if (result.problems.length > 0) problems.push(...result.problems);
       else report.say(`Nothing of the run ${name} is billed any more.`);
     } catch (failure) {
       problems.push(messageOf(failure));
@@ -113,8 +124,11 @@ async function testAndTearDown(run: Run, procedureFor: (run: Run) => Procedure):
   try {
     report.writeTo(file, ledger);
     // A token that cannot list a kind of resource could not clean it up either.
-    const [failure] = (await survey(cloud.api, ledger)).failures;
-    if (failure) throw new Error(`The test has created nothing, since it could not clean up. ${failure}`);
+    const { failures, unrecorded } = await survey(cloud.api, ledger);
+    if (failures.length > 0) {
+      throw new Error(`The test has created nothing, since it could not clean up. ${failures[0]}`);
+    }
+    for (const { id } of unrecorded) ledger.remember("older", id);
   } catch (failure) {
     ledger.close({ isClean: true });
     report.line(messageOf(failure));
@@ -129,13 +143,13 @@ async function testAndTearDown(run: Run, procedureFor: (run: Run) => Procedure):
 
   const started = cloud.clock.now();
   const { problems, notes } = await cleanUp(cloud, ledger).catch((failure: unknown) => ({
-    problems: [messageOf(failure)],
+    problems: [messageOf(failure), CLEAN_UP_AGAIN],
     notes: [],
   }));
   const isClean = problems.length === 0;
   const outcome = isClean ? "The API confirms that nothing of this run is billed." : "Something may still be billed.";
   report.step(isClean ? "passed" : "failed", "clean-up", (cloud.clock.now() - started) / 1000, outcome);
-  for (const text of [...notes, ...problems, ...(isClean ? [] : [CLEAN_UP_AGAIN])]) report.line(text);
+  for (const text of [...notes, ...problems]) report.line(text);
   ledger.close({ isClean });
   report.say(`\nThe report is in ${file}.`);
   if (!isClean) return EXIT.leftBehind;

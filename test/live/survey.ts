@@ -14,8 +14,10 @@ export interface Survey {
   readonly present: Resource[];
   /** DigitalOcean is already deleting the clusters with these ids. */
   readonly deleting: string[];
-  /** DigitalOcean associates these with the run's cluster, but the run did not create them. */
+  /** DigitalOcean associates these with the run's cluster, or once did, but they belong to someone else. */
   readonly foreign: Resource[];
+  /** The account has these load balancers and volumes, and the ledger does not. */
+  readonly unrecorded: Resource[];
   /** Each entry is a question that the API did not answer, so `present` may be incomplete. */
   readonly failures: string[];
   /** The API no longer accepts the token. */
@@ -34,6 +36,7 @@ const item = z.object({
   resource_id: id.nullish(),
   dns_names: tags,
   target: text,
+  created_at: text,
   // A cluster's status is an object, and that of a Droplet or a load balancer is a word.
   status: z.object({ state: text }).catch({ state: "" }),
 });
@@ -51,21 +54,31 @@ const CLUSTER_TAG = /^k8s:[0-9a-f-]{36}$/;
 /** Lists what the run has in the account now, and adds each new id to its ledger. */
 export async function survey(cloud: DigitalOceanApi, ledger: Ledger): Promise<Survey> {
   const { name, domain } = ledger.header;
-  const result: Survey = { present: [], deleting: [], foreign: [], failures: [] };
+  const result: Survey = { present: [], deleting: [], foreign: [], unrecorded: [], failures: [] };
   function noteFailure(failure: unknown): undefined {
     result.failures.push(messageOf(failure));
     if (failure instanceof ApiError && failure.status === 401) result.isLockedOut = true;
   }
+
+  const ownTags = () => ledger.idsOf("cluster").map((id) => `k8s:${id}`);
+  const isOfOtherCluster = (one: Item) => one.tags.some((tag) => CLUSTER_TAG.test(tag) && !ownTags().includes(tag));
+  const isTaken = (id: string) => ledger.recall("taken").includes(id);
 
   async function find(kind: Kind, path: string, field: string, isOwn: (one: Item) => boolean): Promise<Item[]> {
     const listing = cloud.list(path, field, listed);
     // A domain that has been deleted has no records left.
     const all = (await (kind === "DNS record" ? ifFound(listing) : listing).catch(noteFailure)) ?? [];
     for (const one of all.filter(({ status }) => status.state !== "deleted")) {
+      const resource = { kind, id: one.id };
       // An id stays the run's once it is recorded, since its tags may go with the cluster.
-      if (!ledger.idsOf(kind).includes(one.id) && !isOwn(one)) continue;
-      result.present.push({ kind, id: one.id });
+      if (!ledger.idsOf(kind).includes(one.id) && !isOwn(one)) {
+        if (kind === "load balancer" || kind === "volume") result.unrecorded.push(resource);
+        continue;
+      }
       ledger.record(kind, one.id);
+      // The exception is a volume that another cluster has attached since, which may hold someone's data by now.
+      if (kind === "volume" && isOfOtherCluster(one)) ledger.remember("taken", one.id);
+      (isTaken(one.id) ? result.foreign : result.present).push(resource);
     }
     return all;
   }
@@ -73,7 +86,8 @@ export async function survey(cloud: DigitalOceanApi, ledger: Ledger): Promise<Su
   // The provider repeats a POST that got no answer, so there may be several clusters with the name.
   const clusters = await find("cluster", "kubernetes/clusters", "kubernetes_clusters", (one) => one.name === name);
   const associated: Resource[] = [];
-  for (const { id, status } of clusters.filter((one) => ledger.idsOf("cluster").includes(one.id))) {
+  for (const { id, status, created_at } of clusters.filter((one) => ledger.idsOf("cluster").includes(one.id))) {
+    if (created_at) ledger.remember("cluster created", created_at);
     if (["deleting", "deleted"].includes(status.state)) {
       result.deleting.push(id);
       continue;
@@ -82,7 +96,7 @@ export async function survey(cloud: DigitalOceanApi, ledger: Ledger): Promise<Su
     const isNew = status.state === "provisioning" && ledger.idsOf("volume").length === 0;
     associated.push(...((await listAssociated(cloud, id).catch(isNew ? () => [] : noteFailure)) ?? []));
   }
-  const clusterTags = ledger.idsOf("cluster").map((id) => `k8s:${id}`);
+  const clusterTags = ownTags();
   const isOfCluster = (one: Item) =>
     one.tags.some((tag) => clusterTags.includes(tag)) || associated.some(({ id }) => id === one.id);
 
@@ -92,11 +106,10 @@ export async function survey(cloud: DigitalOceanApi, ledger: Ledger): Promise<Su
   const balancers = await find("load balancer", "load_balancers", "load_balancers", () => false);
 
   // The CSI driver also tags a volume that it only attaches. It names the ones that it creates pvc-UID.
-  const isOfOtherCluster = (one: Item) => one.tags.some((tag) => CLUSTER_TAG.test(tag) && !clusterTags.includes(tag));
   const volumes = await find("volume", "volumes", "volumes", (one) => {
-    return isOfCluster(one) && one.name.startsWith("pvc-") && !isOfOtherCluster(one);
+    return isOfCluster(one) && one.name.startsWith("pvc-") && !isOfOtherCluster(one) && isNewEnough(one, ledger);
   });
-  const isOwnVolume = (id?: string | null) => ledger.idsOf("volume").includes(id ?? "");
+  const isOwnVolume = (id?: string | null) => ledger.idsOf("volume").includes(id ?? "") && !isTaken(id ?? "");
   const snapshots = await find("snapshot", "snapshots?resource_type=volume", "snapshots", (one) => {
     return isOwnVolume(one.resource_id) && one.name.startsWith("snapshot-");
   });
@@ -123,6 +136,13 @@ export async function survey(cloud: DigitalOceanApi, ledger: Ledger): Promise<Su
     return clusterTags.includes(tag) || tag.startsWith(`doks-nginx:${PROJECT}:${name}:`) || isOwnVolume(restored);
   });
   return result;
+}
+
+/** A cluster cannot have created a volume that is older than itself, or that was there before the run. */
+function isNewEnough({ id, created_at }: Item, ledger: Ledger): boolean {
+  if (ledger.recall("older").includes(id)) return false;
+  const dates = ledger.recall("cluster created");
+  return dates.length === 0 || dates.some((date) => Date.parse(created_at) >= Date.parse(date));
 }
 
 async function listAssociated(cloud: DigitalOceanApi, clusterId: string): Promise<Resource[]> {

@@ -512,7 +512,7 @@ describe("`up`", () => {
       for (const options of [{}, { isPreview: true, account: { objects: new Error("No access.") } }]) {
         expect((await up(world, project, options)).refused).toEqual(codes.map((code) => `${code} web.content`));
       }
-      process.env.DOKS_NGINX_ALLOW = codes.join();
+      process.env.DOKS_NGINX_ALLOW = /DOKS_NGINX_ALLOW=(\S+)/.exec(String((await up(world, project)).error))![1];
       expect((await up(world, project)).refused).toEqual([]);
     });
 
@@ -526,6 +526,19 @@ describe("`up`", () => {
       await up(world, projectWith({ ...WITH_DRAFT, ...RULES }));
       expect(await rollingBack(world)).toMatchObject({ ...failure('would publish "drafts/a.html"'), changes: [] });
       process.env.DOKS_NGINX_ALLOW = "withheld-file-published";
+      await succeeds(rollingBack(world));
+    });
+
+    test("refuses a rollback while a pod has lost the live rules, until `up` has put them back", async () => {
+      const [world, project] = [
+        await withSite(projectWith(SITE)),
+        projectWith({ ...PAGES, "index.html": "new", ...RULES }),
+      ];
+      await up(world, projectWith({ ...SITE, "gone.html": "gone" }));
+      await up(world, project);
+      siteOf(world, world.serving()[0]).rules = [];
+      expect(await rollingBack(world)).toMatchObject({ ...failure("live rules could not be read"), changes: [] });
+      await up(world, project);
       await succeeds(rollingBack(world));
     });
 

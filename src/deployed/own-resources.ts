@@ -40,7 +40,7 @@ export function asIfWithoutParents(resources: StateResource[]): StateResource[] 
 
 export const isMarkedPool = (pool: StateResource): boolean => pool.customTimeouts?.delete === POOL_DELETE_SECONDS;
 
-/** Until the lock says that our pools carry their mark, they are known by their explicit names alone. */
+/** Earlier versions set no marker. Until the lock records that one is set, a pool is ours if it is named as we name them. */
 export function isOwnPool(pool: StateResource, lock?: StateResource): boolean {
   if (typeOf(pool) !== TYPES.pool || pool.external) return false;
   return isMarkedPool(pool) || (!lock?.outputs.marksPools && pool.inputs.name === nameOf(pool));

@@ -9,7 +9,7 @@ const LINGERING_SECONDS = 24 * 3600;
 export type WantedRelease = KeptRelease & { readonly rules: string };
 
 export interface Goal {
-  /** It has the settings that it is to be served under. */
+  /** The release carries the hash of the nginx settings that it is to be served under. */
   readonly release: WantedRelease;
   /** This is true for the folder of an `up`. Otherwise the release is a kept one, and this is a rollback. */
   readonly isFolder: boolean;

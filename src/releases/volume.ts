@@ -30,16 +30,16 @@ const remoteScript = once(() =>
 const ifSet = z.string().transform((text) => text || undefined);
 const words = z.string().transform((text) => text.split(" ").filter(Boolean));
 const volumeState = z.object({
-  /** This is the release that it serves. */
+  /** This is the release that the pod serves. */
   current: ifSet,
-  /** On a volume that is not converted yet, this is the release whose assets linger. */
+  /** On a volume that still has an earlier version's layout, this is the release whose assets linger. */
   previous: ifSet,
-  /** This is the `markOf` the last step that it has taken. */
+  /** This is the `markOf` the last step that the pod has taken. */
   applied: ifSet,
-  /** It has these releases, and the compiled rules with these hashes. */
+  /** The volume holds the releases with these ids, and the compiled rules with these hashes. */
   kept: words,
   rules: words,
-  /** Its nginx answers a request for / with this status. */
+  /** The pod's nginx answers a request for / with this status. */
   home: z.string().transform((status) => Number(status) || undefined),
   /** This many removed assets are still served. */
   lingering: z.number(),

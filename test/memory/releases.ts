@@ -76,6 +76,9 @@ export function runRemoteScript(world: World, container: Container, [command, id
   if (command === "receive" || command === "accept") site.kept = union(site.kept, [id]);
   if (command === "rules") site.rules = union(site.rules, [second]);
   if (command === "test" && world.refusedRules.has(id)) throw new Error("nginx refuses the rules: unknown variable");
+  if (command === "show" && id.startsWith("rules/") && !site.rules.includes(id.slice("rules/".length))) {
+    throw new Error("the volume lacks the rules");
+  }
   if (command === "fetch") fetch(world, site, id);
   if (command === "follow" && !follow(world, pod, second)) throw new Error("no pod has the release");
   world.watch?.();

@@ -27,8 +27,8 @@ const FEWEST_REMOVED = 5;
 
 type SiteFacts = Pick<NonNullable<Published["folder"]>, "files" | "hasHomePage">;
 
-const unlessAllowed = (code: Code, text: string): Finding[] =>
-  isAllowed(code) ? [] : [error(code, KEY, `${text} ${howToAllow(code)}`)];
+const unlessAllowed = (code: Code, text: string, codesToAllow = [code]): Finding[] =>
+  isAllowed(code) ? [] : [error(code, KEY, `${text} ${howToAllow(codesToAllow)}`)];
 
 function planOf(web: WebConfig, release: FolderRelease, published?: Published): FolderPlan {
   const mayOpen = mayOpenFiles(web, published);
@@ -127,16 +127,21 @@ function* checkBuild(
 
 /** `earlier` has the rules of the last folder and those of the live release, which differ after a rollback. */
 function checkLostRules(web: WebConfig, { folder, files }: FolderRelease, earlier: readonly Rules[]): Finding[] {
-  const findings = (["redirects", "headers"] as const).flatMap((kind) => {
-    if (earlier.every((rules) => rules[kind].length === 0) || findRulesFile(folder.root, `_${kind}`)) return [];
-    const text = `the site has rules in _${kind}, and the folder has no such file. Did the build copy it? An empty one removes them.`;
-    return unlessAllowed("rules-file-removed", text);
-  });
+  const lost = (["redirects", "headers"] as const).filter(
+    (kind) => earlier.some((rules) => rules[kind].length > 0) && !findRulesFile(folder.root, `_${kind}`),
+  );
+  const refusals = lost.map((kind): [Code, string] => [
+    "rules-file-removed",
+    `the site has rules in _${kind}, and the folder has no such file. Did the build copy it? An empty one removes them.`,
+  ]);
   const paths = files.map(({ path }) => path);
   const exposed = uniq(earlier.flatMap(({ redirects }) => withheldAmong(paths, redirects, web)));
-  if (exposed.length === 0) return findings;
-  const text = `the site's rules withhold ${showSome(exposed)}, which this build would publish. Put the rule back, or remove the files.`;
-  return [...findings, ...unlessAllowed("withheld-file-published", text)];
+  if (exposed.length > 0) {
+    const text = `the site's rules withhold ${showSome(exposed)}, which this build would publish. Put the rule back, or remove the files.`;
+    refusals.push(["withheld-file-published", text]);
+  }
+  const codes = refusals.map(([code]) => code);
+  return refusals.flatMap(([code, text]) => unlessAllowed(code, text, codes));
 }
 
 function checkCommit({ id, folder }: FolderRelease, { to, releases }: Live): Finding[] {

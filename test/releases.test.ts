@@ -538,6 +538,7 @@ describe("`up`", () => {
       await up(world, project);
       siteOf(world, world.serving()[0]).rules = [];
       expect(await rollingBack(world)).toMatchObject({ ...failure("live rules could not be read"), changes: [] });
+      expect(await problemsOf(world)).toMatch(/web-0: .*records.*\[files-damaged\]/);
       await up(world, project);
       await succeeds(rollingBack(world));
     });

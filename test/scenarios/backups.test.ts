@@ -31,7 +31,7 @@ const readyPods = async () =>
 
 beforeAll(async () => {
   await prod.init();
-  writeFiles("site", { "index.html": "first", "removed.js": "of the first release" });
+  writeFiles("site", { "index.html": "first", "removed.3f2a9c1b.js": "of the first release" });
   prod.edit({ "web.replicas": 2, "web.content": "site", "web.loadBalancer": true, "web.backups": { keep: 1 } });
   await prod.up();
   expectData = await leaveData(2);
@@ -96,7 +96,7 @@ describe("after a new release on larger volumes, and with snapshots that are stu
   let undo: string[];
 
   beforeAll(async () => {
-    fs.rmSync("site/removed.js");
+    fs.rmSync("site/removed.3f2a9c1b.js");
     writeFiles("site", { "index.html": "second" });
     prod.edit({ "web.storage": "2Gi" });
     await prod.up();
@@ -125,7 +125,9 @@ describe("after a new release on larger volumes, and with snapshots that are stu
     expect([answers.length > 100, new Set(answers)]).toEqual([true, new Set(["second"])]);
     await expectData();
     // The backup holds the release before today's, so its script lingers, as it did on the volume that is replaced.
-    expect([(await fromPod(0, "/later.txt")).status, (await fromPod(0, "/removed.js")).status]).toEqual([404, 200]);
+    expect([(await fromPod(0, "/later.txt")).status, (await fromPod(0, "/removed.3f2a9c1b.js")).status]).toEqual([
+      404, 200,
+    ]);
     expect((await object("pvc")).items).toMatchObject(Array(2).fill({ status: { capacity: { storage: "2Gi" } } }));
     const left = await kubectl("get", "pods,pvc,configmaps,networkpolicies,volumesnapshots,volumesnapshotcontents");
     expect(left).not.toContain("restore");

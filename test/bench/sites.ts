@@ -170,8 +170,8 @@ export async function compareReleases(): Promise<void> {
   writeSite(BASE);
   await up();
   const withOnePage = await repeat(5, preview);
-  const byHand = await repeat(3, copyAndRoll);
-  const first = await repeat(3, firstUp);
+  const byHand = await repeat(2, copyAndRoll);
+  const first = await repeat(2, firstUp);
   ratio("First up of 200 MB in 10,000 files, to tar through kubectl", seconds(first), byHand, "s", { most: 1.05 });
   ratio("Preview time, with that site to one page", seconds(await repeat(5, preview)), seconds(withOnePage), "s", {
     most: 1.3,

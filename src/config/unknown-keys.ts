@@ -35,7 +35,7 @@ function meantKey(level: string, name: string, keys: readonly string[]): string 
   return sameName.find((key) => key.startsWith(level)) ?? typo ?? sameName[0];
 }
 
-/** In a clone, the project's name is our prefix, so a key that is set without one lands among ours. */
+/** `pulumi config set` prefixes a bare key with the project's name, so in a clone a user's own key lands under `doks-nginx:`. */
 export const adviceOnOwnKey = (name: string): string =>
   `If it is your own, remove it, set it as \`app:${name}\`, and read it with \`new pulumi.Config("app")\`.`;
 

@@ -95,7 +95,7 @@ export interface Published {
     /** This is the packed source of its rules, if it has any. */
     readonly rules?: string;
   };
-  /** For a folder, this is the hash of the pod template's settings. */
+  /** This is the hash of the pod template's nginx settings. It is undefined unless the pods serve a folder. */
   readonly settings?: string;
   /** An earlier version kept the folder's rules among the settings. This is undefined for any other. */
   readonly rulesInSettings?: Rules;

@@ -47,7 +47,7 @@ const fails = ({ volume }: SeenPod): boolean => (volume?.home ?? 0) >= 400;
 const hasFolder = (goal: Goal, id: string): boolean => goal.isFolder && goal.release.id === id;
 const write = (live: Live): ReleaseStep => ({ verb: "write", live });
 
-/** Without the folder, nothing can mend a file that is edited on every pod, so the release goes live with it. */
+/** Returns the pods that still need the release. A damaged copy counts as staged if the run has no folder to repair it from. */
 const unstagedAmong = (pods: readonly SeenPod[], goal: Goal, id: string): SeenPod[] =>
   pods.filter(({ staged }) => staged[id] !== "whole" && (staged[id] !== "damaged" || hasFolder(goal, id)));
 
@@ -112,7 +112,7 @@ export function nextStepForStartingPods(goal: Goal, { live, pods }: Seen): Relea
   return catchUp(goal, live, [behind.find((pod) => holders.includes(pod)) ?? behind[0]], pods);
 }
 
-/** Once every pod runs this version, this replaces the stale releases one at a time. Each pod then prunes the old one. */
+/** Returns the next step in converting an earlier version's kept releases, which starts once every pod runs this version. */
 export function nextStepForStaleReleases(goal: Goal, { live, pods }: Seen): ReleaseStep | undefined {
   if (!live || live.dialect !== goal.dialect || pods.some(({ settings }) => settings !== live.settings)) {
     return undefined;

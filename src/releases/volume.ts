@@ -32,7 +32,7 @@ const words = z.string().transform((text) => text.split(" ").filter(Boolean));
 const volumeState = z.object({
   /** This is the release that the pod serves. */
   current: ifSet,
-  /** On a volume that still has an earlier version's layout, this is the release whose assets linger. */
+  /** This is the release whose assets linger. Only a volume with an earlier version's layout reports it. */
   previous: ifSet,
   /** This is the `markOf` the last step that the pod has taken. */
   applied: ifSet,

@@ -148,7 +148,7 @@ function redirectOf(
     return rule ?? "it leads to itself, since a slash at the end does not count. Remove it.";
   }
 
-  // At Netlify, such a rule keeps visitors from the files at its path. So it must not be skipped.
+  // A forced 200 or 4xx keeps visitors from the files at its path. Skipping it would expose them, so it becomes a 404.
   if (!force || !(status === 200 || (status >= 400 && status < 500))) return why;
   note(`keeps the files that it matches from being published. It answers 404, because ${why}`);
   const hasPage = status !== 200 && /^\/(?![/.])[\w./-]{0,200}$/.test(parsed.to);

@@ -31,7 +31,7 @@ read_served() {
   [ -f "$served_manifest" ] || served_manifest=/dev/null
 }
 
-# On a volume that is not converted yet, `current` and `previous` are links to whole trees.
+# Prints the id of the release that a link names. Only an earlier version's volume has `current` and `previous` as links.
 release_at() { # LINK
   [ -d "$state/$1" ] || return 0
   name=$(readlink "$state/$1") || return 0

@@ -43,7 +43,7 @@ publish_image() { # RELEASE LINGERING
   [ -n "$served" ] || { echo "web.content: the volume has lost the site. Delete the pod." >&2; exit 1; }
   put_back_deleted
 
-  # Of the other releases, only the manifest that names the lingering assets is still needed.
+  # A pod that serves an image keeps no releases, so this deletes all but the manifests of the served and the lingering one.
   assets=none
   for other in "$state"/kept/*; do
     rm -rf "$other/complete" "$other/files" "$other/archive.tar.gz"

@@ -1,7 +1,7 @@
 // Looks for published files that someone has deleted or edited on a volume. The probes watch only one of them.
 import type { KubernetesApi } from "../clients/kubernetes/api";
 import { error, type Finding } from "../common/findings";
-import { NO_BUNDLE } from "../releases/bundle";
+import { hasBundle } from "../releases/bundle";
 import { rulesOf, type Live } from "../releases/live";
 import { describeDamage } from "../releases/notes";
 import { Volume, type VolumeState } from "../releases/volume";
@@ -9,7 +9,7 @@ import type { Health } from "./read";
 
 /** A running nginx has all that it needs in memory, so such a loss would otherwise show only at the next restart. */
 function lostRecords({ current, rules }: VolumeState, live?: Live): string | undefined {
-  if (!live?.dialect || (current && [NO_BUNDLE, ...rules].includes(rulesOf(live, current)))) return undefined;
+  if (!live?.dialect || (current && hasBundle(rules, rulesOf(live, current)))) return undefined;
   return "someone has deleted its release's records from .doks-nginx on its volume.";
 }
 

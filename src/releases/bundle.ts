@@ -15,6 +15,10 @@ export interface Bundle {
 /** The record and the pods' scripts have this in place of the hash, for a release with no rules. */
 export const NO_BUNDLE = "none";
 
+/** Tells whether a volume with these bundles has the given one. A release with no rules needs none. */
+export const hasBundle = (onVolume: readonly string[] | undefined, hash: string): boolean =>
+  hash === NO_BUNDLE || Boolean(onVolume?.includes(hash));
+
 export const hashOf = (text: string | Buffer, length = 32): string =>
   createHash("sha256").update(text).digest("hex").slice(0, length);
 

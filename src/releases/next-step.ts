@@ -5,7 +5,7 @@
 import { maxBy } from "lodash";
 import type { WebPod } from "../clients/kubernetes/stateful-set";
 import { show } from "../common/findings";
-import { NO_BUNDLE } from "./bundle";
+import { hasBundle, NO_BUNDLE } from "./bundle";
 import { isRolledBack, markOf, rulesOf, type Live } from "./live";
 import { advance, begin, keep, staleIn, takeBack, withConverted, type Goal, type WantedRelease } from "./record";
 import type { VolumeState } from "./volume";
@@ -37,10 +37,8 @@ export type ReleaseStep =
   | (Staged & { readonly verb: "grow" | "fetch" | "send" | "test" | "check"; readonly pods: readonly SeenPod[] })
   | { readonly verb: "follow"; readonly live: Live; readonly pods: readonly SeenPod[] };
 
-const hasRules = ({ volume }: SeenPod, { rules }: Staged): boolean =>
-  [NO_BUNDLE, ...(volume?.rules ?? [])].includes(rules);
 const has = (pod: SeenPod, release: Staged): boolean =>
-  Boolean(pod.volume?.kept.includes(release.id)) && hasRules(pod, release);
+  Boolean(pod.volume?.kept.includes(release.id)) && hasBundle(pod.volume?.rules, release.rules);
 const liveRelease = (live: Live): Staged => ({ id: live.to, rules: rulesOf(live, live.to) });
 const answers = ({ volume }: SeenPod): boolean => (volume?.home ?? Infinity) < 400;
 const fails = ({ volume }: SeenPod): boolean => (volume?.home ?? 0) >= 400;
@@ -91,7 +89,9 @@ export function nextStep(goal: Goal, seen: Seen): ReleaseStep | undefined {
 
   const unchecked = ready.filter(({ damaged }) => !damaged[release.id]);
   if (unchecked.length > 0) return { ...release, verb: "check", pods: unchecked };
-  const damaged = ready.filter((pod) => pod.damaged[release.id]?.length || !hasRules(pod, release));
+  const damaged = ready.filter(
+    (pod) => pod.damaged[release.id]?.length || !hasBundle(pod.volume?.rules, release.rules),
+  );
   return stage(goal, release, unstagedAmong(damaged, goal, release.id), pods);
 }
 

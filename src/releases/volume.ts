@@ -11,7 +11,7 @@ import { messageOf } from "../common/values";
 import { count, formatBytes } from "../common/wording";
 import { NO_RULES, type Rules } from "../nginx/netlify/types";
 import { archiveOf } from "./archive";
-import { hashOf, NO_BUNDLE, rulesInBundle } from "./bundle";
+import { hasBundle, hashOf, NO_BUNDLE, rulesInBundle } from "./bundle";
 import { filesInManifest, pathIn, type HashedFile, type Release } from "./release";
 
 /** The pod starts a process for each part, and holds one in memory. */
@@ -110,7 +110,7 @@ export class Volume {
       const kilobytes = String(Math.ceil((2 * bytes.length) / 1024) + 64);
       return this.run([command, id, bundle.hash, kilobytes], Readable.from([gzipSync(bytes, { level: 1 })]));
     };
-    if (![NO_BUNDLE, ...rulesOnVolume].includes(bundle.hash)) await upload("rules", Buffer.from(bundle.text));
+    if (!hasBundle(rulesOnVolume, bundle.hash)) await upload("rules", Buffer.from(bundle.text));
     const offer = await upload("offer", manifest);
     if (offer.state.staged === "whole") return offer;
     if (!folder) {

@@ -30,11 +30,11 @@ type SiteFacts = Pick<NonNullable<Published["folder"]>, "files" | "hasHomePage">
 const unlessAllowed = (code: Code, text: string, codesToAllow = [code]): Finding[] =>
   isAllowed(code) ? [] : [error(code, KEY, `${text} ${howToAllow(codesToAllow)}`)];
 
-function planOf(web: WebConfig, release: FolderRelease, published?: Published): FolderPlan {
+function planOf(web: WebConfig, release: FolderRelease, recorded: Rules, published?: Published): FolderPlan {
   const mayOpen = mayOpenFiles(web, published);
   const [source, stored] = [sourceOf(release.rules), published?.folder?.rules];
   // gzip's bytes may differ between two builds of Node.js, which would show as a change.
-  const packedRules = stored && sourceOf(rulesIn(stored)) === source ? stored : packed(source);
+  const packedRules = stored && sourceOf(recorded) === source ? stored : packed(source);
   // After a partial run, the state has newer settings than the live release came with, so the two cannot be compared.
   const isInStep = published?.settings === published?.folder?.settings;
   return {
@@ -56,9 +56,9 @@ export async function planFolder(
   { published, web: deployed }: Deployed,
   target?: TargetCluster,
 ): Promise<{ args: FolderPlan; findings: Finding[] }> {
-  const args = planOf(web, release, published);
   const stored = published?.folder?.rules;
   const recorded = stored ? rulesIn(stored) : (published?.rulesInSettings ?? NO_RULES);
+  const args = planOf(web, release, recorded, published);
   const isSame = release.id === published?.release;
   // An earlier version's id says nothing about the rules, so even the same folder may have lost them.
   const lostRules = (served: Rules = NO_RULES): Finding[] =>

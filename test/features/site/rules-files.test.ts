@@ -246,6 +246,8 @@ describe("a file is withheld", () => {
   test.each([
     ['from = "/ok"\nto = "/404.html"\nstatus = 404', "error"],
     ['from = "/o*"\nto = "/.netlify/functions/auth"\nstatus = 200', "error"],
+    ['from = "/o*"\nto = "//auth.example.org/:splat"\nstatus = 200', "error"],
+    ['from = "/o*"\nto = "/index.html"\nstatus = 200', "warning"],
     ['from = "/api/*"\nto = "/.netlify/functions/api"\nstatus = 200', "warning"],
   ])("by no rule in netlify.toml, so a forced %j there is an %s", async (rule, level) => {
     expect((await releaseWith({ "netlify.toml": `[[redirects]]\n${rule}\nforce = true` })).findings).toMatchObject([

@@ -104,7 +104,10 @@ function proxyEntryFor(from: Pattern, to: string): string | undefined {
   return fits ? `{ path: "${path}", to: "${address}" }` : undefined;
 }
 
-function whyTargetFails({ to, status }: ParsedRedirect, from: Pattern): string | undefined {
+export function whyTargetFails(
+  { to, status }: Pick<ParsedRedirect, "to" | "status">,
+  from: Pattern,
+): string | undefined {
   if (!STATUSES.includes(status)) {
     return `the status ${status} is not one of ${STATUSES.join(", ")}. Use \`return\` in web.nginx instead.`;
   }

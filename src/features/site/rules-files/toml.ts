@@ -3,6 +3,7 @@ import * as fs from "node:fs";
 import { error, showSome, warning, type Finding } from "../../../common/findings";
 import { decoded, patternOf, withoutEndSlash } from "./pattern";
 import { readTomlRedirects } from "./read";
+import { whyTargetFails } from "./rules";
 import { shadowsFiles } from "./source";
 import type { Routing } from "./visit";
 import { withheldAmong } from "./withhold";
@@ -14,8 +15,9 @@ export async function checkNetlifyToml(file: string, paths: readonly string[], r
   if (!/^[^#\n]*\b(redirects|headers)["'\s]*[\]=]/m.test(fs.readFileSync(file, "utf8"))) return [];
   const hiding = (await readTomlRedirects(file))
     .filter((rule) => shadowsFiles(rule) && rule.from.startsWith("/"))
-    .filter(({ to, status }) => status !== 200 || !/^\/(?!\.netlify\/)/.test(to))
-    .map(({ from, to }) => ({ from: patternOf(withoutEndSlash(decoded(from)), false), to, status: 404, force: true }));
+    .map((rule) => ({ ...rule, from: patternOf(withoutEndSlash(decoded(rule.from)), false) }))
+    .filter((rule) => rule.status !== 200 || whyTargetFails(rule, rule.from))
+    .map((rule) => ({ ...rule, status: 404 }));
   const exposed = withheldAmong(paths, hiding, routing);
   if (exposed.length === 0) {
     const text = `the rules in netlify.toml are not applied, and the file is not published. ${MOVE}`;

@@ -189,6 +189,7 @@ test.each([
     "spec: { initContainers: [{ name: a, image: a, securityContext: { privileged: true } }] }",
     "restricted",
   ],
+  ["invalid-value", "spec.containers[0].args", inSidecar("args: [--home, ~]"), "put ~ or null in quotes"],
   ["addition-refused", "spec.containers[0].command", inNginx("command: [nginx]"), "web.nginx"],
   ["addition-refused", "spec.containers[0].readinessProbe", inNginx("readinessProbe: { periodSeconds: 9 }"), "probes"],
   [

@@ -1,7 +1,6 @@
 // Checks a pod template against Kubernetes' own schema, and reads its values as people type them.
 // The schema is that of the models in @kubernetes/client-node. Only the models that a template uses are loaded.
 import { posix } from "node:path";
-import { closest, distance } from "fastest-levenshtein";
 import { sortBy } from "lodash";
 import { loadKubernetesModel } from "../../common/es-modules.cjs";
 import { error, type Finding, show } from "../../common/findings";
@@ -10,6 +9,7 @@ import { isMap, isSet } from "../../common/values";
 import type { PodTemplate } from "../../core/args";
 import { isPending } from "../../core/merge";
 import { type Field, flag, oneOf, scalar } from "../config/fields";
+import { likelyMeant } from "../config/keys";
 
 /** The models do not say which fields are required, nor which values a field takes. These two tables cover the common ones. */
 const REQUIRED: Readonly<Record<string, string[] | undefined>> = {
@@ -59,6 +59,10 @@ export async function readPodTemplate(key: string, given: unknown): Promise<Read
     const [, itemType] = /^Array<(.*)>$/.exec(type) ?? [];
     if (itemType) {
       if (!Array.isArray(value)) return refuse(`it is not a list. Write one, as in [${exampleOf(itemType)}].`);
+      // An empty item in a list of maps is a stray dash. In a list of texts, such as args, it may be an unquoted ~.
+      if (value.includes(null) && !itemType.startsWith("V1")) {
+        return refuse("it has an empty item. Remove the item, or put ~ or null in quotes.");
+      }
       const items = value.map(async (item: unknown, index) =>
         item === null ? [] : [await read(itemType, item, `${path}[${index}]`)],
       );
@@ -123,13 +127,8 @@ const PLACES = {
 
 async function hintFor(name: string, model: string): Promise<string> {
   const known = [...(await fieldsOf(model)).keys()];
-  const nearest = closest(
-    name.toLowerCase(),
-    known.map((one) => one.toLowerCase()),
-  );
-  if (distance(name.toLowerCase(), nearest) <= Math.min(name.length / 3, 3) + 1) {
-    return `Did you mean ${known.find((one) => one.toLowerCase() === nearest)}?`;
-  }
+  const meant = likelyMeant(name, known);
+  if (meant) return `Did you mean ${meant}?`;
   for (const [other, place] of /^V1Pod(Template)?Spec$/.test(model) ? Object.entries(PLACES) : []) {
     if ((await fieldsOf(other)).has(name)) return `It belongs ${place}.`;
   }

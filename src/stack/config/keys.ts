@@ -1,6 +1,6 @@
 // Lists the config keys, written as in `cluster.nodePools.<name>.taints[].key`, and suggests a key for a typo.
 import { distance } from "fastest-levenshtein";
-import { camelCase } from "lodash";
+import { camelCase, minBy } from "lodash";
 import { z } from "zod";
 import { error, type Finding } from "../../common/findings";
 import { withPrefix } from "./entries";
@@ -56,11 +56,19 @@ function wrongShare(typed: string, known: string): number {
   return isShuffled || isCutShort ? Math.min(share, TYPO) : share;
 }
 
+/** Returns the key whose last part is most like `name`, if `name` could be a typo of it. */
+export function likelyMeant(name: string, keys: readonly string[]): string | undefined {
+  const shareOf = (key: string): number => wrongShare(name, nameOf(key));
+  const closest = minBy(keys, shareOf);
+  return closest && shareOf(closest) <= TYPO ? closest : undefined;
+}
+
 /** Returns the key that the user probably meant: a similar key at this level, or the same name at another level. */
 function meantKey(level: string, name: string, keys: readonly string[]): string | undefined {
-  const [typo] = keys
-    .filter((key) => parentOf(key) === level && wrongShare(name, nameOf(key)) <= TYPO)
-    .sort((a, b) => wrongShare(name, nameOf(a)) - wrongShare(name, nameOf(b)));
+  const typo = likelyMeant(
+    name,
+    keys.filter((key) => parentOf(key) === level),
+  );
   if (typo && lettersOf(nameOf(typo)) === lettersOf(name)) return typo;
   const sameName = keys.filter((key) => lettersOf(nameOf(key)) === lettersOf(name));
   return sameName.find((key) => key.startsWith(level)) ?? typo ?? sameName[0];

@@ -89,6 +89,8 @@ test.each([
   const world = await publicWorld({ nginx, proxy: [{ path: "/api/", to: "https://api.example.net" }] });
   world.replyTo = (path) => ({ status: path === "/api/" ? 403 : 200 });
   expect((await statusOf(world)).output).toContain(line);
+  const [{ whyUnchecked = "" }] = JSON.parse((await statusOf(world, true)).output).proxy;
+  expect(whyUnchecked.includes("access rules")).toBe(line.includes("not checked"));
 });
 
 test.each([

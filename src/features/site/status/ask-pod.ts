@@ -50,8 +50,8 @@ export async function checkHomePage(kubernetes: KubernetesApi, health: Health, h
 }
 
 /** An address outside the cluster has no `readyPods`. */
-type ProxyFacts = ProxyConfig & { readonly readyPods?: number };
-type UpstreamHealth = { readonly facts: ProxyFacts; readonly why?: string; readonly whyUnchecked?: string };
+type ProxyFacts = ProxyConfig & { readonly readyPods?: number; readonly whyUnchecked?: string };
+type UpstreamHealth = { readonly facts: ProxyFacts; readonly why?: string };
 
 /** These statuses mean that an upstream is down. Any other, such as a 404 for the bare prefix, shows that it works. */
 const UPSTREAM_FAILURES = [0, 502, 503, 504, 508];
@@ -79,9 +79,9 @@ async function checkUpstream(
   const ask = (): Promise<Reply | undefined> => askPod(kubernetes, health, proxy.path ?? "/", proxy.host);
   if (!upstream.service) {
     const reply = await ask();
-    if (!reply) return { facts: proxy, whyUnchecked: "no pod could send the request" };
+    if (!reply) return { facts: { ...proxy, whyUnchecked: "no pod could send the request" } };
     if ([401, 403].includes(reply.status) && isRestricted(nginx, proxy)) {
-      return { facts: proxy, whyUnchecked: `the ${reply.status} may come from the site's own access rules` };
+      return { facts: { ...proxy, whyUnchecked: `the ${reply.status} may come from the site's own access rules` } };
     }
     const failure = failureIn(reply);
     const log = `kubectl -n ${statefulSet.namespace} logs statefulset/${statefulSet.name} -c nginx`;
@@ -124,10 +124,10 @@ export async function checkProxies(
   health: Health,
 ): Promise<StatusSection<ProxyFacts[]>> {
   const seen = await Promise.all(proxies.map((proxy) => checkUpstream(stack, proxy, nginx, health)));
-  const well = seen.filter(({ why, whyUnchecked }) => !why && !whyUnchecked).length;
+  const well = seen.filter(({ why, facts }) => !why && !facts.whyUnchecked).length;
   const total = count(seen.length, proxies.some(({ host }) => host) ? "route" : "path");
-  const unchecked = seen.flatMap(({ facts, whyUnchecked }) =>
-    whyUnchecked ? `${routeOf(facts)} was not checked, because ${whyUnchecked}` : [],
+  const unchecked = seen.flatMap(({ facts }) =>
+    facts.whyUnchecked ? `${routeOf(facts)} was not checked, because ${facts.whyUnchecked}` : [],
   );
   return {
     facts: seen.map(({ facts }) => facts),

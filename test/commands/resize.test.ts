@@ -28,13 +28,13 @@ describe("the command", () => {
     return world;
   }
 
-  function addPod({ kubernetes }: World, name: string, requests: object, ownerReferences: object[] = []) {
+  function addPod({ kubernetes }: World, name: string, requests: object, ownerReferences: object[] = [], more = {}) {
     const spec = { nodeName: kubernetes.all("Node")[0].metadata.name, containers: [{ name, resources: { requests } }] };
     const status = { phase: "Running", conditions: [{ type: "Ready", status: "True" }] };
     kubernetes.add({
       kind: "Pod",
       metadata: { name, namespace: "default", labels: { name }, ownerReferences },
-      spec,
+      spec: { ...spec, ...more },
       status,
     });
   }
@@ -67,6 +67,17 @@ describe("the command", () => {
     const world = await running();
     addPod(world, "big", { memory: "1500M" });
     expect(await resizing(world, size)).toMatchObject({ ...failure(text), changes: [] });
+  });
+
+  test("a pod's init containers count towards what it needs", async () => {
+    const world = await running();
+    addPod(world, "big", { memory: "10M" }, [], {
+      initContainers: [{ name: "a", resources: { requests: { memory: "1500M" } } }],
+    });
+    expect(await resizing(world, "s-2vcpu-2gb")).toMatchObject({
+      ...failure("default/big requests more"),
+      changes: [],
+    });
   });
 
   test("the plan has the cost and the pods that nothing brings back, and no is no", async () => {

@@ -1,7 +1,7 @@
 // Estimates how many nodes of a size a pool's pods need, from their resource requests and their volumes.
-import { sortBy, sumBy } from "lodash";
+import { sortBy } from "lodash";
 import type { Size } from "../../clients/digitalocean/look-ups";
-import { amountOf } from "../../common/quantities";
+import { requestsIn } from "../../stack/config/pod-requests";
 import { allocatableMebibytes, SYSTEM_MILLICORES, VOLUMES_PER_NODE } from "../../stack/config/rules/placement";
 import { isMovable, namespacedName, type Pod } from "./observe";
 
@@ -12,17 +12,16 @@ const PODS_PER_NODE = 110;
 
 export function nodesNeeded(pods: readonly Pod[], size: Size): number {
   function needOf({ metadata, spec }: Pod): Room {
-    const requested = (name: string): number =>
-      sumBy(spec.containers, ({ resources }) => amountOf(resources.requests[name] ?? "0"));
+    const { millicores, mebibytes } = requestsIn(spec);
     const volumes = spec.volumes.filter(({ persistentVolumeClaim }) => persistentVolumeClaim).length;
     // DigitalOcean's figure for allocatable memory already excludes what the system pods use.
-    const memory = metadata.namespace === "kube-system" ? 0 : requested("memory");
-    return { cpu: requested("cpu"), memory, volumes, pods: 1 };
+    const memory = metadata.namespace === "kube-system" ? 0 : mebibytes;
+    return { cpu: millicores, memory, volumes, pods: 1 };
   }
 
   const emptyNode: Room = {
-    cpu: size.vcpus - SYSTEM_MILLICORES.reserved / 1000,
-    memory: allocatableMebibytes(size.memory / 1024) * 2 ** 20,
+    cpu: size.vcpus * 1000 - SYSTEM_MILLICORES.reserved,
+    memory: allocatableMebibytes(size.memory / 1024),
     volumes: VOLUMES_PER_NODE.documented,
     pods: PODS_PER_NODE,
   };

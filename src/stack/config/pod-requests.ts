@@ -1,5 +1,5 @@
 // Adds up the CPU and memory that one pod requests, with the containers that web.podTemplate adds.
-import { get, isEqual, partition, sumBy } from "lodash";
+import { filter, get, isEqual, sumBy } from "lodash";
 import { z } from "zod";
 import { amountOf } from "../../common/quantities";
 import { DEFAULT_RESOURCES } from "../../core/args";
@@ -24,15 +24,17 @@ const containers = z
 /** `spec` is a pod's spec. The nginx container counts with the requests that are given, if any are. */
 export function requestsIn(spec: unknown, ofNginx?: Record<string, string>): PodRequests {
   const listed = containers.parse(get(spec, "containers")).filter(({ name }) => !ofNginx || name !== "nginx");
-  // An init container that always restarts is a sidecar. The others run one at a time, before the pod's containers.
-  const [sidecars, inTurn] = partition(containers.parse(get(spec, "initContainers")), { restartPolicy: "Always" });
+  const inits = containers.parse(get(spec, "initContainers"));
+  // An init container that always restarts is a sidecar. It keeps running beside every container that starts later.
+  const sidecarsIn = (some: typeof inits): typeof inits => filter(some, { restartPolicy: "Always" });
 
   function total(resource: string): number {
     // Kubernetes takes the limit for a request that is left out.
     const requestOf = ({ resources: { requests, limits } }: (typeof listed)[number]): number =>
       amountOf(requests[resource] ?? limits[resource] ?? "0") || 0;
-    const running = amountOf(ofNginx?.[resource] ?? "0") + sumBy([...listed, ...sidecars], requestOf);
-    return Math.max(running, ...inTurn.map(requestOf));
+    const running = amountOf(ofNginx?.[resource] ?? "0") + sumBy([...listed, ...sidecarsIn(inits)], requestOf);
+    const starting = inits.map((init, index) => sumBy([init, ...sidecarsIn(inits.slice(0, index))], requestOf));
+    return Math.max(running, ...starting);
   }
   return { millicores: Math.round(total("cpu") * 1000), mebibytes: Math.ceil(total("memory") / 2 ** 20) };
 }

@@ -3,7 +3,7 @@ import { Provider } from "@pulumi/kubernetes/provider";
 import * as pulumi from "@pulumi/pulumi";
 import type { Cluster } from "./cluster";
 import { renderKubeconfig, type KubeconfigArgs } from "./kubeconfig";
-import { awaitOutput, plainError } from "./sdk-internals";
+import { plainError, withoutDependencies } from "./sdk-internals";
 
 export interface CredentialArgs extends Pick<KubeconfigArgs, "credentials" | "apiEndpoint"> {
   /** The DigitalOcean API token. Without it, the kubeconfig takes the token from the environment. */
@@ -19,6 +19,9 @@ export interface ClusterProvider {
 }
 
 export function createProvider(cluster: Cluster, args: CredentialArgs = {}): ClusterProvider {
+  // To replace a cluster, Pulumi first deletes every resource that has an input from it. If that included the provider, the
+  // provider would be shut down before the objects that it manages were deleted. The namespace carries the dependency
+  // instead (see createNamespace), so Pulumi deletes the site first, then the namespace, and then the cluster.
   const kubeconfig = pulumi.secret(withoutDependencies(kubeconfigOf(cluster, args)));
   const provider = new Provider(
     "cluster",
@@ -46,16 +49,4 @@ function kubeconfigOf(cluster: Cluster, { token, ...helper }: CredentialArgs): p
     return renderKubeconfig({ ...helper, ...server, clusterId, token });
   });
   return pulumi.secret(text);
-}
-
-/**
- * Returns the same value, without its dependency on the cluster.
- *
- * To replace a cluster, Pulumi first deletes every resource that has an input from it. If that included the provider, the
- * provider would be shut down before the objects that it manages were deleted. The namespace carries the dependency
- * instead (see createNamespace), so Pulumi deletes the site first, then the namespace, and then the cluster.
- */
-function withoutDependencies(output: pulumi.Output<string>): pulumi.Output<string> {
-  // An unknown value, as in the first preview, is passed on unchanged.
-  return pulumi.output(awaitOutput(output)).apply((value) => pulumi.output(value ?? output));
 }

@@ -1,10 +1,19 @@
-// Two workarounds that rely on undocumented parts of Pulumi's SDK. Their tests fail if an upgrade changes those parts.
+// Workarounds that rely on undocumented parts of Pulumi's SDK. Their tests fail if an upgrade changes those parts.
 import * as pulumi from "@pulumi/pulumi";
 
 /** Returns an output's value, or undefined if the value is unknown in this run or its resource has failed. */
 export function awaitOutput<T>(output: pulumi.Output<T>): Promise<T | undefined> {
   // Every output has this method, but the SDK leaves it out of its types. Pulumi reports a failed resource by itself.
   return (output as unknown as { promise(): Promise<T | undefined> }).promise().catch(() => undefined);
+}
+
+/** Returns the same value, still secret if it was, but with no dependency on the resource that it comes from. */
+export function withoutDependencies(output: pulumi.Output<string>): pulumi.Output<string> {
+  return pulumi.all([awaitOutput(output), pulumi.isSecret(output)]).apply(([value, isSecret]) => {
+    // An unknown value, as in the first preview, is passed on unchanged.
+    if (value === undefined) return output;
+    return isSecret ? pulumi.secret(value) : pulumi.output(value);
+  });
 }
 
 /** Returns an error that Pulumi prints without a stack trace. */

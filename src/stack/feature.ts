@@ -68,7 +68,7 @@ export interface PodPlan {
   /** A project's `extend` function may not add anything under these names, paths and ports. */
   readonly reserved?: Reserved;
   /** Checks the feature's settings against what `extend` has added to the pods. */
-  checkAdditions?(additions: PodPatch): Iterable<Finding>;
+  checkAdditions?(extension: Extension): Iterable<Finding>;
   /** Tests the new settings in a running pod, before a rollout stops any pod. */
   checkRollout?(rollout: PlannedRollout): Promise<Finding[]>;
   /** Declares the resources that the pods need, and returns the patch that refers to them. */

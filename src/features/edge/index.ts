@@ -3,7 +3,7 @@ import { difference } from "lodash";
 import { error, type Finding } from "../../common/findings";
 import type { Config } from "../../stack/config";
 import type { Settings } from "../../stack/config/schema";
-import type { CreateContext, Feature } from "../../stack/feature";
+import type { Feature, PodPlan } from "../../stack/feature";
 import { refuseIfLeftOut } from "../../stack/guards/left-out";
 import { type EdgeSettings, type Routes, rows, rules, schema, type SiteAccess } from "./keys";
 import { type DeployedEdge, readEdge } from "./read";
@@ -13,7 +13,6 @@ const PRICE_PER_NODE = 12;
 
 /** These modules are loaded only by a run that needs them. */
 const load = {
-  diagnostics: () => require("../../clients/pulumi/diagnostics") as typeof import("../../clients/pulumi/diagnostics"),
   configMap: () => require("./config-map") as typeof import("./config-map"),
   plan: () => require("./plan") as typeof import("./plan"),
   report: () => require("./report") as typeof import("./report"),
@@ -28,17 +27,14 @@ export const edge = (site: SiteAccess, routesOf: (settings: Settings) => Routes)
   async plan({ config, surviving, cloud }) {
     const { web } = config;
     const [routes, deployed] = [routesOf(config), readEdge(surviving.resources)];
-    const { warnOrThrow } = load.diagnostics();
-    if (!config.isExtended) warnOrThrow(checkExtend(config, false));
     // The pods always mount this feature's ConfigMap, so that adding a load balancer later does not restart them.
-    const pod = {
-      create(context: CreateContext) {
-        warnOrThrow(checkExtend(config, context.certificateName !== undefined));
-        return load.configMap().createEdgeConfigMap(web.loadBalancer, routes, deployed, context);
-      },
+    const pod: PodPlan = {
+      checkAdditions: ({ certificateName }) => checkExtend(config, certificateName !== undefined),
+      create: (context) => load.configMap().createEdgeConfigMap(web.loadBalancer, routes, deployed, context),
     };
     if (!web.loadBalancer && deployed.certificateNames.length === 0) return { pod };
-    return { pod, ...(await load.plan().planEdge(cloud, web, routes, deployed, site)) };
+    const { findings = [], create } = await load.plan().planEdge(cloud, web, routes, deployed, site);
+    return { pod, create, findings: [...(config.isExtended ? [] : checkExtend(config, false)), ...findings] };
   },
   cost: ({ web }) => (web.loadBalancer?.sizeUnit ?? 0) * PRICE_PER_NODE,
   describe: (preview) => load.report().describeEdge(preview),

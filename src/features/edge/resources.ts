@@ -7,7 +7,7 @@ import { refusal, warnOrThrow } from "../../clients/pulumi/diagnostics";
 import { error, warning } from "../../common/findings";
 import { seconds } from "../../common/quantities";
 import { selectorOf } from "../../core/names";
-import { awaitOutput } from "../../core/sdk-internals";
+import { withoutDependencies } from "../../core/sdk-internals";
 import type { CreateContext, Created } from "../../stack/feature";
 import {
   addressesIn,
@@ -59,6 +59,8 @@ const IDLE_SECONDS = 600;
 export function createEdge(args: EdgeArgs, webName: string, context: CreateContext): Created {
   const { https } = args;
   const certificate = https?.ownsCertificate ? createCertificate(https) : undefined;
+  // Pulumi deletes a certificate with a fixed name before it replaces it, and first deletes every resource whose inputs
+  // use that name. That would cost the load balancer its address, so the Service gets a bare name and a `dependsOn`.
   const fromExtend = context.certificateName && withoutDependencies(pulumi.output(context.certificateName));
   const certificateName = certificate?.name ?? https?.certificateName ?? fromExtend;
   const service = createLoadBalancer(args, certificateName, webName, context);
@@ -82,17 +84,6 @@ export function createEdge(args: EdgeArgs, webName: string, context: CreateConte
   const resources = [service, ...records, ...(certificate ? [certificate] : [])];
   const url = pulumi.output(`https://${hostname}`);
   return { resources, outputs: { ...balancer, url, hostname }, address: { url, hostname, resources } };
-}
-
-/**
- * Pulumi deletes a certificate with a fixed name before it replaces it, and first deletes every resource whose inputs
- * use that name. That would cost the load balancer its address, so the Service gets a bare name and a `dependsOn`.
- */
-function withoutDependencies(name: pulumi.Output<string>): pulumi.Output<string> {
-  return pulumi.all([awaitOutput(name), pulumi.isSecret(name)]).apply(([known, isSecret]) => {
-    if (known === undefined) return name;
-    return isSecret ? pulumi.secret(known) : pulumi.output(known);
-  });
 }
 
 /** Gives the address for the user's own DNS records, if a name or the address is new. */

@@ -33,7 +33,7 @@ export async function planSite(context: PlanContext<SiteSettings>): Promise<Feat
   const pod: PodPlan = {
     fingerprint: { settings, containers: siteContainers(web, content, settings), passwords },
     reserved: RESERVED,
-    checkAdditions: (additions) => checkAgainstAdditions(web, additions),
+    checkAdditions: ({ additions }) => checkAgainstAdditions(web, additions),
 
     async checkRollout({ statefulSet, health, additions, isSamePod }) {
       const isSameText = (deployed.nginx ?? "") === web.nginx && isEqual(deployed.proxy, web.proxy);

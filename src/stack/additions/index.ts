@@ -68,7 +68,7 @@ export function additionsInStackFile(config: Config, features: readonly FeatureP
   warnOrThrow([
     ...findings,
     ...checkSources(config, features, sources),
-    ...(config.isExtended ? [] : checkTogether(config, features, sources, patch)),
+    ...(config.isExtended ? [] : checkTogether(config, features, sources, { additions: patch })),
   ]);
   return patch;
 }
@@ -100,7 +100,8 @@ export async function callExtend(
     egress,
     dependsOn: resources,
   };
-  warnOrThrow([...checkSources(config, features, own), ...checkTogether(config, features, sources, patch)]);
+  const extension = { additions: patch, certificateName: additions.certificateName };
+  warnOrThrow([...checkSources(config, features, own), ...checkTogether(config, features, sources, extension)]);
 
   // The plan has checked that the pods fit their nodes, but without the containers that `extend` adds.
   const withContainers = { ...config, web: { ...config.web, podTemplate: patch.template } };
@@ -108,7 +109,7 @@ export async function callExtend(
     settings.cluster.existing ? [] : [...checkCapacity(settings), ...checkRoomForPods(settings, surviving)];
   warnOrThrow(differenceBy(fit(withContainers), fit(config), "text"));
   warnOrThrow(await checkRollout(plan, features, patch));
-  return { additions: patch, certificateName: additions.certificateName };
+  return extension;
 }
 
 const sourcesIn = ({ web: { podTemplate } }: Config): TemplateSource[] =>
@@ -176,16 +177,15 @@ function* checkTogether(
   { web }: Config,
   features: readonly FeaturePlan[],
   sources: readonly TemplateSource[],
-  all: PodPatch,
+  extension: Extension,
 ): Iterable<Finding> {
+  const [merged, reserved] = [extension.additions.template ?? {}, reservedIn(web.volumes, features)];
   for (const { template, keyOf } of sources) {
-    for (const [path, text] of load
-      .check()
-      .checkReferences(template, all.template ?? {}, reservedIn(web.volumes, features))) {
+    for (const [path, text] of load.check().checkReferences(template, merged, reserved)) {
       yield error("addition-refused", keyOf(path), text);
     }
   }
-  for (const { pod } of features) yield* pod?.checkAdditions?.(all) ?? [];
+  for (const { pod } of features) yield* pod?.checkAdditions?.(extension) ?? [];
 }
 
 function* wrongShapes(additions: Additions): Iterable<Finding> {

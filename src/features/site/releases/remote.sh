@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154
-# `pulumi up` and the commands run this in a pod. It travels as the command's own text, after common.sh and stage.sh,
-# since the pod may be from an earlier version. Each command ends by printing the volume's state, as one line of JSON.
+# `pulumi up` and the commands exec this script in a pod. It is passed to `sh -c`, after common.sh and stage.sh, since
+# the pod's own scripts may be older. Each subcommand ends by printing the volume's state, as one line of JSON.
 #
 #   status                          prints only the state
 #   check                           prints the paths of the served release that someone has deleted or edited
@@ -23,7 +23,7 @@ heartbeat=$!
 upload=$state/.upload.$$
 trap 'kill $heartbeat; rm -f "$upload"; unlock' EXIT
 
-# Each part of an upload follows a line with its size. A line with 0 and a line with the hash of all parts end it.
+# Reads an upload from stdin. Each part follows a line with its size. A line with 0 and one with the SHA-256 end it.
 read_upload() {
   rm -f "$state"/.upload.*
   while read -r size && [ "$size" -gt 0 ]; do
@@ -33,14 +33,14 @@ read_upload() {
   [ "$(sha256sum <"$upload" | cut -c 1-64)" = "$hash" ] || { echo "the upload did not arrive intact"; exit 1; }
 }
 
-# Prints the status of / after redirects, or nothing without an answer. The header keeps nginx from asking a peer.
+# Prints the HTTP status of / after redirects, or nothing. Doks-Nginx-Peer stops nginx from trying the other pods.
 home_status() {
   set -- --header "Doks-Nginx-Peer: 1" http://127.0.0.1/
   if command -v curl >/dev/null; then within 2 curl -sIL "$@"; else within 2 wget -S --spider "$@"; fi |
     awk '$1 ~ /^HTTP\// { status = $2 } END { print status }'
 }
 
-# Only a pod of this version has a `served` link, so that link shows that the pod has link.sh too.
+# Locks the volume and repairs its state. Older pods lack link.sh, and are recognized by having no `served` symlink.
 begin_staging() { # RELEASE RULES
   lock
   if [ -n "$served" ]; then

@@ -4,10 +4,10 @@
 #   served        a link whose text is the id of the release that the site's root holds
 #   current/      a hard link to each published file in the site's root, which tells it from a user's file
 #   extra         the paths in current/ that the served release may lack: files added for the next, or to be dropped
-#   kept/ID/      a release: its manifest, the files/ that differ from the served one's, and the mark `complete`
+#   kept/ID/      a release: its manifest, the files/ that differ from the served one's, and the flag file `complete`
 #   staging/ID/   the lists of what a release changes, from the time that it is staged until it is served
 #   rules/HASH    a release's _redirects and _headers, compiled and as their source
-#   applied       a link whose text is the epoch and the sequence number of the last step taken
+#   applied       a link whose text is the last applied version of the ConfigMap doks-nginx-live, as EPOCH.SEQUENCE
 #   displaced/    files that someone had added or edited under one of the site's names
 #
 # A manifest has a line "HASH SIZE ./PATH" for each file, in byte order. With rules, its last line is "rules HASH".
@@ -31,7 +31,7 @@ read_served() {
   [ -f "$served_manifest" ] || served_manifest=/dev/null
 }
 
-# Prints the id of the release that a link names. `current` and `previous` are links only in earlier versions.
+# Prints the release id in a symlink. `current` and `previous` are symlinks only on an earlier program version's volume.
 release_at() { # LINK
   [ -d "$state/$1" ] || return 0
   name=$(readlink "$state/$1") || return 0
@@ -39,7 +39,7 @@ release_at() { # LINK
   echo "${name%.*}"
 }
 
-# The lock keeps the pod's own loop and `pulumi up` apart. A lock whose process has exited is removed.
+# Locks the volume, so that start.sh's loops and `pulumi up` never change it at once. A dead process's lock is removed.
 lock() {
   until ln -s $$ /dev/shm/lock 2>/dev/null; do
     if holder=$(readlink /dev/shm/lock) && ! kill -0 "$holder" 2>/dev/null; then rm -f /dev/shm/lock; else sleep 0.1; fi
@@ -52,7 +52,7 @@ unlock() {
   [ "$(readlink /dev/shm/lock)" != $$ ] || rm -rf $work /dev/shm/lock
 }
 
-# Sleeps in a background loop. A plain `sleep` that outlives the script would hold the script's output open.
+# Sleeps with its output closed. A plain background `sleep` would outlive the script and keep the exec stream open.
 pause() { sleep "$1" >/dev/null 2>&1 3>&-; }
 
 # Runs a command with a timeout and prints its output through a file, since busybox's `timeout` keeps a pipe open.
@@ -65,7 +65,7 @@ within() { # SECONDS COMMAND...
   return $ended
 }
 
-# A list has one path per line. A line break in a name is written as ASCII's unit separator, which no name may have.
+# Converts NUL-separated paths to one per line. A newline in a name becomes \037, which no file name may contain.
 as_list() { tr '\0\n' '\n\037'; }
 paths_in() { # FOLDER FIND-ARGUMENT...
   (cd "$1" && shift && find . -mindepth 1 "$@" -print0) | as_list
@@ -114,7 +114,7 @@ lines_also_in() { # FILE
   [ ! -s "$1" ] || awk -v list="$1" 'BEGIN { while ((getline line < list) > 0) listed[line] } $0 in listed'
 }
 
-# Prints the manifest's lines on standard input whose file the folder has (1) or lacks (0).
+# Filters the manifest lines on stdin, keeping those whose file is in FOLDER (1) or is missing from it (0).
 lines_where() { # FOLDER 1|0 FIND-ARGUMENT...
   present=$(mktemp /dev/shm/present.XXXXXX)
   (folder=$1 && shift 2 && [ ! -d "$folder" ] || paths_in "$folder" -path ./.doks-nginx -prune -o -type f "$@") >"$present"
@@ -132,7 +132,7 @@ $1
 END
 }
 
-# Prints the kept releases that nothing serves: first those that the record does not list, and then the oldest.
+# Prints the unserved releases in the order to delete them: first those that are not among IDS, then the oldest.
 spare_releases() { # IDS, WITH THE NEWEST FIRST
   unlisted=$(for id in "$state"/kept/*; do case ,$1, in *",${id##*/},"*) ;; *) echo "${id##*/}" ;; esac; done)
   for id in $unlisted $(echo "$1" | awk -F , '{ for (at = NF; at > 0; at--) print $at }'); do

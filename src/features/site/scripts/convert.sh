@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154,SC3013
-# Converts a volume of an earlier version in place. There, each release was a tree of hard links under releases/ or
-# kept/, and `current` was a link to one of them. An interrupted conversion can be run again.
+# Migrates a volume from an earlier program version's layout, in place. There, each release was a tree of hard links
+# under releases/ or kept/, and `current` was a symlink to one of them. An interrupted migration can be run again.
 
 is_only_here() { [ ! -e "$current/$1" ] && [ "$tree/$1" -ef "$root/$1" ]; }
 is_not_in_root() { [ ! "$current/$1" -ef "$root/$1" ] && [ -f "$current/$1" ]; }
@@ -16,7 +16,7 @@ convert() {
   [ -d "$state/releases" ] || return 0
   rm -rf "$state/staging" "$state/previous"
 
-  # The kept releases are pruned first, because that frees the inodes of the folders that each of them repeated.
+  # First delete the older releases' copies of served files, which frees the inodes of their duplicate directories.
   old=$(release_at current)
   for other in "$state"/kept/*; do
     tree=$other/files
@@ -26,7 +26,7 @@ convert() {
     find "$tree" -depth -type d -exec rmdir {} + 2>/dev/null || true
   done
 
-  # A tree with no manifest gets one without hashes, so that its assets can still linger.
+  # An old release with no manifest gets one without hashes, so that its removed assets can still be served for a day.
   for tree in "$state"/releases/*; do
     [ -d "$tree" ] || continue
     paths_in "$tree" -type f | tee "$work/paths" >>"$state/extra"
@@ -45,7 +45,7 @@ convert() {
     [ ! -d "$tree" ] || paths_in "$tree" -type f | select_paths is_only_here | (cd "$tree" && in_batches link_what_is_there "$current")
   done
 
-  # After an interrupted swap, the root has some files of the next release. `settle` puts the served files back.
+  # An interrupted release may have left its files in the site's root. List the served files for `settle` to put back.
   read_served
   if [ -n "$served" ]; then
     paths_of <"$served_manifest" | select_paths is_not_in_root >"$work/paths"

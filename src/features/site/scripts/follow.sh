@@ -18,7 +18,7 @@ given=${2:-}
 trap unlock EXIT
 lock
 
-# A target starts with "EPOCH.SEQUENCE". Targets of two different epochs cannot be ordered.
+# Compares two versions of doks-nginx-live, given as EPOCH.SEQUENCE. A recreated ConfigMap has a new, unordered epoch.
 is_later() { [ "${1%%.*}" = "${2%%.*}" ] && [ "${1#*.}" -gt "${2#*.}" ]; }
 
 # The mounted ConfigMap can lag by a minute or two behind what `pulumi up` has told this pod.
@@ -28,7 +28,7 @@ target=${given#last}
 if [ -z "$target" ] || is_later "${mounted%% *}" "${target%% *}"; then target=$mounted; fi
 read_target "$target"
 
-# The details have "ID:RULES:SETTINGS" for each release.
+# $details lists "ID:RULES-HASH:SETTINGS-HASH" for each release. This function prints the two hashes of one release.
 detail_of() { echo "$details" | tr , '\n' | sed -n "s/^$1://p"; }
 rules_of() {
   detail=$(detail_of "$1")
@@ -41,7 +41,7 @@ wait_for() {
   exit 1
 }
 
-# A full volume keeps its release only if the record has that release's rules, and its settings are this pod's.
+# On a full volume, keep serving the old release, but only if doks-nginx-live lists it with this pod's settings hash.
 if [ "$given" = last ]; then
   [ -f /dev/shm/full ] || ! has_room 64 8 || exit 1
   [ -n "$served" ] && [ "$(detail_of "$served")" = "$(rules_of "$served"):$own_settings" ] || exit 1
@@ -71,21 +71,21 @@ if [ -z "$target" ] || is_later "$(readlink "$state/applied" || true)" "$mark"; 
   point_sentinel
   exit
 fi
-# The loop in start.sh repeats each target once the mounted ConfigMap has caught up, so a repeat is skipped.
+# Exit if this target is already applied. start.sh passes each one again when the mounted ConfigMap catches up.
 [ -z "$given" ] || [ "$(cat /dev/shm/followed 2>/dev/null)" != "$target" ] || [ ! -L "$state/applied" ] || exit 0
 echo "$target" >/dev/shm/target
 
-# A release needs the settings that hide its files, so a pod with older settings keeps its release until it rolls.
+# A pod with other nginx settings might expose the new release's hidden files, so it keeps its release until it rolls.
 to_rules=$(rules_of "$to")
 if [ "$settings" != "$own_settings" ]; then
   [ -z "$given" ] || exit 0
-  # In the record of an earlier version, a release may have files that only that version's settings hid.
+  # An empty $details means an earlier program version's release, whose private files only that version's nginx hid.
   [ -n "$details" ] || wait_for "a release for these settings"
   [ "$outgoing_settings" != "$own_settings" ] || { to=$outgoing to_rules=$outgoing_rules; }
   mark='' step=drop lingering=none
 fi
 
-# Takes the steps to the staged release, as far as STEP.
+# Switches to the staged release. If STEP is `add`, it only links the new files, and the old release stays served.
 advance_to() { # STEP
   if [ "$release" = "$served" ]; then
     repair
@@ -100,7 +100,7 @@ advance_to() { # STEP
   [ "$release" = "$served" ] || swap
 }
 
-# A pod that starts during a release first takes what its peers serve. If it cannot, it skips to the new release.
+# A pod that starts mid-release first serves the old release, like the other pods. If it cannot, it takes the new one.
 if [ -z "$given" ] && [ "$step" != drop ] && [ "$served" != "$to" ]; then
   if [ "$from" != - ] && (stage "$from" "$(rules_of "$from")"); then
     select_release "$from" "$(rules_of "$from")"
@@ -116,7 +116,7 @@ fi
 select_release "$to" "$to_rules"
 is_listed=true
 [ "$to" = "$served" ] || [ -f "$lists/needed" ] || is_listed=false
-# A release that was given up after its first step may have taken a served file away, to make room for a folder.
+# An abandoned release's `add` step may have deleted a served file to create a directory, so the lists are rebuilt.
 for mark_of_add in "$state"/staging/*/added; do
   [ ! -f "$mark_of_add" ] || [ "$mark_of_add" = "$lists/added" ] || { is_listed=false && rm "$mark_of_add"; }
 done
@@ -137,7 +137,8 @@ echo "$target" >/dev/shm/followed
 
 is_four_fifths_full() { df "$1" "$root" | awk 'NR == 2 && $2 > 0 && $4 < $2 / 5 { found = 1 } END { exit !found }'; }
 
-# Older releases are deleted when room is short, except those that can undo this step or may still be arriving.
+# Delete the releases that doks-nginx-live does not list, and older listed ones if the volume is 80% full. Keep those
+# that can undo this release, supply the removed assets, or may still be uploading.
 for spare in $(spare_releases "$keep"); do
   case ,$keep, in
     *",$spare,"*)

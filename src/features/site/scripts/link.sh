@@ -1,7 +1,8 @@
 # shellcheck shell=sh disable=SC2154,SC3013
-# Three steps bring the site's root to a staged release: add, swap and drop. nginx may run meanwhile, and each can be
-# repeated. A file counts as published while it is unedited and hard-linked in current/. Any other file is the user's
-# and is kept. It moves to displaced/ if it has the name of a file that the site has or had.
+# Switches the site's root to a staged release in three repeatable steps, while nginx may be running: `add` links the
+# new files, `swap` replaces the changed ones, and `drop` deletes the removed ones. A file counts as published while it
+# is unedited and hard-linked in .doks-nginx/current/. Any other file is the user's and is kept. It moves to
+# .doks-nginx/displaced/ if it has the name of a file that the site has or had.
 current=$state/current
 
 is_taken() { [ -e "$root/$1" ] || [ -L "$root/$1" ]; }
@@ -35,7 +36,7 @@ clear_for_folders() {
 }
 clear_folders_for() { folders_of <"$1" | select_paths is_no_folder | in_batches clear_for_folders; }
 
-# save_for hard-links the files that are about to leave the root into a release that needs them, unless it has them.
+# save_for keeps a rollback possible: it hard-links files that are about to leave the site's root into kept/RELEASE/.
 is_unsaved() {
   [ -f "$source/$1" ] && [ ! "$source/$1" -ef "$copies/$1" ] && { [ ! -f "$copies/$1" ] || [ "$copies/$1" -nt "$edits_begin" ]; }
 }
@@ -46,7 +47,7 @@ save_for() { # RELEASE FOLDER LINES
 
 is_new_name() { is_missing "$1" && [ ! -e "$current/$1" ] && [ -f "$kept/files/$1" ]; }
 
-# Adds the names that are new in the selected release. No page links to them yet.
+# Links the release's new files into the site's root. No served page refers to them yet, so visitors see no change.
 add() {
   [ -z "$served" ] || save_for "$served" "$current" "$lists/leaving"
   paths_of <"$lists/arriving" >"$work/arriving"
@@ -77,7 +78,7 @@ is_not_in_current() { [ -f "$tree/$1" ] && [ ! "$tree/$1" -ef "$current/$1" ]; }
 make_way() {
   for file; do
     if is_plain_file "$file"; then
-      # If current/ has the new file already, this is a second try, and the first has set the old one aside.
+      # Keep a hand-edited file in displaced/. If current/ already has the new file, an interrupted run has done that.
       is_published "$file" || { [ "$tree/$file" -ef "$current/$file" ] && [ "$root/$file" -ot "$edits_begin" ]; } ||
         cmp -s "$tree/$file" "$root/$file" || set_aside ln "$file"
     elif [ -d "$root/$file" ] && [ ! -L "$root/$file" ]; then
@@ -95,7 +96,7 @@ move_into_root() {
   done
 }
 
-# Finishes a swap or a repair, even an interrupted one. Each file is replaced by a rename, so it is never missing.
+# Moves the served release's pending files into the site's root, by rename so that none is ever missing. It can resume.
 settle() {
   placing=$state/staging/$served/placing tree=$state/kept/$served/files
   [ -f "$placing" ] || return 0
@@ -106,11 +107,11 @@ settle() {
     select_paths is_not_in_current <"$placing" | (cd "$tree" && in_batches link_into "$current")
     in_batches move_into_root <"$work/changed"
   fi
-  # Every staged list is out of date now, because it was computed against the previously served release.
+  # The lists under staging/ were computed against the previously served release, so they are out of date now.
   rm -rf "$state/staging" "$tree"
 }
 
-# Puts the files that staging has found for the served release in the place of the damaged ones.
+# Replaces the served release's deleted or edited files with the intact copies that stage.sh has collected.
 repair() {
   [ -f "$lists/needed" ] || return 0
   lines_where "$kept/files" 1 ! -newer "$edits_begin" <"$lists/needed" | paths_of >"$lists/list"
@@ -118,7 +119,7 @@ repair() {
   settle
 }
 
-# Removes files that the site no longer has. An edited file is set aside, so that it does not stay public.
+# Deletes files that the site no longer has. A hand-edited one moves to displaced/, so it is kept but not public.
 remove_from_root() {
   for path; do if is_plain_file "$path" && ! is_published "$path"; then set_aside mv "$path"; fi; done
   (cd "$root" && rm -f "$@")
@@ -133,7 +134,7 @@ withdraw() { # LIST
   for tree in "$root" "$current"; do folders_of <"$1" | sort -r | (cd "$tree" && in_batches remove_empty_folders); done
 }
 
-# Takes the matching files that the selected release lacks out of the root, before anything else changes.
+# Deletes the old files that match PATTERNS before the rules change, so that the new rules never expose them.
 withhold() { # PATTERNS
   paths_of <"$lists/leaving" | unlisted_in "$lists/arriving" >>"$state/extra"
   [ -s "$1" ] || return 0
@@ -141,7 +142,7 @@ withhold() { # PATTERNS
   withdraw "$work/withheld"
 }
 
-# Makes the selected release the served one.
+# Points the `served` symlink at the selected release, and moves its changed files into the site's root.
 swap() {
   paths_of <"$lists/needed" >"$lists/placing"
   ln -sfn "$release" "$state/served.next"
@@ -162,7 +163,7 @@ lingers() {
   while [ "$name" != "${name%.*}" ]; do
     name=${name%.*}
     if ends_in_hex "$name"; then return 0; fi
-    # A document such as report-FY2024Q1.pdf only looks like a bundler's file, and whoever removes it wants it gone.
+    # A short hash counts only for asset types, so that a removed document such as report-FY2024Q1.pdf goes at once.
     case $plain in
       */assets/* | *.js | *.mjs | *.cjs | *.wasm | *.css | *.woff | *.woff2 | *.ttf | *.otf | *.eot) ;;
       *.svg | *.png | *.jpg | *.jpeg | *.gif | *.webp | *.avif | *.ico) ;;
@@ -193,8 +194,8 @@ ends_in_short_hash() {
   esac
 }
 
-# Removes the files that the served release lacks. The assets in MANIFEST stay until the deadline, and no others:
-# a volume that was away, or comes from a backup, may hold files that must not become public again.
+# Deletes the files that the served release lacks. Only the hashed assets in MANIFEST stay served until DEADLINE, since
+# a volume that missed releases, or comes from a backup, may hold other files that must not become public again.
 drop() { # MANIFEST DEADLINE
   rm -f /dev/shm/lingering /dev/shm/lingers-until
   [ -s "$state/extra" ] || return 0
@@ -202,7 +203,7 @@ drop() { # MANIFEST DEADLINE
   : >"$work/lingering"
   if [ -f "$1" ] && [ "$(date +%s)" -lt "$2" ]; then
     select_paths lingers <"$work/gone" >"$work/assets"
-    # nginx would serve an old app.js.gz in place of the new app.js.
+    # An old app.js.gz is not kept if the release has an app.js, because gzip_static would serve the old file instead.
     sed 's/\.gz$//' "$work/assets" | unlisted_in "$served_manifest" | sed 'p;s/$/.gz/' | lines_also_in "$work/assets" >"$work/free"
     paths_of <"$1" | lines_also_in "$work/free" | sort -u >"$work/lingering"
   fi
@@ -214,7 +215,7 @@ drop() { # MANIFEST DEADLINE
   echo "$2" >/dev/shm/lingers-until
 }
 
-# Removes the lingering assets. start.sh calls this function once their deadline has passed.
+# Deletes the previous release's assets that were kept for open tabs. start.sh calls this function when they expire.
 drop_lingering() {
   [ -f /dev/shm/lingering ] && [ "$(date +%s)" -ge "$(cat /dev/shm/lingers-until)" ] || return 0
   unlisted_in "$served_manifest" </dev/shm/lingering >"$work/dropped"
@@ -222,7 +223,7 @@ drop_lingering() {
   rm /dev/shm/lingering /dev/shm/lingers-until
 }
 
-# Links deleted files back into the root. Only their folders need new inodes, so this works on a full volume too.
+# Restores deleted files as hard links from current/. Only directories need new inodes, so it works on a full volume.
 put_back_deleted() {
   [ ! -d "$current" ] || paths_in "$current" -type f | select_paths is_missing | (cd "$current" && in_batches link_what_is_there "$root")
 }
@@ -234,7 +235,7 @@ forget_served() {
   read_served
 }
 
-# Repairs the records in .doks-nginx after a script was killed, or after someone has deleted some of them.
+# Repairs the state files in .doks-nginx after a script was killed, or after someone has deleted some of them.
 recover() {
   [ -n "$served" ] || return 0
   if [ "$served_manifest" = /dev/null ]; then
@@ -245,7 +246,7 @@ recover() {
   settle
 }
 
-# Points the sentinel link at one published file. The probes fail once that file is gone, as after `rm -rf *`.
+# Points the symlink /dev/shm/sentinel at one published file. The readiness probe fails once that file is deleted.
 point_sentinel() {
   sentinel=index.html
   if [ -n "$served" ] && [ ! -f "$current/index.html" ]; then

@@ -21,7 +21,7 @@ publish_starter() {
     echo "no room for the starter page"
 }
 
-# A tag may be pushed again with other files, so the release's name on the volume ends in the hash of its manifest.
+# An image tag may be pushed again with other files, so the release's id on the volume ends in its manifest's hash.
 publish_image() { # RELEASE LINGERING
   if [ -d "$state/next" ]; then
     sh "$scripts/stage-image.sh"
@@ -43,18 +43,18 @@ publish_image() { # RELEASE LINGERING
   [ -n "$served" ] || { echo "web.content: the volume has lost the site. Delete the pod." >&2; exit 1; }
   put_back_deleted
 
-  # A pod that serves an image keeps no releases, so only the served and the lingering release's manifests stay.
+  # Image content has no rollback, so keep only two manifests: the served one, and the one whose removed assets stay.
   assets=none
   for other in "$state"/kept/*; do
     rm -rf "$other/complete" "$other/files" "$other/archive.tar.gz"
     case ${other##*/} in "$served") ;; "$2" | "$2".*) assets=$other/manifest ;; *) rm -rf "$other" ;; esac
   done
   rm -rf "$state/rules"
-  # An image has no record that could hold a deadline, so the day counts from this pod's swap.
+  # Removed assets stay served for a day after this pod switched, since image content has no ConfigMap with a deadline.
   drop "$assets" $(($(stat -c %Y "$state/served") + 86400))
 }
 
-# `pulumi up` sends the release to a pod that has the file `waiting`. Each reason to wait is logged once.
+# Retries until the pod has the release. /dev/shm/waiting asks `pulumi up` to upload it. awk drops repeated log lines.
 publish_folder() { # SETTINGS
   until sh "$scripts/follow.sh" "$1" || sh "$scripts/follow.sh" "$1" last; do
     : >/dev/shm/waiting
@@ -81,10 +81,10 @@ publish() {
 
 # Process 1 ignores TERM and the image's stop signal QUIT unless it traps them, so the pod would take 30 s to stop.
 trap 'exit 1' TERM QUIT
-# A lock that the previous container left names a process id that may be in use again, so the lock is removed.
+# Remove a lock that the previous container left, because its process id may now belong to another process.
 rm -f /dev/shm/lock
 
-# The other pods must find a new pod before its pages send visitors to them, and cluster DNS caches for 5 seconds.
+# Other pods fetch a new page's assets from this pod, so they must resolve it first, and cluster DNS caches for 5 s.
 # DNS lists a pod from the moment that it starts, so this delay runs while the pod publishes.
 sleep "${LEAST_SECONDS:-0}" &
 # publish runs in the background, because the shell runs a trap only between commands.

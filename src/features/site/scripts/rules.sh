@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154
-# Gives nginx a release's compiled rules. A sidecar may write to the volume, so nginx reads a checked copy in memory.
+# Loads a release's compiled _redirects and _headers. Sidecars can write to the volume, so nginx reads a verified copy.
 rules=/dev/shm/rules
 
 # Sets $master, and fails unless nginx runs. The pid file may be left over from the previous container.
@@ -14,7 +14,7 @@ test_rules() { # FOLDER
   return 1
 }
 
-# Unpacks a bundle of rules into memory. In the bundle, each part follows a line "#file NAME".
+# Unpacks a release's compiled rules into /dev/shm. In the packed file, each part follows a line "#file NAME".
 unpack_rules() { # HASH
   [ ! -d "$rules/$1" ] || return 0
   mkdir -p "$rules" "$work/rules"
@@ -32,8 +32,8 @@ forced_patterns() { # HASH
   [ ! -f "$state/rules/$1" ] || awk '/^#file / { is_wanted = $2 == "forced"; next } is_wanted' "$state/rules/$1"
 }
 
-# Prints the patterns of the files that must be gone before the rules change: those that the new rules hide, and those
-# that a forced rule has kept visitors from, if the new rules lack it.
+# Prints `grep -E` patterns for the files to delete before the rules change: those that the new rules hide, and those
+# that an old forced (!) rule covered, if the new rules no longer have that rule.
 patterns_to_withhold() { # NEW-HASH OLD-HASH...
   [ ! -f "$rules/$1/hidden" ] || cat "$rules/$1/hidden"
   forced_patterns "$1" >"$work/forced"

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Turns the copy in .doks-nginx/next into .doks-nginx/staged, which has the files/ and the manifest of a release.
+# Checks the files that copy.sh took from the image into .doks-nginx/next, and makes a release in .doks-nginx/staged.
 set -eu
 # shellcheck source=common.sh
 . /etc/doks-nginx/common.sh
@@ -72,7 +72,7 @@ find . -mindepth 1 \( -name '.*' ! -name .well-known -o -path ./lost+found -o -p
 find . -type l -exec sh "$0" check-links {} +
 [ -z "$(find . -name "*$(printf '\037')*")" ] || refuse "a name has a control character"
 [ -n "$(find . -type f | head -n 1)" ] || refuse "there is no file to publish"
-# The slow check runs only on small files that contain one of these patterns.
+# The slow check for Git LFS pointers and private keys runs only on small files that contain one of these patterns.
 suspects='^version https://git-lfs|^-----BEGIN .*PRIVATE KEY'
 find . -type f -size -32 -exec grep -lE "$suspects" {} + | while IFS= read -r file; do sh "$0" check-small-files "$file" || exit; done
 find . -name '*.gz' ! -type d -exec sh "$0" drop-stale-gzip {} +

@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154
-# Assembles in $kept/files what a release needs besides the files that are served and intact. A file is linked from
-# another release, unpacked from what `pulumi up` sent, or fetched from a peer. Staging the served release repairs it.
+# Stages a release: collects in kept/ID/files each file that the site's root lacks, without serving it yet. A file is
+# linked from another release, unpacked from an upload, or fetched from another pod. This also repairs a served release.
 incoming=$state/incoming
 # Below this many files, fetching each is quicker than fetching an archive that may hold the whole site.
 WORTH_AN_ARCHIVE=100
@@ -27,7 +27,7 @@ link_lacking_from() { # FOLDER MANIFEST
   note_lacking
 }
 
-# Deletes spare releases until the volume has room. A rollback never deletes the release that would undo it.
+# Deletes unserved releases until the volume has room. During a rollback, the last published release is spared.
 make_room() { # KILOBYTES INODES
   find "$state/kept" -maxdepth 2 -name archive.tar.gz ! -path "$kept/*" -exec rm -f {} + 2>/dev/null || true
   if has_room "$1" "$2"; then return; fi
@@ -50,7 +50,7 @@ count_new_folders() { # FOLDER LINES
   base=$1
   paths_of <"$2" | folders_of | select_paths is_new_folder | wc -l
 }
-# A new file needs room twice: in the archive, and unpacked. A folder takes an inode and a block in each tree.
+# Frees space for the release. A new file counts twice (archive and unpacked), and a directory once in each tree.
 make_room_to_go_live() {
   folders=$(($(count_new_folders "$kept/files" "$lists/needed") + 2 * $(count_new_folders "$root" "$lists/needed")))
   folders=$((folders + $(count_new_folders "$state/kept/$served/files" "$lists/leaving")))
@@ -58,7 +58,7 @@ make_room_to_go_live() {
   make_room $((kilobytes + 4 * folders + 64)) $(($(wc -l <"$lists/lacking") + folders + 8))
 }
 
-# A release's id is the start of its manifest's hash.
+# Stores a received manifest, after checking that its hash starts with the release's id.
 adopt_manifest() { # FILE
   [ "$(hash_of "$1" "$release")" = "$release" ] || { echo "the manifest did not arrive intact"; return 1; }
   mkdir -p "$kept"
@@ -70,7 +70,7 @@ adopt_rules() { # FILE
   mv "$1" "$state/rules/$release_rules"
 }
 
-# Hashes the files that are about to go live. A file with the wrong hash is touched, and so counts as edited.
+# Verifies the staged files' hashes. A file that fails gets the current time as its mtime, which marks it as edited.
 check_files() {
   lines_where "$kept/files" 1 ! -newer "$edits_begin" <"$lists/needed" >"$work/unchecked"
   [ ! -s "$work/unchecked" ] ||
@@ -84,8 +84,8 @@ check_files() {
   [ -s "$lists/lacking" ] || [ -f "$kept/complete" ] || { sync -f "$state" && : >"$kept/complete"; }
 }
 
-# Lists the lines that the release brings (arriving) and takes away (leaving), and those that the root cannot supply
-# (needed). It returns 1, having written nothing, if there is nothing to do: the release is served, and intact.
+# Diffs the release's manifest against the served one, into the lists `arriving`, `leaving` and `needed` (arriving or
+# damaged files). It returns 1, having written nothing, if the release is already served and intact.
 list_changes() {
   rm -rf "$lists"
   lines_lacking_in "$root" <"$served_manifest" >"$work/damaged"
@@ -101,7 +101,7 @@ list_changes() {
   if ! { mkdir -p "$lists" && : >"$lists/leaving" &&
     awk -v served="$served_manifest" -v leaving="$lists/leaving" "$compare" "$kept/manifest" >"$lists/arriving" &&
     { cat "$lists/arriving" && lines_also_in "$work/damaged" <"$kept/manifest"; } >"$lists/needed" && note_lacking; }; then
-    # A list that is cut short would pass for a release with fewer changes.
+    # The disk is full. Delete the lists, because a truncated one would look like a release with fewer changes.
     rm -rf "$lists"
     : >/dev/shm/full
     echo "the volume is full: raise web.storage"
@@ -120,7 +120,7 @@ gather() {
   check_files
 }
 
-# The archive is kept for the peers until the next release. tar replaces a file, so it never edits a shared inode.
+# Unpacks an archive, and keeps it for other pods to fetch. tar replaces a file, so it never edits a hard-linked copy.
 unpack() { # ARCHIVE
   mv "$1" "$kept/archive.tar.gz"
   mkdir -p "$kept/files"
@@ -129,7 +129,7 @@ unpack() { # ARCHIVE
   check_files
 }
 
-# The Debian and Alpine builds of the nginx image have different tools. Alpine's `getent hosts` prints only one address.
+# Prints the site's pod IPs in random order. It needs `getent ahostsv4` or nslookup: Alpine's `getent hosts` prints one.
 peers() {
   { within 3 getent ahostsv4 "$PEERS" || within 3 nslookup -type=a "$PEERS." | sed -n '/^Name/,$p'; } |
     grep -oE '[0-9]+(\.[0-9]+){3}' | sort -u | shuf

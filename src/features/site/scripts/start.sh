@@ -3,13 +3,13 @@
 set -eu
 edge=/etc/doks-nginx-edge/edge.conf
 
-# Kubernetes restarts only this container when the site has gone from the volume, so the repair happens here.
+# A container restart does not rerun the init containers, so publish.sh runs here if the site's files were deleted.
 trap 'exit 1' TERM QUIT
 if [ ! -e /dev/shm/sentinel ]; then
   sh /etc/doks-nginx/publish.sh "$@" &
   wait $!
 fi
-# A lock that the previous container left names a process id that may be in use again, so the lock is removed.
+# Remove a lock that the previous container left, because its process id may now belong to another process.
 rm -f /dev/shm/lock
 
 # nginx cannot read the pod's name server or environment by itself, so pod.conf passes them on.
@@ -19,7 +19,7 @@ resolver $nameserver valid=1s ipv6=off;
 map "" \$doks_peers { default "${PEERS:-}"; }
 map "" \$doks_fallback { default "${FALLBACK:-}"; }
 END
-# nginx does not start if a file of certificates is missing. In such an image, only the https:// upstreams fail.
+# nginx would not start with a missing CA bundle, so in an image without one, https:// upstreams answer 502 instead.
 authorities=/etc/ssl/certs/ca-certificates.crt
 if grep -qs 'BEGIN CERTIFICATE' $authorities; then
   echo "proxy_ssl_verify on; proxy_ssl_trusted_certificate $authorities;"
@@ -31,7 +31,7 @@ else
 fi >/dev/shm/tls.conf
 rm -f /dev/shm/*.sock
 
-# This loop reloads nginx when the load balancer's host names change. A restart would take a single replica down.
+# This loop reloads nginx when the load balancer's host names change, since a rollout would take a one-pod site down.
 loaded=$(cat "$edge")
 while sleep 2; do
   current=$(cat "$edge") || continue
@@ -53,22 +53,22 @@ while sleep 3; do
   [ $failures -lt 3 ] || { echo "nginx hangs, or the site is gone from the volume: restarting" >&2 && kill -TERM $$; }
 done &
 
-# The next release may be days away, so the pod itself removes the lingering assets at their deadline.
+# This loop deletes the previous release's assets when they expire, because the next release may be days away.
 while sleep 2; do
   [ -f /dev/shm/lingers-until ] && [ "$(date +%s)" -ge "$(cat /dev/shm/lingers-until)" ] || continue
   sh -ec '. /etc/doks-nginx/common.sh; . $scripts/link.sh; trap unlock EXIT; lock; drop_lingering' || sleep 60
 done &
 
-# `pulumi up` tells each pod of a release. This loop catches up a pod that was unreachable or had a full volume.
+# This loop applies the mounted ConfigMap doks-nginx-live, in case `pulumi up` could not update this pod by exec.
 if [ "$1" = folder ]; then
   followed=$(cat /dev/shm/followed 2>/dev/null) || true
   mounted=$(cat /etc/doks-nginx-live/target 2>/dev/null) || true
   told=$(cat /dev/shm/target 2>/dev/null) || true
-  # A mounted record of another epoch is older than what `pulumi up` has told this pod.
+  # If doks-nginx-live was recreated, the mounted copy may have the old epoch (its random id), and must not be applied.
   [ -z "$told" ] || [ "${mounted%%.*}" = "${told%%.*}" ] || followed=$mounted
   while sleep 2; do
     mounted=$(cat /etc/doks-nginx-live/target 2>/dev/null) || continue
-    # The loop waits for nginx to run, because rules that change while nginx reads its settings would never be loaded.
+    # Wait until nginx is running, because it would never load rules that change while it is reading its configuration.
     if [ "$mounted" = "$followed" ] || ! grep -qs '^nginx: master' /proc/$$/cmdline; then continue; fi
     if sh /etc/doks-nginx/follow.sh "$2" "$mounted"; then followed=$mounted; else sleep 10; fi
   done &

@@ -88,7 +88,7 @@ export function mayNameOtherPasswordFile({ name, values: [file = ""] }: Directiv
   return name === "auth_basic_user_file" && file !== PASSWORD_FILE;
 }
 
-/** If web.nginx cannot be parsed, any mention of the directive counts. */
+/** Tells whether web.nginx may turn on basic auth. If it cannot be parsed, any mention of auth_basic counts. */
 export function mayAskForPassword(text: string): boolean {
   const block = tryParseNginx(text);
   if (!block) return text.includes("auth_basic");

@@ -21,9 +21,9 @@ export function customConf(text: string, proxies: readonly ProxyConfig[] = []): 
   const edits = [...firstPassOnly(text, block)];
   // nginx rejects buffer sizes that do not fit each other, so buffers.conf is left out if web.nginx sets any.
   let ours = slashSettings(block) + (setsBuffers(allIn(block)) ? "" : include("buffers"));
-  // The server's own proxy_set_header would keep it from inheriting the headers that the peers need.
+  // A server-level proxy_set_header stops nginx from inheriting peer-headers.conf from the http block, so repeat it.
   if (hasDirective(block, "proxy_set_header")) ours += include("peer-headers");
-  // If web.nginx has a location for a proxied path, that location keeps its directives and also gets the proxy.
+  // If web.nginx has its own location for a path of web.proxy, the proxy directives are inserted into that location.
   const proxied = new Set<Directive>();
   for (const proxy of proxyLocations(proxies)) {
     const own = block.find((one) => isSameLocation(one, proxy));
@@ -33,8 +33,8 @@ export function customConf(text: string, proxies: readonly ProxyConfig[] = []): 
     if (own) proxied.add(own);
   }
 
-  // A rule of _redirects may rewrite a request into a proxied path, whose own limit on the body then applies. The usual
-  // limit stays if web.nginx reads bodies itself, because nginx would keep those in memory.
+  // _redirects may rewrite a request to a path of web.proxy, so locations that serve files get client_max_body_size 0.
+  // The limit stays if web.nginx reads request bodies itself, because nginx would buffer those in /dev/shm.
   const readsBodies = allIn(block).some(({ name }) => /_pass$|^(dav_methods|mirror)$|_by_/.test(name));
   const liftsLimit = proxies.some(({ path }) => path) && !readsBodies;
   const anyBody = (inForce: readonly Directive[]): string =>
@@ -79,14 +79,14 @@ function proxyLocations(proxies: readonly ProxyConfig[]): ProxyLocation[] {
   );
 }
 
-/** `^~` and nested regex locations win over the server's dot file rule. A location that names a dot file is exempt. */
+/** Tells whether a location wins over hidden.conf, by `^~` or a nested regex. One that names a dot file is exempt. */
 function bypassesDotFileRule(directive: Directive): boolean {
   const { modifier, path } = matchOf(directive);
   if (directive.name !== "location" || !directive.block || /\/\.(?!well-known)/.test(path)) return false;
   return modifier === "^~" || (modifier === "" && directive.block.some(isRegexLocation));
 }
 
-/** Returns the includes for a location that serves files, except for those whose job the user's directives do. */
+/** Returns a location's includes (clean URLs, fallback and so on), except those that its own directives replace. */
 function includesFor(
   { modifier, path }: Match,
   own: readonly Directive[],
@@ -112,7 +112,7 @@ function includesFor(
   return names.map(include).join("");
 }
 
-/** well-known.conf would override such a regex location. A pattern with `(?!well-known)` excludes those files. */
+/** Tells whether the user has a regex location for .well-known files, which well-known.conf would override. */
 function isPatternForWellKnown(directive: Directive): boolean {
   const { path } = matchOf(directive);
   return isRegexLocation(directive) && /well-known|apple/.test(path) && !path.includes("(?!");

@@ -24,7 +24,7 @@ function connectionsFor(limit: string): number {
   return Math.min(Math.max(Math.floor(fitting), 256), 4096);
 }
 
-/** containerd 2 gives a container a soft limit of 1,024 open files, and each connection may have a file open too. */
+/** Raises the open-file limit, since containerd 2 allows 1,024 and a connection may hold a socket and a file. */
 const workersConf = (connections: number): string =>
   `worker_processes ${WORKERS};\nworker_rlimit_nofile ${2 * connections + 64};\nevents { worker_connections ${connections}; }\n`;
 

@@ -23,7 +23,7 @@ function charsetConf(charsets: FolderSettings["charsets"]): string {
   return `${map("$uri", "$doks_charset", [...rows, [String.raw`~*\.html?$`, usual]], "utf-8")}charset $doks_charset;\n`;
 }
 
-/** A dot file is served only if it is in the tree of published files. This check runs before any rule of web.nginx. */
+/** Answers 404 for a dot-named asset unless a release has published it. This check runs before web.nginx's rules. */
 const PUBLISHED_DOT_ASSETS = `set $doks_dot_asset "";
 if ($uri ~ "${DOT_FILE}.*${ASSET}") { set $doks_dot_asset $uri; }
 if (-f ${SITE_ROOT}/.doks-nginx/current$doks_dot_asset) { set $doks_dot_asset ""; }

@@ -13,10 +13,10 @@ const MORE = {
   tgz: "application/gzip",
   xml: "text/xml",
 };
-/** These types are left out. Vendor types are half of mime-db, and only a few of them are used on the web. */
+/** These media types are left out of nginx's table. Vendor types are half of mime-db, and the web uses few of them. */
 const RARE =
   /^(chemical|x-conference)\/|\/(prs\.|vnd\.(?!openxml|oasis|ms-(excel|power|font)|android|apple|microsoft|google-earth|rar|debian|wap|mapbox|sqlite))/;
-/** These extensions do not mark a file, because a single-page app's route may end in a domain or a person's name. */
+/** A missing path with one of these extensions still gets web.fallback, since it may be a route like /users/a.com. */
 const MAY_END_A_ROUTE =
   /^(?!js$|md$|gz$|xz$|7z$|br$)(..?|com|org|net|app|dev|pub|run|one|box|cat|man|list|text|in[kf]o?|[a-z]*\d{4})$/;
 

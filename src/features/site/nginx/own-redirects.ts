@@ -16,7 +16,7 @@ function redirectTarget({ name, values: [first, second, flag] }: Directive): str
   return name === "rewrite" && isRedirect ? second : undefined;
 }
 
-/** Tells whether a redirect leads from a page to its own clean URL. Any other redirect may be hiding the page. */
+/** Tells whether a redirect leads from /page.html to /page. Any other redirect may be meant to hide the page. */
 function leadsBack(pattern: string, target: string | undefined): boolean {
   if (target === undefined || !/htm/i.test(pattern)) return false;
   const page = pattern.replace(/[\\^$]/g, "").replace(/(index)?\.html?\??$/, "");
@@ -38,7 +38,7 @@ export function* firstPassOnly(source: string, block: readonly Directive[], loca
     ];
     if (name === "location") yield* firstPassOnly(source, directive.block ?? [], directive);
     else if (name === "rewrite" && leadsBack(values[0], redirectTarget(directive))) {
-      // The condition repeats the rewrite's pattern, since a request that stays in an `if` loses its try_files.
+      // The `if` repeats the rewrite's regex, since a request that enters an `if` with no redirect skips try_files.
       yield* wrap(`$doks_visited_uri ~ ${/^rewrite\s+("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\S+)/.exec(text)?.[1]} `);
     } else if (location && leadsBack(matchOf(location).path, redirectTarget(directive))) {
       yield* wrap("$doks_visited_uri");
@@ -52,7 +52,7 @@ export function* firstPassOnly(source: string, block: readonly Directive[], loca
   }
 }
 
-/** If web.nginx adds or strips trailing slashes, these variables turn off the opposite redirect, which would loop. */
+/** If web.nginx adds or strips trailing slashes, sets a variable that turns off nginx.conf's opposite redirect. */
 export function slashSettings(block: readonly Directive[]): string {
   const targets = allIn(block).flatMap((directive) => redirectTarget(directive) ?? []);
   const adds = targets.some((target) => /\$(\d|uri|request_uri)\/(\$is_args\$args)?\??$/.test(target));

@@ -7,11 +7,11 @@ export function isSameLocation(directive: Directive, { modifier, path }: Match):
   return directive.name === "location" && own.path === path && (own.modifier || "^~") === modifier;
 }
 
-/** One location of an entry. A path with no end slash has two: `= /graphql` and `^~ /graphql/`. */
+/** One nginx location of a web.proxy entry. The path /graphql has two: `= /graphql` and `^~ /graphql/`. */
 export interface ProxiedLocation extends Match {
   /** The entry's position in web.proxy. */
   readonly index: number;
-  /** The location of web.nginx that has exactly this match. */
+  /** The user's own location in web.nginx with the same modifier and path, if there is one. */
   readonly written?: Directive;
   /** The location that `block` comes from. It is `written`, or else the prefix location with the entry's path. */
   readonly source?: Directive;
@@ -23,7 +23,7 @@ export function proxiedLocations(top: readonly Directive[], proxies: readonly Pr
     locationsOf(entry).map((match) => {
       const written = top.find((one) => isSameLocation(one, match));
       const source = written ?? top.find((one) => isSameLocation(one, { modifier: "^~", path: entry.path ?? "" }));
-      // nginx allows no location inside an exact one, and no prefix that lies outside the enclosing prefix.
+      // The copy omits nested locations that nginx would reject: all in an exact location, non-regex ones in a prefix.
       const fits = (one: Directive): boolean =>
         one.name !== "location" || (match.modifier !== "=" && isRegexLocation(one));
       return { ...match, index, written, source, block: written?.block ?? source?.block?.filter(fits) ?? [] };

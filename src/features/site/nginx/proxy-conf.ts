@@ -27,17 +27,17 @@ const withoutEndSlash = (path: string): string => path.replace(/\/$/, "");
 const isHeader = ({ name }: Directive): boolean => name === "proxy_set_header";
 const settingOf = (one: Directive): string => (isHeader(one) ? `header ${one.values.at(0)?.toLowerCase()}` : one.name);
 
-/** The pod's tls.conf has the same lines. It is left out of a location that has one of them, which nginx would reject. */
+/** Turns on upstream TLS verification in a location that cannot include tls.conf, since it sets one of these itself. */
 const VERIFY = "proxy_ssl_verify on; proxy_ssl_trusted_certificate /etc/ssl/certs/ca-certificates.crt;";
 const EVERY_PATH: Match = { modifier: "", path: "/" };
 
-/** A site with address rules refuses a proxied path too, unless its own load balancer makes it trust the cluster. */
+/** Answers 421 to a request from another site's web.proxy if the client IP, which `allow` needs, is not trusted. */
 const REFUSE_UNKNOWN_VISITORS = `if ($remote_addr = $realip_remote_addr) { set $doks_routed $http_doks_nginx_routed; }
 if ($doks_routed) { return 421; }
 `;
 const REFUSE_ROUTED_HOSTS = "if ($http_doks_nginx_routed = host) { return 421; }\n";
 
-/** Returns the files by name. nginx.conf includes the last two, and custom-conf.ts includes those of each path. */
+/** Returns the proxy's .conf files by name: proxy-http.conf, proxy-server.conf, and two for each proxied location. */
 export function proxyFiles(web: ProxySettings): Record<string, string> {
   const { nginx, proxy, behindProxy } = web;
   const files: Record<string, string> = {};
@@ -60,14 +60,14 @@ export function proxyFiles(web: ProxySettings): Record<string, string> {
   const refusals = REFUSE_ROUTED_HOSTS + (addressesIn(nginx).length > 0 ? REFUSE_UNKNOWN_VISITORS : "");
   let inServer = behindProxy ? "" : refusals;
   if (proxy.some(({ path }) => path)) inServer += "set $doks_first_uri $doks_first_uri;\n";
-  // nginx reads the headers that precede Host with the default server's setting, so the routed names need it here too.
+  // nginx parses headers that come before Host with the default server's underscores_in_headers, so it is set here too.
   if (proxy.length > 0 && !hasDirective(tryParseNginx(nginx), "underscores_in_headers")) {
     inServer += "underscores_in_headers on;\n";
   }
   return { ...files, "proxy-http.conf": http, "proxy-server.conf": inServer };
 }
 
-/** `first` goes before the directives of the user's location, where a `break` cannot skip it, and `last` after them. */
+/** Renders a proxied location. `first` precedes the user's directives, so no `break` skips it. `last` follows them. */
 function locationConf(
   entry: ProxyConfig,
   match: Match,
@@ -79,7 +79,8 @@ function locationConf(
   const { host, port, service, prefix = path } = upstream;
   const top = withText(nginx, tryParseNginx(nginx));
   const own = top.find((one) => isSameLocation(one, match))?.block ?? [];
-  // These settings of the server were written for other upstreams. They would break an outside one, or leak to it.
+  // The server's proxy_ssl_*, Host and Authorization lines are ignored for an external upstream. They were written
+  // for other upstreams and would break the request or leak a credential.
   const server = service
     ? top
     : top.filter((one) => !/^(proxy_ssl_|header (host|authorization)$)/.test(settingOf(one)));
@@ -100,7 +101,7 @@ function locationConf(
     ...withoutOverridden(linesIn(compact(defaults).join("\n")), server, own),
     ...buffersBeside([...server, ...own]),
     ...(hasDirective([...server, ...own], "proxy_redirect") ? [] : redirects(path, upstream)),
-    // The target is the path as it was sent. Where that is empty, nginx sends the result of the rewrite instead.
+    // $doks_target keeps the visitor's URL encoding. If it is empty, proxy_pass sends the result of the rewrite below.
     `set $doks_target ${target};`,
     `rewrite ${quoted(pattern)} ${quoted(value)} break;`,
     // With a variable in the address, nginx resolves the name at request time, and so starts even if that fails.
@@ -113,11 +114,11 @@ function locationConf(
   };
 }
 
-/** Returns the defaults that neither the server nor the user's location replaces. */
+/** Returns the default proxy directives that web.nginx sets neither at the server level nor in this location. */
 function withoutOverridden(defaults: readonly Line[], server: readonly Line[], own: readonly Directive[]): string[] {
-  // A location with a proxy_set_header of its own inherits none, so the server's are repeated.
+  // A location with its own proxy_set_header inherits none, so the server's proxy_set_header lines are repeated in it.
   const headers = uniqBy([...server, ...defaults].filter(isHeader), settingOf);
-  // The server's error pages are for the site's files, so they do not replace ours.
+  // The default error_page stays even if the server has one, because the server's error pages are for static files.
   const others = defaults.filter(
     (one) => !isHeader(one) && (one.name === "error_page" || !hasDirective(server, one.name)),
   );
@@ -125,24 +126,24 @@ function withoutOverridden(defaults: readonly Line[], server: readonly Line[], o
   return [...kept.map(({ text }) => text), droppingOtherSpellings([...own, ...headers])];
 }
 
-/** nginx rejects buffer sizes that do not fit each other, so ours are left out if the user sets any. */
+/** Includes buffers.conf unless the user sets a proxy buffer size, since nginx rejects sizes that do not match. */
 function buffersBeside(own: readonly Directive[]): string[] {
   if (!setsBuffers(own)) return ["include /etc/doks-nginx/buffers.conf;"];
   const size = own.findLast(({ name }) => name === "proxy_buffer_size")?.values.at(0);
   return size && !hasDirective(own, "proxy_buffers") ? [`proxy_buffers 4 ${quoted(size)};`] : [];
 }
 
-/** Returns a regex for the origins under which an upstream may know itself. */
+/** Returns a regex for the origins that an upstream may put in its Location header, such as http://api.shop:80. */
 function originOf({ host, port, service }: Upstream): string {
   if (!service) return `https://${escapeRegExp(host)}(?::${port})${port === 443 ? "?" : ""}`;
   const names = String.raw`${service.name}(?:\.${service.namespace}(?:\.svc(?:\.cluster\.local)?)?)?`;
   return `http://${names}(?::${port})${port === 80 ? "?" : ""}`;
 }
 
-/** Returns the rules that turn the upstream's Location into one that leads the visitor back through `path`. */
+/** Returns the proxy_redirect directives that map the upstream's Location header back to the public `path`. */
 function redirects(path: string, upstream: Upstream): string[] {
   const [outer, inner] = [withoutEndSlash(path), withoutEndSlash(upstream.prefix ?? path)];
-  // Only a Service gets the visitor's Host. An outside API that redirects to the site means the site's own path.
+  // Only a Service is sent the visitor's Host, so only its redirects to that host have their path prefix mapped back.
   const ownOrigins = upstream.service && inner !== outer ? ["http://$host$doks_port", "https://$host$doks_port"] : [];
   const rule = (from: string, to: string): string => `proxy_redirect ${quoted(from)} ${quoted(to)};`;
   // An upstream that knows its public prefix redirects to it already, and must not get that prefix twice.

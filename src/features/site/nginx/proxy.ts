@@ -26,7 +26,7 @@ export interface Upstream {
 
 export const routeOf = ({ host, path = "/" }: ProxyConfig): string => host ?? path;
 
-/** A path goes into nginx.conf unquoted, and nginx would never match one with an empty or a dot segment. */
+/** Matches a valid web.proxy path. It goes into nginx.conf unquoted, and nginx never matches `//` or a dot segment. */
 export const ROUTE_PATH = /^(?!.*\/\/)(?!.*\/\.\.?(\/|$))\/[\w./~@:+-]{0,200}$/;
 
 const LABEL = "[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?";

@@ -81,7 +81,7 @@ export function parseNginx(text: string): Directive[] {
   return readBlock(undefined, 0).block;
 }
 
-/** Returns undefined for a syntax error. The preview only warns of one if a module of a custom image may allow it. */
+/** Parses nginx syntax, or returns undefined on an error. With a custom image, such text is deployed with a warning. */
 export function tryParseNginx(text: string): Directive[] | undefined {
   try {
     return parseNginx(text);
@@ -138,7 +138,7 @@ export function map(source: string, variable: string, rows: readonly MapRow[], o
   return `map ${source} ${variable} {\n${lines.join("\n")}\n}\n`;
 }
 
-/** A name with more separators than this has too many spellings to list, so only the usual one is dropped. */
+/** A header name with more - or _ than this has too many spellings, so only the all-underscore one is dropped. */
 const MOST_SEPARATORS = 5;
 
 function spellingsOf(header: string): string[] {

@@ -1,4 +1,4 @@
-// Checks the rules as a whole, and against the files that are published with them.
+// Checks _redirects and _headers for loops, missing targets, and headers that are too large or always overridden.
 import { groupBy, max, once, sumBy, uniq } from "lodash";
 import { error, show, warning, type Finding } from "../../../common/findings";
 import { count } from "../../../common/wording";

@@ -1,4 +1,4 @@
-// Compiles the rules to nginx maps. A lookup costs one hash and a few regexes, so many rules add little to a request.
+// Compiles _redirects and _headers to nginx maps, so that a lookup among many rules costs one hash and a few regexes.
 import { escapeRegExp, groupBy, partition, takeWhile, uniq, uniqBy } from "lodash";
 import { readShippedFiles } from "../../../common/shipped-file";
 import {
@@ -15,7 +15,7 @@ import { fill, matcherFor } from "./pattern";
 import { hasRules, type HeaderRule, isRedirect, type Redirect, type Rules } from "./source";
 import { appliesTo } from "./visit";
 
-/** These headers describe the requested file, so a page that stands in for a missing file must not get them. */
+/** These headers describe the requested file, so a fallback or 404 page served in its place must not get them. */
 const FOR_THE_FILE_ITSELF = /cache-control$|^(expires|surrogate-control|content-encoding)$/i;
 
 interface Entry extends Pick<Redirect, "from" | "except" | "exceptUnder"> {
@@ -29,7 +29,7 @@ const rowOf = ({ from, except, exceptUnder, value }: Entry): MapRow => {
   return [regexKey(`^${excepted ? `(?!${excepted})` : ""}${regex.slice(1)}`), value];
 };
 
-/** nginx needs about 10 kB for each regex, which limits how many may be repeated across maps to shorten the search. */
+/** Regexes are split into one map per first path segment, unless that needs more copies than this, at 10 kB each. */
 const MOST_REPEATED_PATTERNS = 500;
 const LONGEST_MAP_VALUE = 4000;
 
@@ -37,7 +37,7 @@ const inLowerCase = (text: string): string => text.replace(/[A-Z]/g, (letter) =>
 const fitsHash = ({ from }: Entry): boolean => Buffer.byteLength(from.path) <= LONGEST_MAP_KEY;
 const isHashed = (entry: Entry): boolean => fitsHash(entry) && !/[A-Z]/.test(entry.from.path);
 
-/** nginx's map ignores case. For a path with capitals, the value starts with the exact path so it can be compared. */
+/** nginx's map keys ignore case, so for a path with capitals the value starts with the exact path, to compare later. */
 const spelledOut = ({ from, value }: Entry): string => `${from.path}\n${value}`;
 const IF_SPELLED_ALIKE: MapRow = [String.raw`~\A([^\n]*)\n\1\n([^\n]+)\z`, "$2"];
 const canSpellOut = (entry: Entry): boolean =>
@@ -117,7 +117,7 @@ function redirectsConf(redirects: readonly Redirect[]): string {
   return maps + map('""', "$doks_rule", [], value) + withCaptures.join("");
 }
 
-/** The last matching block sets a header's value. Headers from web.nginx win, and proxied paths get no headers. */
+/** Compiles _headers. The last matching block wins, web.nginx's headers win over all, and proxied paths get none. */
 function headersConf(headers: readonly HeaderRule[]): { maps: string; directives: string; preflight: string } {
   const byName = Object.values(groupBy(headers, ({ name }) => ` ${name.toLowerCase()}`));
   const parts = byName.map((rules, index) => {
@@ -132,7 +132,7 @@ function headersConf(headers: readonly HeaderRule[]): { maps: string; directives
       const preflight = isCors ? map("$request_method", "$doks_is_preflight", [["OPTIONS", value]]) : "";
       return { maps: maps + preflight + map(`"${sent}"`, variable, [["", value]]), directive, isCors };
     }
-    // A page that replaces a missing file keeps only `no-store`. Without `always`, a 404 does not get the header.
+    // A fallback page gets this header only as `no-store`. `always` is left off, so that a 404 does not get it.
     const strict = `${variable}_strict`;
     const rows: MapRow[] = [
       ["", value],
@@ -151,7 +151,7 @@ function headersConf(headers: readonly HeaderRule[]): { maps: string; directives
   };
 }
 
-/** Returns the compiled files by name. Each is included in the part of nginx's configuration that its name says. */
+/** Returns the compiled .conf files by name. A name says where the file is included: http.conf in the http block. */
 export function compileRules(rules: Rules): Record<string, string> {
   if (!hasRules(rules)) return {};
   const { maps, directives, preflight } = headersConf(rules.headers);

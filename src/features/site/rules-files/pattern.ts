@@ -32,12 +32,12 @@ export function patternOf(path: string, starsAnywhere: boolean): Pattern {
   const encoded = (text: string): string => escapeRegExp(encodeURI(text));
   const hasInnerSplat = segments.slice(0, -1).some(isSplat);
 
-  // A capture that began with a slash or a backslash could turn a target into another host's address.
+  // A splat may not start with a slash or a backslash, which would make /:splat an open redirect to //other.host.
   const splat = String.raw`(?![/\\])(.*)`;
   const parts = segments.map((segment, index) => {
     if (isPlaceholder(segment)) return { regex: "/[^/]+", capturing: String.raw`/([^/\\]+)`, name: segment.slice(1) };
     if (!isSplat(segment, index)) {
-      // A visitor may encode a segment in several ways, so its text is compared only where a splat could swallow it.
+      // A visitor may percent-encode a segment in many ways, so `capturing` takes any text unless a splat is mid-path.
       return { regex: `/${literal(segment)}`, capturing: hasInnerSplat ? `/${encoded(segment)}` : "/[^/]+" };
     }
     const start = segment.slice(0, -1);
@@ -55,7 +55,7 @@ export function patternOf(path: string, starsAnywhere: boolean): Pattern {
   };
 }
 
-/** Replaces a pattern's wildcards. Rules have no control characters, so only another wildcard can match `\x01`. */
+/** Returns a sample path that only an equally broad pattern matches: each :name becomes `\x01`, and each * `star`. */
 export const widestPath = ({ path }: Pattern, star: string): string =>
   path.replace(/(?<=\/):\w+(?=\/|$)/g, "\x01").replace(/\*+/g, star);
 
@@ -82,7 +82,7 @@ export function matcherFor<Rule extends { readonly from: Pattern }>(rules: reado
       .map(({ rule }) => rule);
 }
 
-/** Replaces each placeholder of the pattern in the target. As at Netlify, `:id` is also found in `:identity`. */
+/** Substitutes each :placeholder in a rule's target. As at Netlify, `:id` also matches the start of `:identity`. */
 export function fill(target: string, { names }: Pattern, valueOf: (group: number) => string): string {
   if (names.length === 0) return target;
   const placeholder = new RegExp(`:(${names.map(escapeRegExp).join("|")})`, "g");

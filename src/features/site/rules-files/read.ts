@@ -30,7 +30,7 @@ export type ParsedRedirect = z.infer<typeof parsedRedirect> & { readonly line: L
 
 export interface ParsedHeader {
   readonly line: Line;
-  /** The line that has the path of the header's block. */
+  /** The line of _headers with the path pattern that this header is listed under. */
   readonly block: Line;
   readonly name: string;
   readonly value: string;
@@ -68,7 +68,7 @@ async function parseRedirects(from: { redirectsFiles: string[]; netlifyConfigPat
 
 export async function readRedirects(lines: readonly Line[]): Promise<{ rules: ParsedRedirect[]; skipped: Skipped[] }> {
   if (lines.length === 0) return { rules: [], skipped: [] };
-  // Each line's number is passed through the parser as an extra query parameter, which goes before the target.
+  // Netlify's parser reports no line numbers, so each rule gets its number as a fake query parameter, `line:=N`.
   const numbered = lines.map(({ text, number }) => {
     const [from, ...rest] = text.split(/\s+/);
     const isForward = /^\d/.test(rest[0]) && from.endsWith("/*");
@@ -94,7 +94,7 @@ export async function readTomlRedirects(netlifyConfigPath: string): Promise<Omit
 export async function readHeaders(lines: readonly Line[]): Promise<{ headers: ParsedHeader[]; skipped: Skipped[] }> {
   if (lines.length === 0) return { headers: [], skipped: [] };
   const { parseAllHeaders } = await (await import("../../../common/es-modules.cjs")).loadHeadersParser();
-  // The parser would join a block that starts with https:// to the previous block, so each header gets its own block.
+  // Netlify's parser merges a block that starts with https:// into the previous one, so each header is parsed alone.
   const isPath = ({ text }: Line): boolean => /^(\/|\*|https?:\/\/)/i.test(text);
   const numbered = lines.filter((line) => !isPath(line)).flatMap(({ number, text }) => [`/${number}`, text]);
   const parsed = await asFile(numbered, (file) =>

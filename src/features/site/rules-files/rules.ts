@@ -13,7 +13,7 @@ type WithLine<Rule> = Rule & { readonly line: Line };
 
 export interface RulesWithLines {
   readonly redirects: readonly WithLine<Redirect>[];
-  /** A header rule's `line` is the line that has the path of its block. */
+  /** A header rule's `line` is the line of _headers with the path pattern that the header is listed under. */
   readonly headers: readonly WithLine<HeaderRule>[];
 }
 
@@ -77,7 +77,7 @@ function unlessSkipped<Rule extends object>(line: Line, rule: Rule | string, not
   return [];
 }
 
-/** Returns the pattern, or the reason why it can never match. Rules see only HTTPS requests for the hostname. */
+/** Parses a rule's source path, or returns why it can never match. A full URL must be https:// with the hostname. */
 function patternFor(from: string, names: HostNames | undefined, starsAnywhere: boolean): Pattern | string {
   const origin = names?.hostname && `https://${names.hostname}`;
   const own = origin && `${from}/`.toLowerCase().startsWith(`${origin}/`) ? from.slice(origin.length) || "/" : from;
@@ -90,7 +90,7 @@ function patternFor(from: string, names: HostNames | undefined, starsAnywhere: b
   if (/\p{Cc}/u.test(path) || Buffer.byteLength(from) > LIMIT.lineBytes / 2) {
     return "its path is over 1,000 bytes, or has a control character. Change it.";
   }
-  // Each further star multiplies the time that nginx needs for a long path.
+  // At most two stars are allowed, because each one multiplies the regex backtracking that nginx does on a long path.
   return path.split(/\*+/).length > 3 ? "its path has over two stars. Use fewer." : patternOf(path, starsAnywhere);
 }
 
@@ -154,7 +154,7 @@ function redirectOf(parsed: ParsedRedirect, names: HostNames | undefined, notes:
     return rule ?? "it leads to itself, since a slash at the end does not count. Remove it.";
   }
 
-  // A rule that shadows files cannot simply be skipped, so it becomes a forced 404.
+  // Skipping an unsupported forced 200 or 4xx rule would expose the files at its path, so it becomes a forced 404.
   if (!shadowsFiles(parsed)) return why;
   note(`keeps the files that it matches from being published. It answers 404, because ${why}`);
   const hasPage = status !== 200 && /^\/(?![/.])[\w./-]{0,200}$/.test(parsed.to);

@@ -1,4 +1,4 @@
-// Defines the rules, and stores them as plain data. A release keeps that source so that later versions can compile it.
+// Defines the parsed _redirects and _headers, and the JSON that a release stores so that an upgrade can recompile them.
 import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
 import { patternOf } from "./pattern";
@@ -11,9 +11,9 @@ const redirect = z.object({
   status: z.number(),
   /** A forced rule applies even where a file exists. */
   force: z.boolean(),
-  /** The rule does not match this path, which it would redirect to itself. */
+  /** The rule skips this one path, its own target, which it would otherwise redirect in a loop. */
   except: z.string().optional(),
-  /** The rule does not match in this folder, where it would keep prepending the folder to a missing page's path. */
+  /** The rule skips paths under this folder. Otherwise `/* /en/:splat` would send a missing /en/x on to /en/en/x. */
   exceptUnder: z.string().optional(),
 });
 const headerRule = z.object({
@@ -41,10 +41,10 @@ export const hidesFiles = ({ status, force }: Redirect): boolean => force && sta
 export const shadowsFiles = ({ status, force }: Pick<Redirect, "status" | "force">): boolean =>
   force && (status === 200 || (status >= 400 && status < 500));
 
-/** A longer source is gzipped, since a ConfigMap holds only 1 MiB. A shorter one stays plain for a readable diff. */
+/** Rules JSON above this length is gzipped to fit a ConfigMap's 1 MiB. Shorter JSON stays plain for a readable diff. */
 const LONGEST_PLAIN = 100_000;
 
-/** Returns one line of JSON. Comments, spacing and line endings of the files leave no trace in it. */
+/** Serializes the rules as one line of JSON, which does not depend on the files' comments, spacing or line endings. */
 export const sourceOf = ({ redirects, headers }: Rules): string =>
   JSON.stringify({
     redirects: redirects.map(({ from, to, status, force, except, exceptUnder }) => {

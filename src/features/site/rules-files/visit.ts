@@ -1,4 +1,4 @@
-// Follows the rules as nginx and a browser would, so that the preview can tell where a visit ends.
+// Simulates a request through _redirects as nginx and a browser would, so that the preview can tell where it ends.
 import { locationsOf, type HostNames, type ProxyConfig } from "../nginx/proxy";
 import { decoded, fill, matcherFor, matches, withoutEndSlash } from "./pattern";
 import { isRedirect, type Redirect } from "./source";
@@ -23,7 +23,7 @@ const MOST_HOPS = 20;
 /** nginx refuses a longer request line. */
 const LONGEST_PATH = 8192;
 
-/** Returns the decoded path of a target on this site, with no trailing slash, or undefined for another host's. */
+/** Returns the decoded path of a redirect target, with no trailing slash, or undefined if it is on another host. */
 export function ownPath(target: string, hosts: readonly (string | undefined)[]): string | undefined {
   const [, host, path] = /^(?:(?:https?:)?\/\/([^/?#]*))?([^?#]*)/.exec(target) ?? [];
   return host === undefined || hosts.includes(host.toLowerCase()) ? withoutEndSlash(decoded(path || "/")) : undefined;
@@ -84,7 +84,7 @@ export function visitorOf<Rule extends Redirect>(
       if (path === undefined || isProxied(path)) return { end: "elsewhere", rules };
       if (rules.length > MOST_HOPS || path.length > LONGEST_PATH) return { end: "loop", rules };
       const at: string = path;
-      // The target of a rewrite is not matched again.
+      // After a rewrite (status 200), nginx serves the target without applying _redirects to it again.
       const rule = rules.at(-1)?.status === 200 ? undefined : matching(at).find((one) => appliesTo(one, at));
       const own = fileAt(at);
       if (!rule || (own && !rule.force)) {

@@ -1,4 +1,4 @@
-// A file that a forced rule hides is withheld: it is not published at all, so no second name or rewrite can expose it.
+// Finds the files that a forced 404 in _redirects hides. They are withheld (never uploaded), so no URL can expose them.
 import { escapeRegExp, uniq } from "lodash";
 import { fill, matcherFor, matches, widestPath, type Pattern } from "./pattern";
 import { hidesFiles, isRedirect, type Redirect } from "./source";
@@ -7,7 +7,7 @@ import { appliesTo, filesFor, hasFixedTarget, hostsOf, ownPath, type Routing } f
 /** netlify.toml configures Netlify's build, so it is never published. */
 export const NETLIFY_TOML = /^netlify\.toml$/i;
 
-/** Lists the paths at which nginx serves a file. A compressed copy counts under the names of the file that it holds. */
+/** Lists the URL paths at which nginx serves a file. A .gz or .br file also gets the paths of its uncompressed form. */
 function namesOf(file: string): string[] {
   const stored = uniq([file, file.replace(/\.(gz|br)$/, "")].flatMap((one) => [`/${one}`, `/${one.normalize("NFC")}`]));
   return uniq(stored.flatMap((one) => [one, one.replace(/\.html$/, ""), one.replace(/\/index\.html$/, "") || "/"]));
@@ -30,7 +30,7 @@ export function withheldAmong(files: readonly string[], redirects: readonly Redi
 
   const ordered = redirects.map((rule, order) => ({ ...rule, order }));
   const hiding = matcherFor(ordered.filter(hidesFiles));
-  // A rule that an earlier hiding rule covers never applies, so its target need not be published.
+  // A rule never applies if an earlier forced 404 matches all its paths, so its target need not be published.
   const applying = ordered.filter(({ from, order }) => {
     const candidates = hiding(widestPath(from, "\x01/\x01"));
     return !candidates.some((one) => one.order < order && matches(one.from, widestPath(from, "")));
@@ -52,19 +52,19 @@ export function withheldAmong(files: readonly string[], redirects: readonly Redi
     if (first === Infinity || needed.has(file.replace(/\.(gz|br)$/, ""))) return false;
     return !names.flatMap(serving).some(({ order }) => order < first);
   });
-  // A file with a decomposed accent is published under its composed name too.
+  // A name with decomposed accents is published in NFC too, so if one spelling is hidden, both are left out.
   const twins = new Set(hidden.map((file) => file.normalize("NFC")));
   return uniq([...settings, ...files.filter((file) => twins.has(file.normalize("NFC")))]);
 }
 
-/** Lists the published files that a rule hides under their own names, and that some rule serves under another. */
+/** Lists the files that a forced 404 matches, but that stay published because another rule leads to them. */
 export function openedByOtherRules(published: string[], redirects: readonly Redirect[], routing: Routing): string[] {
   const exceptions = matcherFor(redirects.filter(({ force, status }) => force && status === 200));
   const hidden = withheldAmong(published, redirects.filter(hidesFiles), routing);
   return hidden.filter((file) => namesOf(file).flatMap(exceptions).length === 0);
 }
 
-/** Returns a `grep -E` pattern for each rule, which matches the paths of the rule's files as a pod lists them. */
+/** Returns one `grep -E` pattern per rule. The pod's scripts use it to find the rule's files in a list of ./paths. */
 export const filePatterns = (redirects: readonly Redirect[]): string =>
   redirects
     .map(

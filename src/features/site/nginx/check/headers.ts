@@ -5,7 +5,7 @@ import type { NginxProblem } from "./grammar";
 
 const nameOf = ({ values }: Directive): string => values[0]?.toLowerCase();
 
-/** In nginx, a block that has an add_header of its own inherits no add_header from the enclosing blocks. */
+/** Warns of lost headers: a block with its own add_header inherits no add_header from the enclosing blocks. */
 export function* checkLostHeaders(block: readonly Directive[], inherited: Directive[] = []): Iterable<NginxProblem> {
   const own = block.filter(({ name }) => name === "add_header");
   const inherits = own.length === 0 || hasDirective(block, "add_header_inherit");

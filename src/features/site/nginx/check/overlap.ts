@@ -1,4 +1,4 @@
-// Decides whether two locations can match the same request. If their patterns leave that open, the answer is yes.
+// Decides whether two nginx locations can match the same request. When in doubt, it assumes that they can.
 import { isRegexLocation, matchOf, type Directive } from "../syntax";
 
 export function mayOverlap(a: Directive, b: Directive): boolean {
@@ -31,7 +31,7 @@ function startsOf(location: Directive): string[] {
 /** Returns the file extensions that a location matches, or undefined if its path does not end in a plain list. */
 function extensionsOf(location: Directive): string[] | undefined {
   const path = matchOf(location).path.toLowerCase();
-  // A prefix such as /404.html is meant for one file.
+  // A prefix location that ends in an extension, such as /404.html, is taken to match only that extension.
   if (!isRegexLocation(location)) return /\.([a-z]{2,5})$/.exec(path)?.slice(1);
   if (hasTopLevelAlternative(path)) return undefined;
   const [, one, several] = /\\\.(?:([\w?]+)|\((?:\?:)?([\w?|]+)\))\$$/.exec(path) ?? [];

@@ -73,7 +73,7 @@ function* overridesOf(restricted: Directive, siblings: readonly Directive[]): It
   }
 }
 
-/** Returns the advice to print if `other` wins over the restricted location where both match. */
+/** Returns the advice to print if nginx picks `other` over the restricted location, and otherwise undefined. */
 function fixFor(restricted: Directive, other: Directive): string | undefined {
   const [{ modifier, path }, its] = [matchOf(restricted), matchOf(other)];
   if (isRegexLocation(restricted)) {
@@ -86,13 +86,13 @@ function fixFor(restricted: Directive, other: Directive): string | undefined {
   return `Write \`location ^~ ${path}\`.`;
 }
 
-/** The refusals in a location for dot files or `stub_status`, or in `location / { return }`, guard nothing else. */
+/** Other locations may safely override one for dot files, one for `stub_status`, and `location / { return }`. */
 export const isExempt = (location: Directive): boolean =>
   isForDotFiles(location) ||
   hasDirective(location.block, "stub_status") ||
   (matchOf(location).path === "/" && hasDirective(location.block, "return"));
 
-/** Returns the refusals that can hide a location's files. A `limit_except` that lists GET hides none. */
+/** Returns a location's `deny`, auth and similar directives, except those in `limit_except GET`, which hide no file. */
 function accessRulesOf(location: Directive): Directive[] {
   const appliesToFiles = ({ name, values }: Directive): boolean =>
     name === "if" || (name === "limit_except" && !values.some((method) => /^get$/i.test(method)));

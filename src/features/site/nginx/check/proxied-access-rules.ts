@@ -53,13 +53,13 @@ function* overriddenBy(winner: ProxiedLocation, block: readonly Directive[], isN
       winner.modifier !== "=" && isRegexLocation(location)
         ? mayOverlap(location, { ...location, values: [winner.modifier, winner.path] })
         : (matcherOf(location)(winner.path) && (isNested || modifier !== "=")) ||
-          // nginx never looks into the enclosing location, so even a longer path loses if it is nested.
+          // When web.proxy's prefix wins, nginx skips the enclosing location, so even a longer path nested in it loses.
           (isNested && winner.modifier !== "=" && path.startsWith(winner.path));
     if (isOverridden) yield* [location, ...overriddenBy(winner, location.block ?? [], true)];
   }
 }
 
-/** Tells whether the proxied location has each of the refusals. A regex's may be repeated in a nested location. */
+/** Tells whether the proxied location, or a location nested in it, repeats every access rule of `restricted`. */
 function repeats({ block }: ProxiedLocation, restricted: Directive): boolean {
   const nested = locationsIn(block).filter((one) => isRegexLocation(restricted) || textOf(one) === textOf(restricted));
   const own = rulesIn([...block, ...nested.flatMap((one) => one.block ?? [])]);
@@ -70,10 +70,10 @@ function repeats({ block }: ProxiedLocation, restricted: Directive): boolean {
 
 function* checkHalves(exact: ProxiedLocation, prefix: ProxiedLocation, directive: Directive): Iterable<NginxProblem> {
   const halves = [exact, prefix];
-  // A half that only redirects, as from /graphql to /graphql/, sends nothing to the API.
+  // If one of the two locations only redirects, as from /graphql to /graphql/, their access rules need not agree.
   if (halves.some(({ block }) => block.some((one) => one.name === "return" && !refuses(one)))) return;
   const rules = halves.map(({ block }) => rulesIn(block));
-  // Only the order of `allow` and `deny` matters.
+  // The rules are sorted for comparison, but `allow` and `deny` keep their relative order, which nginx depends on.
   const [one, other] = rules.map((own) =>
     sortBy(own, ({ name }) => name.replace("deny", "allow")).map((rule) => `${rule.condition} ${textOf(rule)}`),
   );
@@ -81,6 +81,6 @@ function* checkHalves(exact: ProxiedLocation, prefix: ProxiedLocation, directive
   const both = `\`location = ${exact.path}\` and \`location ^~ ${prefix.path}\``;
   const fix = `Write one \`location ^~ ${exact.path} { ... }\` instead, which applies to both, or give both the same rules.`;
   const text = `web.proxy[${exact.index}] uses ${both}, and their access rules differ. ${fix}`;
-  // With `allow all` or `auth_basic off`, the user has said that one half is meant to be open.
+  // This is only a warning if `allow all` or `auth_basic off` shows that one of the two locations is meant to be open.
   yield { directive, text, isWarningOnly: rules.some((own) => own.some(opens) && !own.some(refuses)) };
 }

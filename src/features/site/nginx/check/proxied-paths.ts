@@ -44,6 +44,6 @@ export function* checkProxiedPaths(block: Directive[], proxied: readonly Proxied
   }
 }
 
-/** With `satisfy any`, a password gets a request past `deny all`. */
+/** Tells whether a block is only `deny all`, with no `satisfy any` that would let a password get past it. */
 const admitsNobody = ({ block = [] }: Directive, satisfy?: Directive): boolean =>
   block.map(textOf).join() === "deny all" && satisfy?.values[0] !== "any";

@@ -40,7 +40,7 @@ export function* checkRedirects(siblings: readonly Directive[], ownHosts: readon
 /** Finds a redirect of every path to one page, such as a maintenance page, that also matches the page itself. */
 export function* checkRedirectToOnePage(server: Directive[], ownHosts: readonly string[]): Iterable<NginxProblem> {
   const steers = ({ name }: Directive): boolean => STEERING.includes(name);
-  // Only the first directive that steers the request is checked, since a request may never reach the later ones.
+  // Only the first `if`, `break`, `return` or `rewrite` is checked, since a request may never reach the later ones.
   const directive = server.find(steers) ?? server.find(isRootLocation)?.block?.find(steers);
   const target = directive && TO_ONE_PAGE.exec(targetOfRedirect(directive) ?? "")?.groups;
   if (!target || (target.host && ![...HOST_VARIABLES, ...ownHosts].includes(target.host))) return;

@@ -32,7 +32,7 @@ const SIGNATURES = [
   { key: "switch", kind: "switch", values: [1, 1] },
 ] as const;
 
-/** The directives that are allowed in the same places, listed under the keys of their signatures. */
+/** A group of directives that nginx allows in the same blocks, listed by their argument count (see SIGNATURES). */
 type Group = Pick<Usage, "places"> & Partial<Record<(typeof SIGNATURES)[number]["key"], string>>;
 
 const GROUPS: readonly Group[] = [
@@ -191,7 +191,7 @@ for (const { places, ...names } of GROUPS) {
   }
 }
 
-/** nginx allows each of these directives only once in a block, as it does every switch. */
+/** nginx allows each of these directives only once in a block. The same holds for every on/off directive. */
 export const SINGLE_DIRECTIVES = words(`
   root alias try_files expires default_type client_max_body_size charset auth_basic gzip_comp_level gzip_min_length
   keepalive_timeout server_tokens`);

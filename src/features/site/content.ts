@@ -22,7 +22,7 @@ import { NO_RULES, rulesIn, sourceOf, type Rules } from "./rules-files/source";
 
 interface ContentPlan {
   readonly content?: PodContent;
-  /** A folder's rules are not part of the pod, but nginx must accept them together with the pod's settings. */
+  /** The folder's _redirects and _headers. They are not in the pod spec, but `nginx -t` tests them with web.nginx. */
   readonly rules?: Rules;
   readonly hasSameRules: boolean;
   readonly findings: readonly Finding[];
@@ -56,26 +56,27 @@ export async function planContent(context: PlanContext<SiteSettings>, deployed: 
   return { content, rules: release?.rules, hasSameRules, findings: folder?.findings ?? [], create };
 }
 
-/** The program decides whose assets may linger, because a volume may have missed releases, or come from a backup. */
+/** Returns the release to serve, and the one whose removed assets stay served, which a restored volume cannot know. */
 export function podContentOf(web: SiteConfig, own?: FolderRelease, deployed?: DeployedSite): PodContent | undefined {
   if (!web.content) return undefined;
   const folder = own && { charsets: own.charsets, hasDotAssets: own.files.some(({ path }) => isDotPath(path)) };
   const release = own?.id ?? sha256(JSON.stringify(web.content));
   const earlier = release === deployed?.release ? deployed.lingering : deployed?.release;
-  // A removed file must not outlive the rule that hid it. An upgrade drops the rules in version e7b7da8's settings.
+  // Upgrading from program version e7b7da8 drops the redirects in its settings ConfigMap. A forced one may have
+  // hidden a removed file, so no removed asset stays served in that case.
   const losesRules = rulesIn(deployed?.rulesInSettings).redirects.some(({ force }) => force);
   const lingering = (mayOpenFiles(web, deployed) || losesRules ? undefined : earlier) ?? NO_LINGERING;
   return { release, lingering, folder };
 }
 
-/** The ConfigMap `desired` represents the content in Pulumi's state, so that a preview has a diff. No pod reads it. */
+/** Declares the ConfigMap doks-nginx-desired, so that a content change shows in a preview's diff. No pod reads it. */
 function createDesired(
   web: SiteConfig,
   settings: string,
   plan: FolderPlan | undefined,
   { metadata, provider }: CreateContext,
 ): Desired & Created {
-  // With these facts, a preview that has no cluster access still notices a build that has lost files or rules.
+  // These fields let a preview with no cluster access notice a build that has lost files, _redirects or _headers.
   const folder = plan && {
     release: plan.release.id,
     settings,
@@ -95,7 +96,7 @@ function createDesired(
   };
 }
 
-/** Grows the claims of starting pods. Pulumi would wait for the rollout, which a pod with a full volume blocks. */
+/** Expands the PVCs of starting pods. Pulumi does so only after the rollout, which a full volume would block. */
 async function growClaims(
   connection: Connection,
   storage: string,
@@ -111,7 +112,7 @@ async function growClaims(
   });
 }
 
-/** Deletes the record of a folder's releases once the pods serve an image or the starter page instead. */
+/** Deletes the ConfigMap doks-nginx-live once the pods serve an image or the starter page instead of a folder. */
 async function forgetReleases(connection: Connection, rollout: Promise<boolean>): Promise<void> {
   const statefulSet = (await rollout) && (await connection);
   if (statefulSet && !(await readContentSource(statefulSet))?.isFolder) await deleteLive(statefulSet);

@@ -6,7 +6,7 @@ import { PASSWORD_FILE } from "./names";
 import { isPasswordPrompt, mayNameOtherPasswordFile } from "./nginx/access-rules";
 import { allIn, type Directive, tryParseNginx } from "./nginx/syntax";
 
-/** nginx verifies these with both glibc and musl. A DES hash is left out, since a plain password can look like one. */
+/** The password hashes that nginx verifies on both glibc and musl. DES is left out: it looks like a plain password. */
 const HASHES = [
   /\$(apr1|1)\$[^$:\s]{1,8}\$[./A-Za-z\d]{22}/,
   /\$2[aby]\$(0[4-9]|1[0-7])\$[./A-Za-z\d]{53}/,
@@ -24,7 +24,7 @@ function whyNotPasswords(lines: readonly string[]): string | undefined {
   const seen = new Set<string>();
   for (const [index, line] of lines.entries()) {
     if (!isUser(line)) continue;
-    // A shell removes each $ and the word after it from a hash in double quotes.
+    // The message advises single quotes, because in double quotes a shell expands the $ parts of a hash to nothing.
     if (!USER_AND_HASH.test(line)) {
       return `Line ${index + 1} has no hash that nginx can verify. ${HOW_TO_HASH} In a shell, put it in single quotes.`;
     }
@@ -49,7 +49,7 @@ export const htpasswd = z.unknown().transform((raw, context) => {
   return z.NEVER;
 });
 
-/** Yields one list for each `auth_basic` that uses the key htpasswd: that directive, followed by every directive in its block. */
+/** For each `auth_basic` that uses the key htpasswd, yields that directive followed by all those in its block. */
 function* promptsWithDefaultFile(block: readonly Directive[], inherited = PASSWORD_FILE): Iterable<Directive[]> {
   const file = block.find(({ name }) => name === "auth_basic_user_file")?.values[0] ?? inherited;
   const prompt = block.find(isPasswordPrompt);

@@ -48,18 +48,18 @@ export const siteAccess = {
 
 /** Returns the distinct host names that web.proxy routes, in lower case, and whether web.proxy has any entry. */
 export function siteRoutes(settings: Settings): { hosts: readonly string[]; hasProxy: boolean } {
-  // The settings hold every feature's keys at run time, but the features that call this know only their own.
+  // `settings` has every feature's keys at run time. The cast is needed because a caller's type has only its own keys.
   const { proxy } = (settings as SiteSettings).web;
   return { hosts: [...new Set(proxy.flatMap(({ host }) => host ?? []))], hasProxy: proxy.length > 0 };
 }
 
-/** A restore uses these facts to put the current release on a new volume. */
+/** The backups feature's `restore` command uses these names and functions to publish the site on a restored volume. */
 export const siteContent = {
   containers: RESERVED.containers,
   volumes: RESERVED.volumes,
   peerPort: PEER_PORT,
   readReleaseMark: (statefulSet: StatefulSetClient): Promise<string> => load.status().readReleaseMark(statefulSet),
-  /** A new pod fetches a folder from a pod that serves it. An image and the starter page need no other pod. */
+  /** Tells whether a new pod can get the site's files. A folder needs a serving pod to copy from; an image does not. */
   isReleaseAvailable(command: readonly string[], pods: readonly WebPod[]): boolean {
     const { isFolder, settings } = contentSourceOf(command);
     return !isFolder || pods.some((pod) => pod.isServing && contentSourceOf(pod.command).settings === settings);

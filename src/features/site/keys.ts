@@ -1,4 +1,4 @@
-// The site's keys, and the rules across them.
+// Defines the site's config keys, such as web.content and web.nginx, and the checks on combinations of them.
 import { z } from "zod";
 import { error, type Finding, show, warning } from "../../common/findings";
 import * as field from "../../stack/config/fields";
@@ -20,13 +20,13 @@ const content = section({
   path: text(/^\/[^\0]{1,1000}$/, "Use the absolute path of a folder in the image.").optional(),
 });
 
-/** The path goes into nginx.conf and into a pod's environment, so it may have no character special to either. */
+/** Parses web.fallback. It goes into nginx.conf and an env variable, so it may have no character special to either. */
 const page = field.scalar("Use the path of a page in the site, such as /index.html.", (value) => {
   const path = value.replace(/^\.?\/?/, "/");
   return /^(\/[\w-][\w.-]{0,200}){1,10}\.html?$/.test(path) && !/^\.[^/]/.test(value) ? path : undefined;
 });
 
-/** Blank lines at the start are kept, so that the line numbers in messages are right. */
+/** Parses web.nginx. Leading blank lines are kept, so that the line numbers in error messages are right. */
 const nginx = field.scalar("Use nginx directives as one text of at most 65,536 bytes.", (value, raw) =>
   typeof raw === "string" && Buffer.byteLength(value) <= 65_536 ? raw.trimEnd().replaceAll("\r\n", "\n") : undefined,
 );
@@ -42,7 +42,7 @@ export const schema = {
     behindProxy: field.flag.default(false),
   },
   secrets: { htpasswd: htpasswd.optional() },
-  // No known password has this hash.
+  // `render` cannot decrypt the secret htpasswd, so it uses this placeholder. No known password has this hash.
   standIns: { htpasswd: `stand-in:{SHA}${"A".repeat(27)}=` },
 };
 
@@ -79,7 +79,7 @@ function* contentForm({ web }: SiteSettings): Iterable<Finding> {
   }
 }
 
-/** A site's own names get no AAAA record in this case, but the front's stack cannot see this site's rules. */
+/** Warns of IPv4-only `allow` and `deny` lists, because the stack that proxies to this site may take IPv6 visitors. */
 function* ipv6BehindProxy({ web }: SiteSettings): Iterable<Finding> {
   if (!web.behindProxy || !namesOnlyIpv4(web.nginx)) return;
   const text =
@@ -95,7 +95,7 @@ export function checkNginxKey(web: SiteConfig, additions: PodAdditions): Finding
   return [...checkNginx(web, additions)];
 }
 
-/** The first check of web.nginx runs before `extend`, so it allows any file or host that `extend` could provide. */
+/** web.nginx is first checked before the user's `extend` runs, so that check assumes any mount, egress and sidecar. */
 export const ANY_ADDITIONS: PodAdditions = { mounts: ["/"], hasEgress: true, hasSidecars: true };
 const NO_ADDITIONS: PodAdditions = { mounts: [], hasEgress: false, hasSidecars: false };
 

@@ -9,16 +9,16 @@ export const PEER_PORT = 8082;
 
 /** This ConfigMap names the release that `pulumi up` wants. Pulumi owns it. */
 export const DESIRED = "doks-nginx-desired";
-/** This ConfigMap records the release that the pods serve. Only a release or a rollback writes it. */
+/** This ConfigMap names the release that the pods serve. The release code and `rollback` write it, not Pulumi. */
 export const LIVE = "doks-nginx-live";
 
-/** This word takes the place of a release id when no release's assets may linger. */
+/** This word takes the place of a release id when the pods may keep serving no earlier release's removed assets. */
 export const NO_LINGERING = "none";
 
 /** A dot file is published only if it is a script, style, font or picture, and a published file refers to it. */
 export const DOT_ASSET_EXTENSIONS = "[cm]?js|wasm|css|woff2?|[ot]tf|eot|png|jpe?g|gif|svg|webp|avif|ico";
 
-/** This file in the settings ConfigMap holds the keys that the other files were rendered from. nginx never reads it. */
+/** This entry of the settings ConfigMap stores web.nginx, web.proxy and web.behindProxy. nginx never reads it. */
 export const SETTINGS_SOURCE = "web.json";
 
 export const MOUNTS = [

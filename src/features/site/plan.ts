@@ -67,7 +67,7 @@ export async function planSite(context: PlanContext<SiteSettings>): Promise<Feat
 const untested = (why: string): Finding =>
   warning("nginx-untested", "web.nginx", `\`nginx -t\` has not tested these settings, because ${why}.`);
 
-/** Returns the findings on web.nginx that had to wait until it was known what `extend` adds to the pods. */
+/** Returns the web.nginx findings that depend on which mounts, sidecars and egress the user has added to the pods. */
 function checkAgainstAdditions(web: SiteConfig, { template, egress = [] }: PodPatch): Finding[] {
   const [nginx, sidecars] = partition(template?.spec?.containers, ({ name }) => name === "nginx");
   const mounts = z.array(z.object({ mountPath: z.string() })).parse(nginx.at(0)?.volumeMounts ?? []);
@@ -76,7 +76,7 @@ function checkAgainstAdditions(web: SiteConfig, { template, egress = [] }: PodPa
   return differenceBy(checkNginxKey(web, added), checkNginxKey(web, ANY_ADDITIONS), "text");
 }
 
-/** A release grows the claims before Pulumi does. If that run failed, the old web.storage would now be a shrink. */
+/** A release expands the PVCs before Pulumi records the size. If that run failed, the old web.storage is a shrink. */
 async function checkGrownClaims(context: PlanContext, deployed: DeployedSite): Promise<Finding[]> {
   const { config, surviving, target } = context;
   const { storage } = config.web;

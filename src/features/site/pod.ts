@@ -22,18 +22,18 @@ import { upstreamOf } from "./nginx/proxy";
 export interface PodContent {
   /** The id of the folder's release, or of the image and the path in it. */
   readonly release: string;
-  /** The id of the release whose assets may linger. Only an image's pods use it. */
+  /** The id of the earlier release whose removed assets may still be served. It is used only for image content. */
   readonly lingering: string;
   readonly folder?: FolderSettings;
 }
 
 const SCRIPTS = ["common", "start", "copy", "publish", "follow", "stage", "stage-image", "link", "rules", "convert"];
 
-/** The exceptions are the private ranges, carrier-grade NAT, and the link-local range of the metadata service. */
+/** Egress to the internet excludes the private ranges, carrier-grade NAT, and the link-local metadata range. */
 const PUBLIC_ADDRESSES = { cidr: "0.0.0.0/0", except: [...PRIVATE_RANGES, "100.64.0.0/10", "169.254.0.0/16"] };
 
 const PROBES = {
-  // Repairing a large site can take a long time, so nginx has an hour to start.
+  // start.sh may first have to restore a large site's files on the volume, so nginx has an hour to start.
   startupProbe: { failureThreshold: 3600 },
   readinessProbe: { httpGet: { path: "/ready", port: HEALTH_PORT }, periodSeconds: 1 },
   // An overloaded nginx closes new connections, which would fail an HTTP probe. start.sh restarts an nginx that hangs.
@@ -46,7 +46,7 @@ export const settingsFiles = (web: NginxSettings, folder?: FolderSettings): Reco
   ...readShippedFiles(`${__dirname}/scripts`, [...SCRIPTS.map((name) => `${name}.sh`), "starter.html"]),
 });
 
-/** Returns a hash of the settings that affect file access. A release is served only under its own settings. */
+/** Hashes the pod's nginx config, scripts, env and mounts. A pod takes only a release that has the same hash. */
 export function settingsHash(web: SiteConfig, content: PodContent | undefined, additions: PodPatch = {}): string {
   const { containers = [], volumes } = additions.template?.spec ?? {};
   const nginx = containers.find(({ name }) => name === "nginx");
@@ -69,7 +69,7 @@ export function siteContainers(
     { name: "PEERS", value: peers },
     { name: "FALLBACK", value: web.fallback },
   ].filter(({ value }) => value !== undefined);
-  // publish.sh explains why a pod with peers waits before it starts.
+  // A new pod waits 6 s before nginx starts, so that the other pods can find it despite the 5 s cluster DNS cache.
   const startDelay = peers ? [{ name: "LEAST_SECONDS", value: "6" }] : [];
 
   // nginx starts only after the init containers have ended, so it never serves a half-copied site.
@@ -93,11 +93,11 @@ export function siteContainers(
 }
 
 export function siteTraffic(web: SiteConfig): Pick<PodPatch, "ingress" | "egress"> {
-  // With content to share, the pods fetch files from each other.
+  // If web.content is set, the pods fetch files from each other, so the NetworkPolicy must allow that traffic.
   const peers = [{ podSelector: { matchLabels: selectorOf(web) } }];
   const ports = [{ protocol: "TCP", port: PEER_PORT }];
   const targets = web.proxy.map((proxy) => upstreamOf(proxy, web.namespace));
-  // A Service's rule names no port, because a NetworkPolicy sees the pod's port, which may differ from the Service's.
+  // Egress to a Service allows every port, because a NetworkPolicy sees the targetPort, not the Service's port.
   const inside = uniq(targets.flatMap(({ service }) => service?.namespace ?? [])).map((name) => ({
     to: [{ namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": name } } }],
   }));
@@ -111,7 +111,7 @@ export function siteTraffic(web: SiteConfig): Pick<PodPatch, "ingress" | "egress
     : { egress: upstreams };
 }
 
-/** An annotation of the pods is derived from this value and is no secret, so testing a guess must be slow. */
+/** Hashes htpasswd with scrypt. A readable pod annotation derives from the result, so guessing must be slow. */
 export const passwordFingerprint = (htpasswd: string, salt: string): string =>
   scryptSync(htpasswd, salt, 16).toString("hex");
 
@@ -123,7 +123,7 @@ export function createPodResources(
   // An immutable ConfigMap gets a new name from Pulumi whenever its data changes, and that rolls the pods.
   const data = settingsFiles(web, content?.folder);
   const settings = new ConfigMap("settings", { metadata, immutable: true, data }, { provider });
-  // The same holds for the Secret, so a changed password has reached every pod when `pulumi up` ends.
+  // The Secret is immutable too, so a changed password rolls the pods and has reached them all when `pulumi up` ends.
   const passwords = htpasswd
     ? [
         new Secret(

@@ -18,7 +18,7 @@ type ProxyKeys = WebConfig & { readonly proxy: readonly ProxyConfig[]; readonly 
 
 const FORMS = "Use http://SERVICE.NAMESPACE:PORT for a Service of this cluster, or https://NAME for an API outside it.";
 const PRIVATE_NAME = /^[^.]+$|\.(svc|local|localhost|localdomain|internal|home\.arpa)$/;
-/** http://example.com has the form of a Service's address, but hardly any namespace has one of these names. */
+/** Matches a name such as example.com, which looks like SERVICE.NAMESPACE but is almost surely a public domain. */
 const COMMON_DOMAIN = /^[^.]+\.(com|net|org|io)$/;
 /** These are a pod's names under a headless Service, such as web-0.nginx.web. */
 const POD_NAME = /^[^.]+-\d+\.[^.]+\.(?!(com|net|org|io)$)[^.]+$|^([^.]+\.){3}svc(\.cluster\.local)?$/;
@@ -94,12 +94,12 @@ export function* checkProxyEntries({ web }: { web: ProxyKeys }): Iterable<Findin
   }
 }
 
-/** Returns the name in an entry's address if it leads back to this site's pods. */
+/** Returns the upstream's Service or host name if a web.proxy entry points back at this site's own pods. */
 function ownNameIn(entry: ProxyConfig, web: ProxyKeys): string | undefined {
   const { host, service } = upstreamOf(entry, web.namespace);
   const services = [web.serviceName, `${web.name}-public`];
   if (service) {
-    // Pulumi adds eight random digits to the name of the Service `peers`.
+    // Pulumi's auto-naming adds eight random hex digits to the name of the Service `peers`.
     const isOwn = services.includes(service.name) || /^peers-[0-9a-f]{8}$/.test(service.name);
     return isOwn && service.namespace === web.namespace ? service.name : undefined;
   }

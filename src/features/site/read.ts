@@ -16,17 +16,17 @@ export interface DeployedSite {
   readonly release?: string;
   /** The id of the release, which is set only if the content is a folder. */
   readonly folderRelease?: string;
-  /** The id of the release whose assets may linger. It is set only for an image. */
+  /** The id of the earlier release whose removed assets may still be served. It is set only for image content. */
   readonly lingering?: string;
-  /** The ConfigMap `desired` records these facts about the folder. Versions before e7b7da8 recorded none. */
+  /** The folder's summary in the ConfigMap doks-nginx-desired. Program versions before e7b7da8 stored none. */
   readonly folder?: z.infer<typeof folderFacts>;
-  /** The source of the folder's _redirects and _headers, as `rulesIn` takes it. */
+  /** The folder's _redirects and _headers as JSON, which may be gzipped. `rulesIn` parses this text. */
   readonly rules?: string;
-  /** The source of the rules in a stack of version e7b7da8, which kept them in the settings ConfigMap. */
+  /** The _redirects and _headers, as JSON, that program version e7b7da8 stored in the settings ConfigMap. */
   readonly rulesInSettings?: string;
-  /** The hash of the settings in the pod template. It is undefined unless `folder` is set. */
+  /** The `settingsHash` in the pod template's command. It is undefined unless `folder` is set. */
   readonly settings?: string;
-  /** The size that a run may have grown the claims to before its rollout. */
+  /** The last run's web.storage. That run may have expanded the PVCs to this size even if its rollout failed. */
   readonly storage?: string;
   readonly fallback?: string;
   /** The value of web.nginx that the pods have. It is undefined if the state has lost their ConfigMap. */
@@ -39,7 +39,7 @@ export interface DeployedSite {
 export interface ContentSource {
   readonly isFolder: boolean;
   readonly isImage: boolean;
-  /** The hash of the settings that a folder's release needs. Earlier versions put the folder's id here. */
+  /** The pod's `settingsHash`, if it serves a folder. Earlier program versions put the folder's release id here. */
   readonly settings?: string;
 }
 
@@ -47,14 +47,14 @@ export function contentSourceOf([, , kind, settings]: readonly string[] = []): C
   return { isFolder: kind === "folder", isImage: kind === "image", settings: kind === "folder" ? settings : undefined };
 }
 
-/** Returns the source in the running StatefulSet's pod template, or undefined if there is no StatefulSet. */
+/** Tells whether the live StatefulSet's pods serve a folder or an image. Returns undefined if it does not exist. */
 export async function readContentSource(statefulSet: StatefulSetClient): Promise<ContentSource | undefined> {
   const live = await statefulSet.read();
   return live && contentSourceOf(live.spec.template.spec.containers[0].command);
 }
 
 const namedItems = z.array(z.looseObject({ name: z.string(), command: z.array(z.string()).optional() })).catch([]);
-/** `settings` is the hash of the settings that the folder was published with. */
+/** These fields come from the ConfigMap doks-nginx-desired. `settings` is the `settingsHash` of the last publish. */
 const folderFacts = z.object({ files: z.coerce.number(), hasHomePage: z.stringbool(), settings: z.string() });
 const settingsSource = z.object({
   nginx: z.string(),
@@ -69,7 +69,7 @@ export function readSite({ all, find }: Resources): DeployedSite {
   const desired = find(DESIRED_ID)?.inputs.data;
   const folder = source === "folder" ? folderFacts.safeParse(desired).data : undefined;
 
-  // A failed run may leave a newer ConfigMap beside the mounted one. In a preview, the ConfigMap has no name yet.
+  // A failed run may leave two settings ConfigMaps, so find the mounted one. In a preview, a new one has no name yet.
   const volume = namedItems.parse(get(pod, "volumes")).find(({ name }) => name === "settings");
   const mounted = textAt(volume, "configMap.name");
   const settings = all.find(
@@ -77,7 +77,7 @@ export function readSite({ all, find }: Resources): DeployedSite {
   );
 
   return {
-    // The first version passed no id for an image. publish.sh calls that release "first".
+    // The program's first version passed no release id for an image. convert.sh names that release "first".
     release: source === "starter" ? undefined : ((folder && textAt(desired, "release")) ?? argument ?? "first"),
     folderRelease: textAt(desired, "release") ?? (source === "folder" ? argument : undefined),
     lingering,

@@ -23,7 +23,7 @@ import type { ContentChange } from "./status";
 /** `inspectSite` adds `content` to the preview if the plan publishes another folder. */
 type SitePreview = PreviewFacts & { readonly content?: ContentChange };
 
-/** The report hides these generated fields of the StatefulSet, because its sentences describe the same changes. */
+/** The report's table hides these generated StatefulSet fields, because its summary describes the same changes. */
 const GENERATED_FIELDS =
   /^initContainers\.(publish(\.|$)|copy\.(?!image))|^containers\.nginx\.(command|env\.PEERS(\.|$))|^volumes\.(settings|edge|doks-nginx-\w+)(\.|$)|volumeMounts\.doks-nginx-/;
 
@@ -65,7 +65,7 @@ function statefulSetValues({ values }: ResourceChange): readonly ChangedValue[] 
   const readable = values.map((value) => {
     if (value.field.includes("env.FALLBACK")) return { ...value, isPublic: true };
     if (value.field !== "initContainers.copy.command") return value;
-    // web.content.path is the last word of that command, and the report shows no command.
+    // The report never prints a container's command, so show only its last argument, which is web.content.path.
     const [from, to] = [value.from, value.to].map((command) => z.array(z.string()).safeParse(command).data?.at(-1));
     return { field: "content.path", from, to };
   });

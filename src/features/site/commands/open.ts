@@ -1,4 +1,4 @@
-// Reads the record and the releases that a ready pod still has, for the commands `releases` and `rollback`.
+// Reads the ConfigMap doks-nginx-live and the releases on the ready pods' volumes, for `releases` and `rollback`.
 import { ifFound } from "../../../clients/errors";
 import { CONFIG_MAP } from "../../../clients/kubernetes/kinds";
 import { asDeployed, type DeployedStack, type Stack } from "../../../stack/open";
@@ -12,7 +12,7 @@ export interface Releases {
   readonly live: Live;
   /** The kept releases are sorted newest first. Each comes with a volume that holds it. */
   readonly kept: readonly (KeptRelease & { readonly volume: Volume })[];
-  /** The hash of the settings in the pod template. */
+  /** The `settingsHash` in the StatefulSet's pod template, which identifies the pods' nginx configuration. */
   readonly settings?: string;
   /** The id of the release that the last `up` tried to publish. That run may have been interrupted. */
   readonly desired?: string;

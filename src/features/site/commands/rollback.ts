@@ -1,4 +1,4 @@
-// `rollback` makes a kept release live with its rules, by the same steps as a new release. It uploads nothing.
+// `rollback` serves an earlier release that is still on the volumes, by the same steps as a new one but with no upload.
 import { isEqual, pick } from "lodash";
 import { format, show, showSome } from "../../../common/findings";
 import { seconds } from "../../../common/quantities";
@@ -31,7 +31,8 @@ export async function rollback(anyStack: Stack, request: RollbackRequest): Promi
   const wanted = request.to?.trim().toLowerCase();
   const served = kept.find(({ id }) => id === live.to);
 
-  // A folder that was never live has left no files to take back, so the next two cases change only the record.
+  // The next two cases, an `up` that never went live and a release that no pod has, change no served file.
+  // They only update the ConfigMap doks-nginx-live.
   if (served && live.step === "done" && wanted === undefined && desired && desired !== live.published) {
     await terminal.confirm(describeGivingUp(name, desired, served));
     return tell(releases, served, await moveTo(releases, served, desired));
@@ -151,19 +152,19 @@ function indented(lines: readonly string[], more: string): string[] {
   return [...lines.slice(0, MOST_LINES), ...rest].map((line) => `  ${line}`);
 }
 
-/** Returns the lines that say what a rollback will change. It throws if the rollback would publish a withheld file. */
+/** Returns the lines that describe a rollback. It throws if that would publish a file that the live _redirects hide. */
 async function planRollback({ stack, live }: Releases, target: RollbackTarget): Promise<string[]> {
   const { id, volume } = target;
   const [served, { files }, rules] = await Promise.all([
     readServed(stack.statefulSet, live),
     volume.list(id),
-    // If the pod lacks the target's rules, it fetches them from a peer later, and the plan lists no rule.
+    // If this pod lacks the target's _redirects and _headers, the plan omits them. The pod gets them from a peer later.
     volume.readRules(rulesOf(live, id)).catch(() => undefined),
   ]);
   if (served?.state.current === id && live.step !== "done") return describeGivingUp(stack.name, live.published, target);
 
   const changes = compare(served?.files ?? new Map(), files);
-  // The published folder has passed the check for withheld files, and so have both ends of an unfinished release.
+  // The published release, and both releases of an unfinished switch, are known to expose no hidden file.
   const isChecked = id === live.published || (live.step !== "done" && [live.from, live.to].includes(id));
   if (!isChecked && live.dialect && served && !served.rules && changes.added.length > 0) {
     throw new Error(

@@ -15,7 +15,7 @@ export function checkStart(name: string, size: number, bytes: Buffer): void {
   if (/^version https:\/\/git-lfs\.github\.com\/spec\/v1\r?\n/.test(start)) {
     throw new Error(`${show(name)} is a Git LFS pointer, and not the file itself. Run \`git lfs pull\`. ${IF_MEANT}`);
   }
-  // A file that is named like a key may have a certificate above it.
+  // A .pem or .key file may have a certificate before its private key, so all of it is searched, not only line 1.
   const text = /\.(pem|key)$/i.test(name) && !/^\r?\n/.test(start) ? bytes.toString("latin1") : start.split("\n")[0];
   if (/^-----BEGIN .*PRIVATE KEY/m.test(text)) {
     throw new Error(`${show(name)} is a private key. Move it out of the folder. ${IF_MEANT}`);
@@ -40,13 +40,13 @@ export async function checkCompressed(root: string, names: ReadonlySet<string>):
 }
 
 const SETTINGS = /^(_headers|_redirects|netlify\.toml|\.htaccess)$/i;
-/** stage-image.sh has the same patterns for access rules. */
+/** These patterns match Netlify's and Apache's password, role and deny rules. stage-image.sh has the same patterns. */
 const ACCESS_RULES = [
   /basic-auth["' ]*[:=]/i,
   /(^|[\s{,])role *= *[^: ]/i,
   /^\s*(authtype\s|deny\s+from|require\s+(?!all\s+granted))/i,
 ];
-/** Matches a forced refusal. In the folder's own _redirects, rules-files/rules.ts checks such a line instead. */
+/** Matches a forced status such as `403!`. In the top-level _redirects, rules-files/rules.ts handles such a line. */
 const FORCED_REFUSAL = /\s(40[134]|410)!/;
 const MOST_BYTES = 4_000_000;
 /** Stock .htaccess files use FilesMatch to hide dot files and editors' backups, so those sections are ignored. */

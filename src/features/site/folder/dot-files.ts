@@ -30,7 +30,7 @@ export function referredTo(root: string, published: readonly string[], hidden: r
     if (!MAY_REFER.test(reader) || fs.statSync(file).size > LARGEST_BYTES) continue;
     const text = fs.readFileSync(file, "utf8");
     for (const asset of waiting) {
-      // A reference from outside a dot folder includes that folder's name. A reference from inside may be relative.
+      // A file outside a dot folder refers to an asset by that folder's name. A file inside may use a relative path.
       const fromDot = asset.slice(`/${asset}`.search(/\/\.(?!well-known)/));
       const fromReader = path.posix.relative(path.posix.dirname(reader), asset);
       if (!hasAddress(text, fromDot) && !(isDotPath(reader) && hasAddress(text, fromReader))) continue;

@@ -22,7 +22,7 @@ import { isOlderThan } from "./git";
 import { answersHome, type FolderRelease } from "./release";
 
 const KEY = "web.content";
-/** Losing fewer files than this is never refused, because one ordinary edit can halve a small site. */
+/** The check for a build that lost half its files ignores a loss below this count, which is normal in a small site. */
 const FEWEST_REMOVED = 5;
 
 type SiteFacts = Pick<NonNullable<DeployedSite["folder"]>, "files" | "hasHomePage">;
@@ -37,9 +37,9 @@ export const mayOpenFiles = (web: SiteConfig, deployed?: DeployedSite): boolean 
 function planOf(web: SiteConfig, release: FolderRelease, recorded: Rules, published: DeployedSite): FolderPlan {
   const mayOpen = mayOpenFiles(web, published);
   const [source, stored] = [sourceOf(release.rules), published.rules];
-  // gzip's bytes may differ between two builds of Node.js, which would show as a change.
+  // Unchanged rules reuse the stored text, since gzip's output may differ between Node.js builds and show as a diff.
   const packedRules = stored && sourceOf(recorded) === source ? stored : packed(source);
-  // After a partial run, the state has newer settings than the live release came with, so the two cannot be compared.
+  // After a run with --target, the pod template may have a newer `settingsHash` than the ConfigMap doks-nginx-desired.
   const isInStep = published.settings === published.folder?.settings;
   return {
     release,
@@ -64,7 +64,7 @@ export async function planFolder(
   const recorded = rulesIn(published.rules ?? published.rulesInSettings);
   const args = planOf(web, release, recorded, published);
   const isSame = release.id === published.release;
-  // An earlier version's id says nothing about the rules, so even the same folder may have lost them.
+  // Earlier program versions left the rules out of the release id, so a folder with the same id may have lost them.
   const lostRules = (served: Rules = NO_RULES): Finding[] =>
     checkLostRules(web, release, [isSame ? NO_RULES : recorded, rulesIn(published.rulesInSettings), served]);
   if (!isSame) sayWhatIsWithheld(release);
@@ -72,10 +72,10 @@ export async function planFolder(
     return { args, findings: lostRules() };
   }
 
-  // A pull request's token may not enter the cluster. The state then has the facts of the last folder.
+  // A pull request's token may have no cluster access. The checks then use the folder's summary in Pulumi's state.
   const statefulSet = new StatefulSetClient(target.kubernetes, web.namespace, web.name);
   const live = await readLive(statefulSet).catch(() => undefined);
-  // The state may name a folder that a killed run never published, so only the record tells whether a rollback holds.
+  // Pulumi's state may name a release that a killed run never published, so ask the ConfigMap doks-nginx-live instead.
   const isPublished =
     live && (live.published === release.id || (!live.dialect && live.published === formerIdOf(release)));
   const findings = isPublished && !args.mayLinger && isRolledBack(live) ? checkRolledBack(live) : [];
@@ -88,7 +88,7 @@ export async function planFolder(
     const aboutRules = rules ? ` It changes ${count(rules, "rule")}.` : "";
     void pulumi.log.info(`The release ${release.id} ${describeCounts(changes)}.${aboutRules}`);
   }
-  // An earlier version gave the same files another id. A mere change of id keeps the same assets lingering.
+  // An upgrade can give the same files a new release id. That must not change which removed assets are still served.
   const isRenamed = changes && Object.values(changes).flat().length === 0 && served.state.current === published.release;
   const before = served
     ? { files: served.files.size, hasHomePage: answersHome(served.files, served.rules ?? recorded, web) }
@@ -121,7 +121,7 @@ function* checkBuild(before: SiteFacts, { files, withheld, hasHomePage }: Folder
   }
 }
 
-/** `earlier` has the rules of the last folder and those of the live release, which differ after a rollback. */
+/** Refuses a build that lost a rules file or exposes a hidden file. `earlier` has the last and the live rules. */
 function checkLostRules(web: SiteConfig, { folder, files }: FolderRelease, earlier: readonly Rules[]): Finding[] {
   const lost = (["redirects", "headers"] as const).filter(
     (kind) => earlier.some((rules) => rules[kind].length > 0) && !findRulesFile(folder.root, `_${kind}`),
@@ -152,7 +152,7 @@ function checkCommit({ id, folder }: FolderRelease, { to, releases }: Live): Fin
   return isOlder ? unlessAllowed("older-checkout", `${isLive}, which is newer than this checkout. ${fix}`) : [];
 }
 
-/** A rolled-back release came with the deployed access rules, and may have files that the folder lacks. */
+/** Refuses looser access rules while the site is rolled back, since the older release may have private files. */
 function checkRolledBack(live: Live): Finding[] {
   const risk = `the site is rolled back to ${live.to}, and the new settings may serve files of it that are hidden now.`;
   const undo = commandLine("rollback", pulumi.getStack(), "--to", live.published);

@@ -22,17 +22,17 @@ export interface FolderFile {
   /** The path relative to the site's root, with forward slashes. */
   readonly path: string;
   readonly size: number;
-  /** The path on disk. It is set only if `path` is the Unicode-composed alias of that file. */
+  /** The file's path on disk. It is set only if `path` is an added NFC spelling of a name with decomposed accents. */
   readonly source?: string;
 }
 
-/** The folders that `web.content` may be relative to. They are the same unless `main` is in a folder of its own. */
+/** The folders that web.content may be relative to. They differ only if Pulumi.yaml's `main` is in another folder. */
 interface BaseFolders {
   readonly program: string;
   readonly project: string;
 }
 
-/** The pods' lists use ASCII's unit separator in place of a line break in a name, so no name may contain it. */
+/** The pods' scripts write a newline in a file name as this character, so no file name may contain it. */
 export const SEPARATOR = "\x1f";
 
 const KEY = "web.content";

@@ -1,4 +1,4 @@
-// Makes a folder into a release: hashes its files, reads its rules, and withholds the files that those hide.
+// Makes a folder into a release: hashes its files, reads _redirects and _headers, and omits the files that rules hide.
 import { isAscii, isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import * as path from "node:path";
@@ -20,7 +20,7 @@ import { chunksOf, type Folder } from "./read";
 
 export interface FolderRelease extends Release {
   readonly folder: Folder;
-  /** The folder has these files too, but they are not published. */
+  /** These files of the folder are not published, usually because a forced rule in _redirects hides them. */
   readonly withheld: readonly HashedFile[];
   /** This maps each page's path to its encoding. */
   readonly charsets: Readonly<Record<string, string>>;
@@ -37,7 +37,7 @@ const KEY = "web.content";
 const BYTES_BETWEEN_PAUSES = 4_000_000;
 /** The rules' packed source must fit in a ConfigMap of one mebibyte, and the compiled rules in the pod's memory. */
 const MOST_RULES_BYTES = { source: 900_000, compiled: 12_000_000 };
-/** A pattern takes 10 kB in each of three copies: the old rules, the new rules, and those under `nginx -t`. */
+/** nginx needs 10 kB for a rule's regex, and a release loads three copies: the old, the new, and `nginx -t`'s. */
 const MEBIBYTES_PER_PATTERN = 3 * 0.01;
 
 /** Returns a page's encoding. Many UTF-8 pages still declare a legacy charset, so the bytes are checked too. */
@@ -46,7 +46,7 @@ function charsetOf(start: Buffer): string | undefined {
   const named = /<meta[^>]+charset\s*=\s*["']?([\w-]{1,40})/i.exec(head)?.[1].toLowerCase();
   if (!named || named.startsWith("utf")) return "utf-8";
   if (named.startsWith("iso-2022")) return named;
-  // An ASCII page reads the same in any remaining encoding, so it does not affect nginx's charset settings.
+  // A pure ASCII page reads the same in every other encoding, so it needs no charset setting in nginx.
   if (isAscii(start)) return undefined;
   return isUtf8(start) ? "utf-8" : named;
 }
@@ -74,7 +74,7 @@ async function hashFiles(folder: Folder): Promise<{ files: HashedFile[]; charset
   return { files, charsets };
 }
 
-/** Tells whether a visit to / ends at a page that is not empty, or leaves the site's files. */
+/** Tells whether a request for / ends at a page that is not empty, at another host, or at a path of web.proxy. */
 export function answersHome(files: Listing, { redirects }: Rules, routing: Routing): boolean {
   const { end, file = "" } = visitorOf(redirects, files, routing)("/");
   return end === "elsewhere" || Boolean(files.get(file)?.size);
@@ -113,7 +113,7 @@ function* checkRulesSize({ rules, bundle }: Release, { resources }: ReleaseSetti
     yield error("content-refused", KEY, text);
   }
   const patterns = bundle.text.match(/^"~/gm)?.length ?? 0;
-  // A quarter of the memory limit is left for everything other than the patterns.
+  // The rules' regexes may use three quarters of the container's memory limit.
   const needed = Math.ceil((patterns * MEBIBYTES_PER_PATTERN) / 0.75);
   if (!resources || needed <= mebibytes(resources.limits.memory)) return;
   const fix = `Set web.resources.limits.memory to ${needed}Mi or more, or use fewer stars and placeholders.`;

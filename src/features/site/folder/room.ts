@@ -13,9 +13,9 @@ const onDisk = (files: readonly FolderFile[]): number =>
 export function* checkRoom(folder: Folder, mebibytes: number, storageClass: string): Iterable<Finding> {
   const { files, folders } = folder;
   const mayLinger = files.filter(({ path }) => !path.endsWith(".html"));
-  // Each folder exists twice: in the release, and in the site's root.
+  // Each directory takes a block twice: in the release's copy under .doks-nginx, and in the site's root.
   const unpackedBytes = onDisk(files) + 2 * folders * BLOCK_BYTES;
-  // The volume holds the old site, the new site, its archive, and the previous release's lingering assets.
+  // The volume must hold the old site, the new site, its archive, and the removed assets that are still served.
   const forBytes = Math.ceil((3 * unpackedBytes + onDisk(mayLinger)) / PER_GIBIBYTE.bytes);
   const inodes = 2 * files.length + mayLinger.length + 4 * folders;
   // XFS allocates inodes as it needs them.

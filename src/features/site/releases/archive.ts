@@ -39,7 +39,7 @@ function* entriesOf(tar: typeof tarModule, folder: Folder, files: Iterable<Hashe
   yield Buffer.alloc(2 * BLOCK);
 }
 
-/** Copies the pieces into buffers of one size, since each write to zlib costs a trip to its thread. */
+/** Joins small buffers into batches of one size, since each write to zlib costs a round trip to the thread pool. */
 function* inBatches(pieces: Iterable<Buffer>): Iterable<Buffer> {
   let batch = Buffer.allocUnsafe(BATCH_BYTES);
   let filled = 0;

@@ -1,4 +1,4 @@
-// A release's rules travel to the pods as one bundle, which has them compiled and as source. rules.sh unpacks it.
+// Packs a release's _redirects and _headers, compiled and as source, into one file, the bundle. rules.sh unpacks it.
 import { once } from "lodash";
 import { sha256 } from "../../../common/values";
 import { shippedConf } from "../nginx/files";
@@ -11,14 +11,14 @@ export interface Bundle {
   readonly text: string;
 }
 
-/** For a release with no rules, the record and the pods' scripts use this word in place of the bundle's hash. */
+/** For a release with no rules, the ConfigMap doks-nginx-live and the scripts use this word as the bundle's hash. */
 export const NO_BUNDLE = "none";
 
 /** Tells whether a bundle is among those on a volume. A release with no rules needs no bundle. */
 export const hasBundle = (onVolume: readonly string[] | undefined, hash: string): boolean =>
   hash === NO_BUNDLE || Boolean(onVolume?.includes(hash));
 
-/** Returns a hash of this version's nginx.conf. Compiled rules work only with the version that compiled them. */
+/** Returns the dialect: a hash of this program's nginx .conf files. Compiled rules work only with the same files. */
 export const ownDialect = once((): string => sha256(JSON.stringify(shippedConf()), 12));
 
 export function bundleOf(rules: Rules): Bundle {

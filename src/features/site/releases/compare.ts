@@ -13,14 +13,14 @@ export type FileChanges = Readonly<Record<"added" | "changed" | "removed", reado
 export interface Served {
   readonly files: Listing;
   readonly state: VolumeState;
-  /** The served rules. They are undefined if they cannot be read, or if the record is from an earlier version. */
+  /** The served _redirects and _headers. They are undefined if unreadable, or published by an older program version. */
   readonly rules?: Rules;
 }
 
 export const listingOf = ({ files }: Pick<Release, "files">): Listing =>
   new Map(files.map((file) => [file.path, file]));
 
-/** Reads what the lowest ready pod serves, since a rollout replaces it last. Returns undefined if no pod is ready. */
+/** Reads what the ready pod with the lowest ordinal serves, since it rolls last. Returns undefined if none is ready. */
 export async function readServed(statefulSet: StatefulSetClient, live?: Live): Promise<Served | undefined> {
   const container = (await statefulSet.pods()).find(({ isReady }) => isReady)?.container;
   if (!container) return undefined;
@@ -33,7 +33,7 @@ export async function readServed(statefulSet: StatefulSetClient, live?: Live): P
 export function compare(before: Listing, after: Listing): FileChanges {
   function differs(path: string): boolean {
     const [old, current] = [before.get(path), after.get(path)];
-    // A volume of an earlier version tells only the first 30 bits of a hash, which are in a file's mtime.
+    // Only 7 hex digits are compared, because an older program version's volume has just the 30 hash bits in an mtime.
     return old !== undefined && (old.size !== current?.size || !current.hash.startsWith(old.hash.slice(0, 7)));
   }
   const paths = [...after.keys()];

@@ -1,4 +1,4 @@
-// Converts the kept releases of another version of this program to this version. Their files stay on the volumes.
+// Converts the releases that another version of this program left on the volumes, so that this version can serve them.
 import { differenceBy, sumBy } from "lodash";
 import type { StatefulSetClient } from "../../../clients/kubernetes/stateful-set";
 import type { FolderRelease } from "../folder/release";
@@ -14,11 +14,11 @@ import { Volume } from "./volume";
 export interface Upgrade {
   readonly release: FolderRelease;
   readonly routing: Routing;
-  /** This is the hash of this run's settings. */
+  /** The `settingsHash` of the nginx configuration that this run deploys. */
   readonly settings: string;
-  /** The hash of the deployed settings. It is undefined if this run's settings may expose files that those hide. */
+  /** The running pods' `settingsHash`. It is undefined if the new web.nginx may expose files that they hide. */
   readonly deployedSettings?: string;
-  /** The rules that an earlier version deployed as settings. They are undefined once the pods run this version. */
+  /** The rules that an earlier program version kept in the settings ConfigMap. They are undefined after the upgrade. */
   readonly rulesInSettings?: Rules;
 }
 
@@ -35,11 +35,11 @@ export const summaryOf = ({ id, files, bundle }: Release): Pick<WantedRelease, "
   rules: bundle.hash,
 });
 
-/** Returns the id that an earlier version gave this folder. That version hashed all the files, and no rules. */
+/** Returns the release id that an earlier program version gave this folder: a hash of all its files, without rules. */
 export const formerIdOf = ({ files, withheld }: FolderRelease): string =>
   releaseOf([...files, ...withheld], NO_RULES).id;
 
-/** Returns a conversion for each stale release. A release that no running pod has is left out, and stays stale. */
+/** Converts each release that another program version published. One that no running pod has is skipped. */
 export async function convertStaleReleases(
   statefulSet: StatefulSetClient,
   live: Live | undefined,
@@ -55,7 +55,7 @@ export async function convertStaleReleases(
   const convert = async (kept: KeptRelease): Promise<Conversion[]> => {
     let release: Release | undefined = [formerId, folder.id].includes(kept.id) ? folder : undefined;
     for (const volume of volumes) release ??= await rebuild(volume, kept.id, live, upgrade).catch(() => undefined);
-    // A release that came with the deployed settings is just as safe under this version's rendering of those settings.
+    // The upgrade changes `settingsHash` but not what is hidden, so a release with the deployed hash gets the new hash.
     const settings = kept.settings === upgrade.deployedSettings ? upgrade.settings : kept.settings;
     return release ? [{ staleId: kept.id, release, entry: { ...kept, ...summaryOf(release), settings } }] : [];
   };
@@ -72,7 +72,7 @@ async function rebuild(volume: Volume, id: string, live: Live, upgrade: Upgrade)
   return releaseOf(published, rules);
 }
 
-/** Returns the deployed rules, plus the folder's rules that hide files, some of which an earlier version skipped. */
+/** Returns the deployed rules plus the folder's forced 404 rules, some of which an earlier program version skipped. */
 function rulesFromSettings({ release, rulesInSettings: rules, routing }: Upgrade): Rules {
   if (!rules) return release.rules;
   const redirects = rules.redirects.flatMap((rule) => withExceptions(rule, routing.loadBalancer) ?? []);

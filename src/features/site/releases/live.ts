@@ -1,4 +1,4 @@
-// Reads and writes the record in the ConfigMap doks-nginx-live: the release to serve, and the step reached so far.
+// Reads and writes the ConfigMap doks-nginx-live, which records the release to serve and the progress of the switch.
 import { compact, uniq } from "lodash";
 import { z } from "zod";
 import { CONFLICT, ifFound, ignoring, NOT_FOUND } from "../../../clients/errors";
@@ -16,11 +16,11 @@ const keptRelease = z.object({
   commit: word.optional(),
   files: z.number(),
   bytes: z.number(),
-  /** The hash of the settings that the release was last served under. */
+  /** The `settingsHash` of the pods that last served this release. */
   settings: word,
   /** This is true if the site was rolled back from the release. A rollback then picks it only with `--to`. */
   isWithdrawn: z.boolean().optional(),
-  /** The id that the release had before rules were part of a release. `rollback --to` still accepts it. */
+  /** The id that an earlier program version gave this release. `rollback --to` still accepts it. */
   formerId: word.optional(),
 });
 
@@ -31,18 +31,18 @@ const record = z.object({
    */
   epoch: word,
   sequence: z.number(),
-  /** Every ready pod finishes a step before any pod begins the next. */
+  /** A release adds new files, swaps changed ones, then drops removed ones. All ready pods finish each step in turn. */
   step: z.enum(["add", "swap", "drop", "done"]),
   from: word.optional(),
   to: word,
-  /** The hash of the settings that the release `to` needs. Only pods with those settings take the release. */
+  /** The `settingsHash` that the release `to` needs. Only pods with that nginx configuration switch to the release. */
   settings: word,
-  /** The release that pods with the previous settings serve until the rollout replaces them. */
+  /** The release that pods with the previous nginx configuration serve until the rollout replaces them. */
   outgoing: z.object({ settings: word, id: word, rules: word.optional() }).optional(),
-  /** The release whose assets linger. `lingeredBefore` is the previous value, which an automatic rollback restores. */
+  /** The release whose removed assets are still served. An automatic rollback resets it to `lingeredBefore`. */
   lingering: word.optional(),
   lingeredBefore: word.optional(),
-  /** The times at which the assets of `lingering` and of `lingeredBefore` expire, in Unix seconds. */
+  /** The times, in Unix seconds, until which the removed assets of `lingering` and `lingeredBefore` are served. */
   lingersUntil: z.number().optional(),
   lingeredBeforeUntil: z.number().optional(),
   /** The release that `up` last published. If it differs from `to`, the site is rolled back. */
@@ -51,13 +51,13 @@ const record = z.object({
   isRejected: z.boolean().optional(),
   /** This is true if the home page answered before this release, and so must answer after it. */
   checksHome: z.boolean().optional(),
-  /** The kept releases, sorted newest first. */
+  /** The releases that the pods keep on their volumes for a rollback, sorted newest first. */
   releases: z.array(keptRelease),
-  /** This maps each release's id to the hash of its compiled rules. A release of an earlier version has no entry. */
+  /** This maps each release's id to the hash of its compiled rules. Earlier program versions wrote no entries. */
   rules: z.record(word, word).default({}),
-  /** The `ownDialect` that the rules were compiled for. A version that kept the rules in its settings recorded none. */
+  /** The hash of the nginx .conf files that the rules were compiled for. Earlier program versions wrote none. */
   dialect: word.optional(),
-  /** These kept releases are from another version, and cannot go live until `up` has converted them. */
+  /** The ids of releases that another program version published. They cannot go live until `up` has converted them. */
   stale: z.array(word).default([]),
 });
 
@@ -75,11 +75,11 @@ export const rulesOf = (live: Live | undefined, id = ""): string => live?.rules[
 export const releasesIn = ({ to, from, releases }: Live): string[] =>
   uniq(compact([to, from, ...releases.map(({ id }) => id)]));
 
-/** Returns the line that read_target in common.sh reads. */
+/** Returns the ConfigMap's `target` key: one line that tells the pods what to serve. common.sh parses it. */
 export function targetOf(live: Live): string {
   const { step, to, settings, from, lingering = NO_LINGERING, outgoing, releases } = live;
   const fields = [to, settings, from, lingering, outgoing?.settings, outgoing?.id, releases.map(({ id }) => id).join()];
-  // A rollback may come before the `up` that upgrades the pods, and the old scripts read only the first fields.
+  // `rollback` may run against pods of an earlier program version, whose scripts cannot parse the fields added here.
   if (live.dialect) {
     const settingsOf = (id: string): string =>
       id === to ? settings : (releases.find((one) => one.id === id)?.settings ?? "");
@@ -94,7 +94,7 @@ export async function readLive({ kubernetes, namespace }: StatefulSetClient): Pr
   return found && { ...record.parse(JSON.parse(found.data.record)), resourceVersion: found.metadata.resourceVersion };
 }
 
-/** Writes the record, unless another run has changed it since `before` was read. The next read shows which happened. */
+/** Writes the ConfigMap unless another run has changed it since `before`. The caller reads it again to find out. */
 export async function writeLive(statefulSet: StatefulSetClient, live: Live, before?: StoredLive): Promise<void> {
   const configMaps = statefulSet.kubernetes.objects(CONFIG_MAP, statefulSet.namespace);
   const data = { record: JSON.stringify(record.parse(live)), target: targetOf(live) };

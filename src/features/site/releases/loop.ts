@@ -1,4 +1,4 @@
-// Observes the pods and the record, takes the next step, and repeats.
+// The reconcile loop of a release reads the pods and the ConfigMap doks-nginx-live, takes the next step, and repeats.
 import { difference } from "lodash";
 import { ApiError } from "../../../clients/errors";
 import { Lease } from "../../../clients/kubernetes/lease";
@@ -35,7 +35,7 @@ const readState: VolumeCommand = async (volume) => ({ volume: await volume.state
 
 const NO_NOTES: Notes = { staged: {}, damaged: {} };
 const MOST_FAILURES = 3;
-/** An unready pod that has failed to answer in time is left alone for this long. */
+/** After an exec in an unready pod times out, the loop runs no command in that pod for this long. */
 const SILENT_POD_SECONDS = 30;
 
 const isFinal = (failure: unknown): boolean => failure instanceof FolderHasChanged || failure instanceof RulesRefused;
@@ -44,7 +44,7 @@ const isFinal = (failure: unknown): boolean => failure instanceof FolderHasChang
 export const reasonOf = (failure: unknown): string => messageOf(failure).replace(/^Gave up (.*)\.$/, "gave up $1");
 
 export class ReleaseLoop {
-  /** Both maps are keyed by pod uid. Every command returns the volume's state, so a ready pod is polled only once. */
+  /** Caches each pod's last command results by uid. Every command reports the volume, so a ready pod is polled once. */
   private readonly notes = new Map<string, Notes>();
   private readonly silentUntil = new Map<string, number>();
 
@@ -99,7 +99,7 @@ export class ReleaseLoop {
       up && statefulSet.ordinalsWithLessThan(up.storage),
     ]);
     const seen = pods.map(async (pod): Promise<ObservedPod> => {
-      // A rollback skips a pod that is not ready, because that pod catches up by itself.
+      // Only `up` execs into an unready pod. A rollback skips it, since the pod reads doks-nginx-live by itself.
       if (!pod.isReady && up) await this.askUnready(pod);
       else if (pod.isReady && this.notes.get(pod.uid)?.volume?.isWaiting !== false) await this.onVolume(pod, readState);
       return {
@@ -122,7 +122,7 @@ export class ReleaseLoop {
     const { clock } = this.context;
     const started = clock.now();
     if (this.isSilent(pod)) return;
-    // A quick failure means that the pod is between two containers. Only a timeout marks the pod as silent.
+    // An exec fails quickly between two init containers, so only a timeout makes the loop skip the pod for a while.
     await this.onVolume(pod, readState, UNREADY_POD_SECONDS).catch(() => {
       if (clock.now() - started < UNREADY_POD_SECONDS * 1000) return;
       this.silentUntil.set(pod.uid, clock.now() + SILENT_POD_SECONDS * 1000);
@@ -184,7 +184,7 @@ export class ReleaseLoop {
   }
 }
 
-/** A pod that only catches up with a finished release changes nothing that another run relies on. */
+/** Tells whether a step needs the Lease. Bringing a pod up to a finished release cannot disturb another run. */
 function needsLease(step: ReleaseStep, { live }: ReleaseObservation): boolean {
   if (step.verb === "write") return true;
   return live?.step !== "done" || live.to !== (step.verb === "follow" ? step.live.to : step.id);

@@ -14,7 +14,7 @@ import type { VolumeState } from "./volume";
 export interface ObservedPod extends WebPod, ContentSource {
   /** The state of the pod's volume. It is undefined if no command could be run in the pod. */
   readonly volume?: VolumeState;
-  /** This maps each release's id to what this run found when it staged that release here. */
+  /** This maps a release's id to how complete the pod's copy was after this run uploaded or fetched it. */
   readonly staged: Readonly<Record<string, VolumeState["staged"] | undefined>>;
   /** This maps each release's id to its files that were deleted or edited when this run last looked. */
   readonly damaged: Readonly<Record<string, readonly string[] | undefined>>;
@@ -48,7 +48,7 @@ const fails = ({ volume }: ObservedPod): boolean => (volume?.home ?? 0) >= 400;
 const hasFolder = (goal: Goal, id: string): boolean => goal.isFolder && goal.release.id === id;
 const write = (live: Live): ReleaseStep => ({ verb: "write", live });
 
-/** Returns the pods that still need the release. A damaged copy will do if the run has no folder to repair it from. */
+/** Returns the pods that lack a full copy of the release. An edited copy will do if no folder can repair it. */
 const unstagedAmong = (pods: Pods, goal: Goal, id: string): ObservedPod[] =>
   pods.filter(({ staged }) => staged[id] !== "whole" && (staged[id] !== "damaged" || hasFolder(goal, id)));
 
@@ -60,7 +60,7 @@ export function nextStep(goal: Goal, seen: ReleaseObservation): ReleaseStep | un
   const hasOtherRules = rulesOf(live, live?.to) !== release.rules;
 
   if (live?.to !== release.id || live.settings !== release.settings || hasOtherRules) {
-    // With new settings, the highest ordinal rolls first, and then serves the release to its peers.
+    // If no ready pod has the new nginx config, upload to the highest ordinal. It rolls first and supplies the rest.
     const staying = pods.filter(({ ordinal, volume, isSilent }) => ordinal < goal.replicas && volume && !isSilent);
     const first = ready.length > 0 ? ready : staying.filter((pod) => pod === maxBy(staying, "ordinal"));
     const staging = stage(goal, release, unstagedAmong(first, goal, release.id), pods);
@@ -83,7 +83,7 @@ export function nextStep(goal: Goal, seen: ReleaseObservation): ReleaseStep | un
   const behind = ready.filter(({ volume }) => volume?.applied !== markOf(live));
   if (behind.length > 0) return catchUp(goal, live, behind, pods);
   if (live.step === "add") return write(advance(live, "swap"));
-  // A redirect from / may lead to a page that goes only with the drop, so the home page is checked after both steps.
+  // The home page is checked after both `swap` and `drop`, since / may redirect to a page that only `drop` removes.
   if (live.step !== "done" && live.checksHome && live.from && ready.some(fails)) {
     return write(takeBack(live, live.from));
   }
@@ -97,7 +97,7 @@ export function nextStep(goal: Goal, seen: ReleaseObservation): ReleaseStep | un
   return stage(goal, release, unstagedAmong(damaged, goal, release.id), pods);
 }
 
-/** Returns the next step for a starting pod that cannot fetch the release by itself, or has read an older record. */
+/** Returns the next step for a starting pod that cannot fetch the release, or has mounted a stale doks-nginx-live. */
 export function nextStepForStartingPods(goal: Goal, { live, pods }: ReleaseObservation): ReleaseStep | undefined {
   if (!live) return undefined;
   const reachable = pods.filter(({ isSilent, settings }) => !isSilent && settings === live.settings);
@@ -112,7 +112,7 @@ export function nextStepForStartingPods(goal: Goal, { live, pods }: ReleaseObser
   return catchUp(goal, live, [behind.find((pod) => holders.includes(pod)) ?? behind[0]], pods);
 }
 
-/** Returns the next step in converting stale releases. The conversion starts once every pod runs this version. */
+/** Returns the next step in converting another program version's releases, which starts once every pod has rolled. */
 export function nextStepForStaleReleases(goal: Goal, { live, pods }: ReleaseObservation): ReleaseStep | undefined {
   if (!live || live.dialect !== goal.dialect || pods.some(({ settings }) => settings !== live.settings)) {
     return undefined;
@@ -128,7 +128,7 @@ export function nextStepForStaleReleases(goal: Goal, { live, pods }: ReleaseObse
   return undefined;
 }
 
-/** Deploying the same folder again does not undo a manual or an automatic rollback while a pod has that release. */
+/** Returns the release to serve. Deploying the same folder again does not undo a rollback while a pod has its files. */
 function wantedBy(goal: Goal, { live, pods }: ReleaseObservation): { release: WantedRelease; published: string } {
   const { release, isFolder, checksHome, replicas, converted = {} } = goal;
   if (!isFolder) return { release, published: goal.published ?? live?.published ?? release.id };

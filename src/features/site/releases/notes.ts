@@ -1,4 +1,4 @@
-// The messages about the served release that `up`, `status`, `drift` and the report share, and how to override one.
+// The release messages that `up`, `status`, `drift` and the report share, and the variable that overrides a refusal.
 import { union } from "lodash";
 import type { Code } from "../../../common/codes";
 import { error, showSome, warning, type Finding } from "../../../common/findings";
@@ -37,7 +37,7 @@ export function unrepairedIn({ live, pods }: ReleaseObservation): Finding[] {
   });
 }
 
-// This variable lets through a release that looks like a mistake. It applies to one run, so it is no config key.
+// DOKS_NGINX_ALLOW lists error codes to ignore, such as no-home-page. It is meant for one run, so it is no config key.
 
 const VARIABLE = "DOKS_NGINX_ALLOW";
 
@@ -45,6 +45,6 @@ const allowedCodes = (): string[] => process.env[VARIABLE]?.toLowerCase().match(
 
 export const isAllowed = (code: Code): boolean => allowedCodes().includes(code);
 
-/** The suggested command keeps the codes that this run allows, so that an earlier refusal does not come back. */
+/** Returns the advice to rerun with DOKS_NGINX_ALLOW. It keeps the codes already set, so their errors do not return. */
 export const howToAllow = (codes: Code | readonly Code[], command = "pulumi up"): string =>
   `If it is meant, run \`${VARIABLE}=${union(allowedCodes(), [codes].flat()).join()} ${command}\`.`;

@@ -32,17 +32,17 @@ import { RulesRefused } from "./volume";
 type ReleasePolicy = Pick<Goal, "mayLinger" | "mayKeepRollback" | "predecessor" | "checksHome">;
 
 export interface FolderPlan extends ReleasePolicy, Omit<Upgrade, "routing" | "settings"> {
-  /** The source of the release's rules, in the form that the ConfigMap `desired` stores. */
+  /** The release's _redirects and _headers as JSON, gzipped if long, for the ConfigMap doks-nginx-desired. */
   readonly packedRules?: string;
-  /** This is true if pods with this run's settings could serve hidden files of the release that is live. */
+  /** This is true if the new nginx config could expose the live release's files, so --target must not skip content. */
   readonly needsWholeRun: boolean;
 }
 
 export interface Desired {
   readonly settings: string;
-  /** This resolves to false if the run has skipped the ConfigMap `desired`, as --target does. */
+  /** This resolves to false if the run has skipped the ConfigMap doks-nginx-desired, as --target can. */
   readonly isApplied: Promise<boolean>;
-  /** The hash of the settings in the ConfigMap `desired` after the run. It is undefined if a preview cannot tell. */
+  /** The `settingsHash` in the ConfigMap doks-nginx-desired after the run. It is undefined if a preview cannot tell. */
   readonly appliedSettings: Promise<string | undefined>;
 }
 
@@ -81,7 +81,7 @@ export async function publishToRunningPods(
     throw refusal(error("partial-run", KEY, `${risk} Run \`pulumi up\` without --target or --exclude.`));
   }
   const statefulSet = plan && (await isApplied) && (await connection);
-  // Pulumi's runtime mocks have no cluster behind them.
+  // There is nothing to publish to if the namespace does not exist, as under Pulumi's runtime mocks.
   if (!statefulSet || !(await ifFound(statefulSet.kubernetes.objects(NAMESPACE).read(statefulSet.namespace)))) return;
 
   const [{ clock }, folder] = [clients(), plan.release];
@@ -111,7 +111,7 @@ export async function publishToRunningPods(
   const isTold = isNew && tellIfLive(id, pods);
 
   return async (rollout, checkSite) => {
-    // Some providers end a rollout before its pods have started, so starting pods are also helped during `checkSite`.
+    // The Kubernetes provider may end a rollout before its pods start, so keep uploading to them during `checkSite`.
     const help = (): Promise<unknown> => run(nextStepForStartingPods);
     await repeatUntil(rollout, 1000, help);
     if (!(await rollout)) return;

@@ -1,4 +1,4 @@
-// These pure functions compute the next value of the record in live.ts, for each step of a release or a rollback.
+// These pure functions compute the next data of the ConfigMap doks-nginx-live, for each step of a release or rollback.
 import { isMatch, pick, uniqBy, without } from "lodash";
 import { releasesIn, type KeptRelease, type Live } from "./live";
 
@@ -9,33 +9,33 @@ const LINGERING_SECONDS = 24 * 3600;
 export type WantedRelease = KeptRelease & { readonly rules: string };
 
 export interface Goal {
-  /** The release carries the hash of the nginx settings that it is to be served under. */
+  /** The release to serve. Its `settings` field is the `settingsHash` of the pods that are to serve it. */
   readonly release: WantedRelease;
-  /** This is true for the folder of an `up`. Otherwise the release is a kept one, and this is a rollback. */
+  /** This is true when `up` publishes a folder, and false when `rollback` returns to a release on the volumes. */
   readonly isFolder: boolean;
-  /** A rollback that gives up an unfinished release sets this field, to record that release as the last published. */
+  /** `rollback` sets this id when it abandons an unfinished release, so that the next `up` does not retry it. */
   readonly published?: string;
-  /** This is false if the new settings may no longer hide a removed file. */
+  /** Whether removed assets may stay served. This is false if the new web.nginx may expose a file that was hidden. */
   readonly mayLinger: boolean;
-  /** This is false if the new settings may serve hidden files of a release that the site is rolled back to. */
+  /** This is false if the new web.nginx may expose hidden files of the release that the site is rolled back to. */
   readonly mayKeepRollback: boolean;
-  /** The release whose assets may linger if there is no record yet, as after an image or an earlier version. */
+  /** The release whose removed assets stay served if doks-nginx-live does not exist yet, as after image content. */
   readonly predecessor?: string;
   readonly checksHome: boolean;
   /** Pods with this ordinal or a higher one are about to be removed by a scale-down. */
   readonly replicas: number;
-  /** A new record gets this epoch. */
+  /** This random id is stored in the ConfigMap doks-nginx-live if this run creates it. */
   readonly epoch: string;
   /** This is the time of the run, in milliseconds. */
   readonly now: number;
   readonly dialect?: string;
-  /** This maps each stale release's id to what that release becomes under this version. */
+  /** This maps the id of each release that another program version published to its converted form. */
   readonly converted?: Readonly<Record<string, WantedRelease | undefined>>;
 }
 
 /** Describes what the pods serve when a release begins. */
 interface Serving extends Pick<Live, "from" | "outgoing"> {
-  /** This is true if no ready pod has the release's settings, so that each takes the release as it starts. */
+  /** This is true if no ready pod has the release's nginx config, so each pod switches when the rollout restarts it. */
   readonly isRestart: boolean;
   readonly answersHome: boolean;
 }
@@ -45,7 +45,7 @@ export const advance = (live: Live, step: Live["step"]): Live => ({ ...live, ste
 export const staleIn = (live: Live, dialect?: string): string[] =>
   live.dialect === dialect ? live.stale : releasesIn(live);
 
-/** Replaces a stale release with its converted form, which keeps the time, the commit and the place in the list. */
+/** Replaces another program version's release with its converted form, keeping its time, commit and list position. */
 export function withConverted(live: Live, staleId: string, { id, files, bytes, settings, rules }: WantedRelease): Live {
   const renamed = <Id extends string | undefined>(one: Id): Id | string => (one === staleId ? id : one);
   const releases = live.releases.map((one) =>
@@ -73,12 +73,12 @@ export function begin(goal: Goal, release: WantedRelease, published: string, ser
     if (live && goal.converted?.[id]?.id === release.id) live = withConverted(live, id, release);
   }
   const hasWayBack = from !== release.id && live?.releases.some(({ id }) => id === from);
-  // Undoing a rollback brings back a release that has passed this check.
+  // Undoing a rollback skips the home page check, because the published release has passed it already.
   const isUndo = !goal.isFolder && release.id === published;
   const next = {
     epoch: live?.epoch ?? goal.epoch,
     sequence: (live?.sequence ?? 0) + 1,
-    // A pod that starts takes all three steps at once.
+    // A restarted pod runs `add`, `swap` and `drop` before nginx starts, so a rollout begins at the last step.
     step: isRestart ? ("drop" as const) : ("add" as const),
     from,
     to: release.id,
@@ -89,7 +89,7 @@ export function begin(goal: Goal, release: WantedRelease, published: string, ser
     isRejected: live?.isRejected && live.published === published && release.id !== published,
     checksHome: goal.checksHome && !isUndo && hasWayBack && serving.answersHome,
     releases: isRestart ? keep(goal, release, live) : (live?.releases ?? []),
-    // A rollback keeps the record of an earlier version in that version's format, which has no rules.
+    // `rollback` leaves an earlier program version's ConfigMap in that version's format, which has no rule hashes.
     rules: goal.dialect ? { ...live?.rules, [release.id]: release.rules } : {},
     dialect: goal.dialect,
     stale: without(live?.stale, release.id),
@@ -98,7 +98,7 @@ export function begin(goal: Goal, release: WantedRelease, published: string, ser
   return { ...next, rules: pick(next.rules, known), stale: next.stale.filter((id) => known.includes(id)) };
 }
 
-/** Outgoing pods need the rules that were compiled for their own version, which only the previous record has. */
+/** Returns the release for pods that have not rolled yet, with the rules compiled for their own program version. */
 function outgoingAfter({ settings }: WantedRelease, seen: Live["outgoing"], live?: Live): Live["outgoing"] {
   if (!seen) return live?.settings === settings ? live.outgoing : undefined;
   return isMatch(live?.outgoing ?? {}, seen) ? live?.outgoing : { ...seen, rules: live?.rules[seen.id] };
@@ -109,12 +109,12 @@ type Lingering = Pick<Live, "lingering" | "lingersUntil" | "lingeredBefore" | "l
 function lingeringAfter({ now, predecessor }: Goal, id: string, live?: Live): Lingering {
   const aDayAfter = (time: number): number => Math.floor(time / 1000) + LINGERING_SECONDS;
   if (!live) return { lingering: predecessor, lingersUntil: aDayAfter(now) };
-  // If the last release stopped at the step `add`, its predecessor is still served, with the same lingering assets.
+  // If the last release stopped at the step `add`, the one before it is still served, and so are its removed assets.
   const [served, lingeredBefore, until] =
     live.step === "add"
       ? [live.from, live.lingeredBefore, live.lingeredBeforeUntil]
       : [live.to, live.lingering, live.lingersUntil];
-  // The record of an earlier version has no deadline.
+  // Earlier program versions stored no expiry time for removed assets, so assume a day after the newest release.
   const lingeredBeforeUntil = until ?? aDayAfter(live.releases.at(0)?.createdAt.getTime() ?? now);
   const before = { lingeredBefore, lingeredBeforeUntil };
   return served === id
@@ -137,7 +137,7 @@ export function takeBack(live: Live, to: string): Live {
   };
 }
 
-/** Returns the kept releases. A newly published folder goes first, and a restored release keeps its place and time. */
+/** Returns the releases to keep for rollback. A new one goes first. One that is rolled back to keeps its position. */
 export function keep({ isFolder, release: wanted }: Goal, release: KeptRelease, live?: Live): KeptRelease[] {
   const { releases = [] } = live ?? {};
   const isNew = isFolder && wanted.id === release.id && releases.at(0)?.id !== release.id;

@@ -22,7 +22,7 @@ export interface HashedFile extends FolderFile {
 const listedPath = ({ path }: FolderFile): string => `./${path.replaceAll("\n", SEPARATOR)}`;
 export const pathIn = (listed: string): string => listed.slice(2).replaceAll(SEPARATOR, "\n");
 
-/** Returns a published file's mtime, in seconds. common.sh says why it comes from the hash. */
+/** Returns a published file's mtime in seconds: 30 bits of its hash, so that nginx's ETag is the same on every pod. */
 export const mtimeOf = ({ hash }: Pick<HashedFile, "hash">): number => Math.floor(parseInt(hash.slice(0, 8), 16) / 4);
 
 export function releaseOf(files: readonly HashedFile[], rules: Rules): Release {

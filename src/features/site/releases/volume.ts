@@ -33,9 +33,9 @@ const words = z.string().transform((text) => text.split(" ").filter(Boolean));
 const volumeState = z.object({
   /** The id of the release that the pod serves. */
   current: ifSet,
-  /** This is the release whose assets linger. Only a volume with an earlier version's layout reports it. */
+  /** The release whose removed assets are still served. Only a volume of an earlier program version reports it. */
   previous: ifSet,
-  /** The epoch and the sequence number of the last step that the pod has taken, as `markOf` formats them. */
+  /** The version of the ConfigMap doks-nginx-live that the pod has last applied, as "EPOCH.SEQUENCE". */
   applied: ifSet,
   /** The volume holds the releases with these ids, and the compiled rules with these hashes. */
   kept: words,
@@ -46,7 +46,7 @@ const volumeState = z.object({
   lingering: z.number(),
   /** This is true if the pod cannot start until it is sent a release. */
   isWaiting: z.boolean(),
-  /** The condition of the release that the command staged. A damaged release has edited files, but can go live. */
+  /** How complete the release is that the command uploaded or fetched. "damaged" has edited files, but can go live. */
   staged: z.enum(["whole", "damaged", "lacking"]),
 });
 export type VolumeState = z.infer<typeof volumeState>;
@@ -55,7 +55,7 @@ export interface Inspection {
   readonly state: VolumeState;
   /** The volume lacks these files of the release, or has them edited. */
   readonly damaged: readonly string[];
-  /** This sentence tells the user of files that the command has set aside. */
+  /** A message that lists the hand-added or edited files that the command moved to .doks-nginx/displaced/. */
   readonly displaced?: string;
 }
 
@@ -65,7 +65,7 @@ export type Listing = ReadonlyMap<string, Pick<HashedFile, "hash" | "size">>;
 export class RulesRefused extends Error {}
 
 export class Volume {
-  /** A command fails once the pod has been silent for `seconds`. */
+  /** A command in the pod fails once it has printed nothing for `seconds`. */
   constructor(
     private readonly kubernetes: KubernetesApi,
     private readonly container: Container,
@@ -95,12 +95,12 @@ export class Volume {
     return hash === NO_BUNDLE ? NO_RULES : rulesInBundle(await this.show(`rules/${hash}`, hash));
   }
 
-  /** Stages a release from what the volume and its peers have. */
+  /** Assembles a release on the volume, without serving it yet, from files on this volume and on the other pods. */
   fetch(id: string, rules: string): Promise<Inspection> {
     return this.run(["fetch", id, rules]);
   }
 
-  /** Stages a release by sending its rules and its manifest, and then the files that the volume lacks. */
+  /** Uploads a release without serving it yet: its rules, its manifest, and then the files that the volume lacks. */
   async send(release: Release, log: Terminal["log"], rulesOnVolume?: readonly string[]): Promise<Inspection> {
     const { id, folder, files, manifest, bundle } = release;
     const upload = (command: string, bytes: Buffer): Promise<Inspection> => {
@@ -159,7 +159,7 @@ export class Volume {
   }
 }
 
-/** Frames an upload for remote.sh. Each part follows its size, because the end of stdin may never reach the pod. */
+/** Splits an upload into size-prefixed parts for remote.sh, because the exec API may never deliver EOF on stdin. */
 async function* inParts(input: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
   const hash = createHash("sha256");
   let part: Buffer[] = [];

@@ -14,7 +14,7 @@ import { type ProxyConfig, routeOf, upstreamOf } from "../nginx/proxy";
 import { allIn, tryParseNginx } from "../nginx/syntax";
 
 const SECONDS = 8;
-/** The header keeps nginx from asking a peer. The script prints nothing in an image that has neither tool. */
+/** Sends a request with curl or wget, if the image has one. Doks-Nginx-Peer stops nginx from trying other pods. */
 const SCRIPT = `set -- --header "Doks-Nginx-Peer: 1" --header "Host: \${2:-127.0.0.1}" "http://127.0.0.1$1"
 if command -v curl >/dev/null; then timeout ${SECONDS} curl -gsI "$@"
 elif command -v wget >/dev/null; then timeout ${SECONDS} wget -S --spider "$@" 2>&1
@@ -49,7 +49,7 @@ export async function checkHomePage(kubernetes: KubernetesApi, health: Health, h
   return [error("site-down", "home page", `/ redirects to ${path}, which answers ${status}. ${fix}`)];
 }
 
-/** An address outside the cluster has no `readyPods`. */
+/** `readyPods` counts the ready endpoints of the upstream's Service. It is undefined for an external upstream. */
 type ProxyFacts = ProxyConfig & { readonly readyPods?: number; readonly whyUnchecked?: string };
 type UpstreamHealth = { readonly facts: ProxyFacts; readonly why?: string };
 
@@ -106,7 +106,7 @@ async function checkUpstream(
   const see = `See \`kubectl -n ${namespace} describe service ${service}\``;
   if (readyPods === 0) return down(`the Service ${service} has no ready pod. ${see}`);
 
-  // A pod with no readiness probe stays ready when its server is dead.
+  // Ready endpoints are no proof, since a pod with no readiness probe stays ready when its server dies. Send a request.
   const reply = await ask();
   if (reply?.status === 421) {
     const fix = `Set \`web.behindProxy: true\` in the stack of the namespace ${namespace}`;

@@ -19,9 +19,9 @@ import { describeRelease, findDamage, readReleaseHealth, type ReleaseHealth, rel
 
 export interface ContentChange {
   readonly files?: FileChanges;
-  /** The folder has these files, but they are not published. */
+  /** These files of the folder are not published, usually because a forced rule in _redirects hides them. */
   readonly withheld?: readonly string[];
-  /** After a rollback, the rules that are live differ from those in the state. */
+  /** The _redirects and _headers rules that the pods serve. After a rollback, they differ from Pulumi's state. */
   readonly servedRules?: readonly string[];
   readonly whyUnknown?: string;
 }

@@ -26,7 +26,7 @@ export interface ReleaseHealth {
   readonly live?: Live;
 }
 
-/** Returns undefined unless the content is a folder that this version, or e7b7da8, has deployed. */
+/** Reads the ConfigMaps doks-nginx-desired and doks-nginx-live. Returns undefined if the first names no release. */
 export async function readReleaseHealth(statefulSet: StatefulSetClient): Promise<ReleaseHealth | undefined> {
   const configMaps = statefulSet.kubernetes.objects(CONFIG_MAP, statefulSet.namespace);
   const [desired, live] = await Promise.all([ifFound(configMaps.read(DESIRED)), readLive(statefulSet)]);
@@ -53,14 +53,14 @@ interface CheckedFiles {
 
 function describeLoss({ damaged, state: { current, rules } }: Inspection, live?: Live): string | undefined {
   if (damaged.length > 0) return describeDamage(damaged);
-  // A running nginx has its rules in memory, so the loss of these records would otherwise show only at a restart.
+  // Check that the volume still has the compiled rules. nginx holds them in memory, so only a restart would miss them.
   if (!live?.dialect || (current && hasBundle(rules, rulesOf(live, current)))) return undefined;
   return "someone has deleted its release's records from .doks-nginx on its volume.";
 }
 
 /** Looks for published files that were deleted or edited on a volume. The pod's Kubernetes probes watch only one file. */
 export async function findDamage(stack: DeployedStack, health: Health, release?: ReleaseHealth): Promise<CheckedFiles> {
-  // The site's root is expected to differ from the served manifest in the middle of a release.
+  // The check is skipped in the middle of a release, when the files are expected to differ from the manifest.
   if (release && release.live?.step !== "done") return { states: [], problems: [] };
   const checks = health.pods.map(async ({ name, pod }) => {
     const { isFolder, isImage } = contentSourceOf(pod?.command);

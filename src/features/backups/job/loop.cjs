@@ -14,7 +14,7 @@ const ignoring = (status, call) =>
 /** Backs up each of the site's PersistentVolumeClaims. Returns true if every backup succeeded. */
 async function takeBackups(env, { kubernetes, clock, log }) {
   const { NAMESPACE: namespace, CLAIM_PREFIX: claimPrefix, SNAPSHOT_CLASS: snapshotClass } = env;
-  // A CronJob suffixes its Job's name with the scheduled time. `backup` and `kubectl create job` do not.
+  // A Job that the CronJob starts has its scheduled time as a name suffix. A Job that is started by hand does not.
   const isScheduled = /^doks-nginx-backup-\d{8}$/.test(env.JOB_NAME);
   const settings = { keep: Number(env.KEEP), waitMinutes: Number(env.WAIT_MINUTES), isScheduled };
   const claims = kubernetes.objects({ apiVersion: "v1", name: "PersistentVolumeClaim" }, namespace);

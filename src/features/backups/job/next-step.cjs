@@ -42,7 +42,7 @@ function beforeTaking(settings, seen) {
   const isOverdue = ({ metadata }) => now - Date.parse(metadata.creationTimestamp) > settings.waitMinutes * 60_000;
   const failed = unready.filter((snapshot) => isFailing(snapshot) || isOverdue(snapshot));
   if (failed.length > 0) return { remove: failed };
-  // A snapshot that DigitalOcean has not taken yet will be as fresh as a new one, so this run adopts it.
+  // An earlier run's VolumeSnapshot that is not taken yet will hold current data, so this run waits for that one.
   const pending = unready.findLast(({ status }) => !status?.creationTime);
   return pending ? { adopt: pending.metadata.name } : { take: true };
 }
@@ -69,7 +69,10 @@ function prune({ keep }, { claim, snapshots, inUse }) {
   return unused.length > 0 ? { remove: unused } : undefined;
 }
 
-/** Makes room by deleting the oldest manual backup, or else the oldest of all. A scheduled run spares the newest. */
+/**
+ * At DigitalOcean's limit of snapshots per volume, picks one to delete: the oldest manual backup, or else the oldest of
+ * all. A scheduled run never picks the newest backup.
+ */
 function pruneAtSnapshotLimit({ isScheduled }, { claim, snapshots, inUse }) {
   const all = backupsOf(claim, snapshots);
   if (all.length < MOST_PER_VOLUME) return undefined;

@@ -19,7 +19,7 @@ export async function afterRollout(config: Config<BackupsSettings>, connection: 
   if (!statefulSet) return;
   const cloud = await cloudOf(config);
 
-  // The tags matter only if a snapshot or a retained volume can outlive the cluster.
+  // A restore needs the volumes' DigitalOcean tags only if a snapshot or a retained volume can outlive the cluster.
   if (config.web.backups || config.web.storageClass.endsWith("-retain")) {
     await Promise.all(web.resources.map(({ id }) => awaitOutput(id)));
     try {

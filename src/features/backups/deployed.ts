@@ -1,4 +1,4 @@
-// Reads the deployed backup settings, and guards them against a stack file that is out of date.
+// Reads the deployed backup settings, and refuses a stack file that would change them by leaving a key out.
 import { get } from "lodash";
 import type { Finding } from "../../common/findings";
 import type { Config } from "../../stack/config";

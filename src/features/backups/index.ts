@@ -9,7 +9,7 @@ import type { SiteContent } from "./restore/context";
 /** The price of snapshots in US dollars a month. src/stack/cost.ts gives the source of the prices. */
 const SNAPSHOT_PRICE_PER_GIB = 0.06;
 
-/** These modules are loaded only by a run that needs them. */
+/** Each module is loaded on first use, so a run that does not need it starts faster. */
 const load = {
   plan: () => require("./plan") as typeof import("./plan"),
   report: () => require("./report") as typeof import("./report"),
@@ -23,7 +23,7 @@ export const backups = (site: SiteContent): Feature<BackupsSettings> => ({
   rules,
   protect: (config, deployed) => protectBackups(config, readBackups(deployed)),
   plan: (context) => load.plan().planBackups(context),
-  // A snapshot is billed by the data in it, so this is the most that the backups can cost.
+  // The estimate assumes full volumes. It is an upper bound, because a snapshot is billed by the data in it.
   cost: ({ web }) =>
     ((web.replicas * mebibytes(web.storage)) / 1024) * (web.backups?.keep ?? 0) * SNAPSHOT_PRICE_PER_GIB,
   inspect: async (stack, _preview, health) => ({

@@ -23,7 +23,10 @@ export interface Source {
   /** DigitalOcean's id, or the VolumeSnapshot's name if DigitalOcean has not taken the snapshot yet. */
   readonly id: string;
   readonly kind: "backup" | "volume";
-  /** The owner is uncertain if the tag matches only this stack's name, or if both tag and cluster are missing. */
+  /**
+   * Says which stack owns the backup or volume. "uncertain" means that its DigitalOcean tag has this stack's name but
+   * not its id, or that no tag names a stack for it and it belongs to no existing cluster.
+   */
   readonly whose: "ours" | "uncertain" | "someone else's";
   /** The id of the volume itself or, for a backup, of the volume that was backed up. */
   readonly volumeId?: string;
@@ -38,7 +41,7 @@ export interface Source {
   readonly objectName?: string;
   /** This is true if the backup job will eventually prune the backup. */
   readonly isPruned?: boolean;
-  /** The claim, Droplet or cluster that is using the volume. A retained volume has no user. */
+  /** The claim, Droplet or cluster that is using the volume. It is undefined if the volume is unused. */
   readonly usedBy?: string;
 }
 
@@ -85,7 +88,7 @@ export async function viewAccount(stack: Stack): Promise<AccountView> {
   return { owner: ownerOf(identity), region, snapshots, volumes, volumeTags, clusterTags };
 }
 
-/** Returns the sources by pod, newest first. If the cluster is gone, the tags alone decide who owns each source. */
+/** Returns all backups and volumes by pod, newest first. Without `cluster`, only DigitalOcean tags give the owners. */
 export function sourcesIn(account: AccountView, cluster: ClusterView | undefined): Source[] {
   const ids = account.snapshots.map(({ id }) => id);
   const notAtDigitalOcean = cluster?.objects.filter(({ id }) => id === undefined || !ids.includes(id)) ?? [];
@@ -97,7 +100,7 @@ export function sourcesIn(account: AccountView, cluster: ClusterView | undefined
   return orderBy(sources, ["ordinal", "kind", "createdAt"], ["asc", "asc", "desc"]);
 }
 
-/** Derives the owner of a volume or a snapshot from this program's tags and from the CSI driver's cluster tag. */
+/** Finds the stack and pod of a volume or snapshot from this program's tags and from the CSI driver's cluster tag. */
 function originOf(
   volumeId: string,
   item: Snapshot | Volume,
@@ -120,7 +123,7 @@ function originOf(
   return { ...known, whose: isStray ? "uncertain" : "someone else's" };
 }
 
-/** Tells whether a tag assigns the volume to another stack. Such a tag overrides what the cluster records. */
+/** Tells whether a DigitalOcean tag assigns the volume to another stack. The tag outranks any Kubernetes object. */
 function isTaggedForAnotherStack(volumeId: string, { volumeTags, owner }: AccountView): boolean {
   const mayBeOurs = (entry: OwnerTag): boolean =>
     isSameOwner(entry.owner, owner) || isSameOwner(entry.owner, { name: owner.name });
@@ -173,5 +176,5 @@ function volumeFrom(volume: Volume, account: AccountView, cluster: ClusterView |
   return source;
 }
 
-/** Tells whether the `backups` command shows a source. */
+/** Tells whether the `backups` command lists a backup or volume: it must be unused, and not another stack's. */
 export const isListed = ({ whose, usedBy }: Source): boolean => whose !== "someone else's" && !usedBy;

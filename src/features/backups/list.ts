@@ -7,7 +7,7 @@ import { isListed, sourcesIn, viewAccount, viewCluster, type Source } from "./in
 
 export async function listBackups(stack: Stack, { json = false }): Promise<void> {
   const { name, statefulSet, clock, terminal } = stack;
-  // The cluster is read first, so that DigitalOcean's list includes every snapshot that the cluster reports as ready.
+  // The cluster is read before DigitalOcean, so that a snapshot which is taken in between does not look deleted.
   const cluster = await (statefulSet && viewCluster(statefulSet))?.catch((failure: unknown) => {
     terminal.warn(`The cluster did not answer, so this is only what DigitalOcean knows. ${messageOf(failure)}`);
     return undefined;

@@ -28,11 +28,12 @@ export async function overdueBackups(
   // A missing CronJob is not reported here, because `pulumi preview` already shows it.
   if (!cronJob) return [];
   const [claims, { objects }] = await Promise.all([statefulSet.claims(), readBackupObjects(statefulSet)]);
-  // Kubernetes misses a snapshot's deletion at DigitalOcean, so the API is asked too, if the token has the scope.
+  // A VolumeSnapshot stays ready after its snapshot is deleted at DigitalOcean, so DigitalOcean's list is checked too.
+  // The check is skipped if the API token may not list snapshots.
   const snapshots = await ignoring([FORBIDDEN], listSnapshots(cloud));
   const ids = snapshots?.map(({ id }) => id);
   const isGood = ({ isReady, id = "" }: BackupObject): boolean => isReady && (ids?.includes(id) ?? true);
-  // A backup is due from the latest scheduled run whose deadline has passed.
+  // `due` is the latest scheduled time whose Job must have ended by now. Each pod needs a backup at least that new.
   const due = lastRunBefore(cronJob.spec.schedule, new Date(clock.now() - JOB_MINUTES * 60_000));
 
   const findings: Finding[] = [];
@@ -41,7 +42,7 @@ export async function overdueBackups(
     const backups = objects.filter((object) => isBackupOf(claim, object));
     const newestGood = maxBy(backups.filter(isGood), "createdAt");
     const isTooNew = metadata.creationTimestamp > due || cronJob.metadata.creationTimestamp > due;
-    // A new claim or CronJob is excused, unless a ready or older backup shows that there was time to take one.
+    // A claim or CronJob newer than `due` needs no backup yet, unless a backup is ready or is older than `due`.
     const awaitsItsFirst = isTooNew && !backups.some(({ isReady, createdAt }) => isReady || createdAt < due);
     if (newestGood ? newestGood.createdAt >= due : awaitsItsFirst) continue;
 

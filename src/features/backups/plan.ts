@@ -5,7 +5,7 @@ import type { FeaturePlan, PlanContext } from "../../stack/feature";
 import { readBackups } from "./deployed";
 import type { BackupsSettings } from "./keys";
 
-/** These modules are loaded only by a run that needs them. */
+/** Each module is loaded on first use, so a run that does not need it starts faster. */
 const load = {
   resources: () => require("./resources") as typeof import("./resources"),
   afterRollout: () => require("./after-rollout") as typeof import("./after-rollout"),
@@ -40,7 +40,7 @@ function* checkBackups({ config, deployed, surviving }: PlanContext<BackupsSetti
       "no more backups are taken. Existing backups can still be restored, and are billed until you delete them.";
     yield warning("backups-off", "web.backups", text);
   } else if (protect && !web.backups && pulumi.runtime.isDryRun()) {
-    // `pulumi up` runs the program twice, so this warning is limited to the preview.
+    // `pulumi up` runs the program for its preview and again for the update. Only the preview warns, to avoid a repeat.
     yield warning("no-backups", "web.backups", "nothing backs up this protected stack's volumes. Set it to true.");
   }
 }

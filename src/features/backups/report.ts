@@ -14,7 +14,7 @@ export function describeBackups(preview: PreviewFacts): Description {
   const keepsFewer = before && after && after.keep < before.keep;
 
   function amend({ id, name, action, values, risk }: ResourceChange): Partial<ResourceChange> | undefined {
-    // The job's script, snapshot class and RBAC are all named "backup", and are created and deleted with the CronJob.
+    // The CronJob's supporting resources are all named "backup". The report omits those that change along with it.
     if (id !== CRON_JOB_ID) {
       return name === "backup" && risk === "safe" ? { isImplied: action === cronJob?.action } : undefined;
     }

@@ -30,7 +30,7 @@ export function createBackups(
   { metadata: shared, provider, connection }: CreateContext,
 ): pulumi.CustomResource[] {
   const metadata = { ...shared, name: BACKUP, labels: { ...config.labels, ...SELECTOR } };
-  // Cluster-scoped names derive from the Namespace's output, so a rebuild of the cluster deletes these objects too.
+  // Taking the name from the Namespace's output makes Pulumi delete the cluster-scoped objects in a cluster rebuild.
   const clusterWide = { ...metadata, namespace: undefined, name: shared.namespace.apply(clusterWideName) };
 
   const snapshotApi = waitForSnapshotApi(connection).then((): pulumi.Resource[] => []);
@@ -41,7 +41,7 @@ export function createBackups(
       kind: "VolumeSnapshotClass",
       metadata: clusterWide,
       driver: DRIVER,
-      // DigitalOcean's own class has the Delete policy, which would delete the backups with the namespace.
+      // DigitalOcean's VolumeSnapshotClass has the policy Delete, which would delete the backups with the namespace.
       deletionPolicy: "Retain",
     },
     { provider, dependsOn: snapshotApi },

@@ -44,7 +44,7 @@ export interface BackupObject {
   readonly id?: string;
 }
 
-/** A VolumeSnapshotContent that belongs to none of the backup job's current VolumeSnapshots. */
+/** A VolumeSnapshotContent whose VolumeSnapshot was deleted, or was not created by this site's backup job. */
 interface OtherContent {
   readonly id?: string;
   readonly volumeId?: string;
@@ -59,7 +59,7 @@ export interface BackupObjects {
 }
 
 export async function readBackupObjects({ kubernetes, namespace }: StatefulSetClient): Promise<BackupObjects> {
-  // A cluster may lack the snapshot API.
+  // Listing returns 404 if the cluster lacks the VolumeSnapshot CRDs, which counts as having no backups.
   const [snapshots = [], contents = []] = await Promise.all([
     ifFound(kubernetes.objects(SNAPSHOT, namespace).list()),
     ifFound(kubernetes.objects(SNAPSHOT_CONTENT).list()),
@@ -99,7 +99,10 @@ export async function readBackupObjects({ kubernetes, namespace }: StatefulSetCl
   return { objects, others };
 }
 
-/** Tells whether a backup is of the claim's volume, or was inherited in a restore. job/next-step.cjs must agree. */
+/**
+ * Tells whether a backup is of the claim's current volume, or of a volume that the claim was restored from. `backupsOf`
+ * in job/next-step.cjs must apply the same rule.
+ */
 export function isBackupOf({ metadata }: Named, { claim, name, askedAt }: BackupObject): boolean {
   return claim === metadata.name && (askedAt >= metadata.creationTimestamp || inheritedBy({ metadata }).includes(name));
 }

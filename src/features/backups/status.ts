@@ -36,7 +36,7 @@ export async function findProblems(stack: DeployedStack): Promise<Finding[]> {
   ];
   const found = await Promise.all([
     unfinishedRestore(stack.statefulSet, stack.name),
-    // The token's scopes for volumes and tags are optional.
+    // The DigitalOcean token need not have the scopes for volumes and tags, so a 403 skips this check.
     ignoring([FORBIDDEN], untaggedVolumes(stack)),
     readBackups(stack.deployed.resources) && overdueBackups(stack).catch(cannotTell),
   ]);
@@ -65,7 +65,7 @@ async function listKeptStorage(stack: Stack): Promise<StatusSection<Billed[]>> {
   return { facts, lines: texts.map((text) => ["Still billed", text]) };
 }
 
-/** Reports volumes with no owner tag, which happens when a claim is recreated and no `pulumi up` follows. */
+/** Reports volumes whose stack and pod no DigitalOcean tag names, as when a claim is recreated after the last `up`. */
 async function untaggedVolumes({ statefulSet, cloud, deployed }: DeployedStack): Promise<Finding[]> {
   if (!readBackups(deployed.resources) && !deployed.web?.settings.storageClass?.endsWith("-retain")) return [];
   const [claims, persistentVolumes, volumes, { owners }] = await Promise.all([

@@ -28,7 +28,7 @@ export async function takeBackup(anyStack: Stack): Promise<void> {
   const cronJob = await ifFound(kubernetes.objects(CRON_JOB, statefulSet.namespace).read(BACKUP));
   if (!cronJob) throw new Error(`Backups are off in ${name}. Set web.backups to true, and run \`pulumi up\` first.`);
   const health = await readHealth(statefulSet);
-  // An unfinished restore blocks the backup, because a pod may be in the middle of a volume swap.
+  // No backup is taken during an unfinished restore, because the restore may be replacing a pod's volume.
   for (const finding of await unfinishedRestore(statefulSet, name)) {
     throw new Error(`${format(finding)}\nNo backup was taken.`);
   }
@@ -39,7 +39,7 @@ export async function takeBackup(anyStack: Stack): Promise<void> {
   await tagVolumesOrWarn(stack);
 
   const pods = uniq([...health.pods, ...claims].map(({ ordinal }) => podName(statefulSet, ordinal)));
-  // A snapshot that DigitalOcean took before this command does not hold the current files, so it does not count.
+  // Snapshots taken before this command may lack the current files, so they do not count as the new backup.
   const earlier = (await readBackupObjects(statefulSet)).objects.filter(({ id }) => id).map(({ name }) => name);
   const isOwn = await runJob(stack, cronJob);
   let missed = await withoutNewBackup(earlier, pods, statefulSet);

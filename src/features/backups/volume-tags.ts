@@ -1,5 +1,5 @@
-// Records the stack, the pod and the origin of each volume, because a snapshot names only the volume it was taken of.
-// Each record is a DigitalOcean tag that is attached to nothing, so it is free and outlives the volume and the cluster.
+// Stores each volume's stack, pod and origin in DigitalOcean tags, because a snapshot names only its source volume. The
+// tags are attached to no resource, so they are free and outlive the volume and the cluster.
 import { differenceBy } from "lodash";
 import { listTags, type DigitalOceanApi } from "../../clients/digitalocean/client";
 import { ifFound } from "../../clients/errors";
@@ -50,7 +50,7 @@ export function ownerOf({ backend, organization, project, stack }: StackIdentity
 
 export const isSameOwner = (a: Owner, b: Owner): boolean => a.name === b.name && a.id === b.id;
 
-/** Returns the owner tags and the lineage tags of every stack in the account. */
+/** Returns the tags of all stacks that name a volume's stack and pod (`owners`) or its restore history (`lineage`). */
 export async function readVolumeTags(cloud: DigitalOceanApi): Promise<VolumeTags> {
   const tags = await listTags(cloud);
   const owners = tags.flatMap((tag) => {
@@ -88,14 +88,14 @@ interface VolumeIds {
   readonly remembered: readonly string[];
 }
 
-/** Tags the volumes that the pods have now, and moves the tags of the stack's earlier volumes to the same owner. */
+/** Tags the pods' current volumes. If the stack's identity has changed, also retags its earlier volumes. */
 export async function tagCurrentVolumes(cloud: DigitalOceanApi, current: OwnerTag[], ids: VolumeIds): Promise<void> {
   const known = (await readVolumeTags(cloud)).owners;
-  // The current volumes are tagged last, so that after an interruption the next run still finds the former owner.
+  // The current volumes are retagged last: if this run is interrupted, their old tags give the stack's former identity.
   await writeOwnerTags(cloud, [...fromFormerOwner(known, current, ids), ...current], known);
 }
 
-/** Writes each owner tag, and deletes any other owner tag of the same volume. */
+/** Creates each `wanted` tag, which names a volume's stack and pod, and deletes that volume's other such tags. */
 export async function writeOwnerTags(cloud: DigitalOceanApi, wanted: OwnerTag[], known: OwnerTag[]): Promise<void> {
   for (const entry of wanted) {
     const earlier = known.filter(({ volumeId }) => volumeId === entry.volumeId).map(tagOf);
@@ -113,11 +113,12 @@ function fromFormerOwner(known: readonly OwnerTag[], current: readonly OwnerTag[
     )?.owner;
     if (!former) continue;
     const rest = differenceBy(known, current, "volumeId").filter((one) => isSameOwner(one.owner, former));
-    // An attached volume means that another stack uses the former identity too, so only `remembered` can be trusted.
+    // If a volume with the stack's old tag is still attached, another stack uses that tag too. Only the volumes that
+    // this cluster ties to the site (`ids.remembered`) are then retagged.
     const isShared = rest.some(({ volumeId }) => ids.attached.includes(volumeId));
     return rest.flatMap((one) => {
       if (ids.remembered.includes(one.volumeId)) return { ...one, owner };
-      // A tag with no id may belong to another stack of the same name, so its replacement gets no id either.
+      // A tag with no stack id may belong to another stack of the same name, so its replacement gets no id either.
       return isShared ? [] : { ...one, owner: former.id ? owner : { name: owner.name } };
     });
   }

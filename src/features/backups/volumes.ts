@@ -26,11 +26,11 @@ export type Claim = ItemOf<typeof VOLUME_CLAIM> & { readonly ordinal: number };
 
 export const listVolumes = (cloud: DigitalOceanApi): Promise<Volume[]> => cloud.list("volumes", "volumes", volume);
 
-/** The CSI driver names a volume after its PersistentVolume. A hand-written PersistentVolume is matched by handle. */
+/** Tells whether a DigitalOcean volume backs a PersistentVolume, by name or, if hand-written, by volumeHandle. */
 export const backs = (volume: Volume, { metadata, spec }: ItemOf<typeof PERSISTENT_VOLUME>): boolean =>
   volume.name === metadata.name || volume.id === spec.csi?.volumeHandle;
 
-/** A PersistentVolume keeps its claimRef after the claim is deleted, so this also matches released volumes. */
+/** Tells whether a PersistentVolume is or was bound to one of the site's claims. A claimRef outlives its claim. */
 export function wasClaimedBySite({ spec: { claimRef } }: ItemOf<typeof PERSISTENT_VOLUME>, namespace: string): boolean {
   return claimRef?.namespace === namespace && (claimRef.name === RESTORE || ownerOfClaim(claimRef.name) !== undefined);
 }
@@ -39,7 +39,7 @@ export function fileSystemOf({ parameters }: ItemOf<typeof STORAGE_CLASS>): stri
   return parameters.fstype ?? parameters["csi.storage.k8s.io/fstype"] ?? "ext4";
 }
 
-/** Records in tags which volume each of the site's claims has, including claims left over from a scale-down. */
+/** Records in DigitalOcean tags which volume each of the site's claims has, including claims left by a scale-down. */
 export async function tagVolumes(statefulSet: StatefulSetClient, cloud: DigitalOceanApi, owner: Owner): Promise<void> {
   const { kubernetes, namespace } = statefulSet;
   const [claims, persistentVolumes, classes, volumes, { objects, others }] = await Promise.all([
@@ -63,7 +63,8 @@ export async function tagVolumes(statefulSet: StatefulSetClient, cloud: DigitalO
   ];
   await tagCurrentVolumes(cloud, ownerTags, { attached, remembered });
 
-  // Earlier versions reattached a volume without listing its backups, which count towards the limit of 25 snapshots.
+  // A volume that an earlier version reattached has backups that its claim's annotation does not list. They are added
+  // here so that the backup job prunes them, because DigitalOcean allows only 25 snapshots of a volume.
   for (const claim of claims) {
     const volumeId = ownerTags.find(({ ordinal }) => ordinal === claim.ordinal)?.volumeId;
     const unknown = objects.filter((one) => volumeId && one.volumeId === volumeId && !isBackupOf(claim, one));

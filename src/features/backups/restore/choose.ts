@@ -1,4 +1,5 @@
-// Chooses each pod's source when --from is not given. After a loss, the newest backup may be of an empty volume.
+// Chooses the backup or volume to restore to each pod when --from is not given. The newest backup is not always right:
+// after a pod has lost its volume, that backup may be of the empty replacement.
 import { sortBy, uniqBy } from "lodash";
 import { ageOf, commandLine, inUtc } from "../../../common/wording";
 import { podName } from "../../../core/names";
@@ -11,16 +12,22 @@ interface Choice {
   readonly ordinal: number;
   /** The newest backup of the pod's current volume, or of a volume that the current one was restored from. */
   readonly own?: Source;
-  /** The newest backup of each earlier volume outside the lineage, and each such volume that is retained. */
+  /**
+   * The pod's earlier volumes that the current one was not restored from: each one's newest backup, and the volume
+   * itself if it still exists.
+   */
   readonly earlier: readonly Source[];
-  /** `lineage` lists the current volume and its ancestors, whose restores rejected the `passedOver` volumes. */
+  /**
+   * `lineage` lists the ids of the current volume and of those that it was restored from. `passedOver` lists the
+   * volumes that those restores could have used, but did not.
+   */
   readonly lineage: readonly string[];
   readonly passedOver: readonly string[];
-  /** The ids of the volumes that any restore has rejected, such as the empty volume that an earlier loss left. */
+  /** The ids of the volumes that any restore did not choose, such as the empty replacement for a lost volume. */
   readonly everPassedOver: readonly string[];
 }
 
-/** Returns the candidate sources for one pod. `sources` must be sorted with the newest first. */
+/** Returns the backups and volumes that one pod could be restored from. `sources` must be sorted newest first. */
 export function choiceFor(
   ordinal: number,
   today: Volume | undefined,
@@ -34,11 +41,12 @@ export function choiceFor(
   const usable = sources.filter((one) => one.ordinal === ordinal && isListed(one) && !one.problem);
   const ownBackups = usable.filter(({ kind, whose }) => kind === "backup" && whose === "ours");
   const own = ownBackups.find(({ volumeId = "" }) => lineage.includes(volumeId));
-  // A volume that was backed up after the pod's current volume was created belongs to another stack of the same name.
+  // If a volume of uncertain owner was still backed up after this pod got its current volume, another stack with the
+  // same name is using it.
   const isOfStackWithSameName = ({ whose, volumeId }: Source): boolean =>
     whose === "uncertain" &&
     usable.some((one) => one.volumeId === volumeId && today && one.createdAt > today.created_at);
-  // If the pod has no backup of its current volume, the volumes that were rejected earlier are offered again.
+  // Volumes that earlier restores did not choose are offered again only if the pod's current files have no backup.
   const settled = own ? [...lineage, ...passedOver] : lineage;
   const unsettled = usable.filter((one) => !settled.includes(one.volumeId ?? "") && !isOfStackWithSameName(one));
   const newest = uniqBy(unsettled, ({ kind, volumeId }) => `${kind} ${volumeId}`);
@@ -47,8 +55,8 @@ export function choiceFor(
 }
 
 /**
- * Returns the source for each pod ordinal. If a pod has several candidates, it asks the user, or fails with the command
- * for each candidate. A source that may belong to another stack is never chosen without --from.
+ * Returns the backup or volume to restore for each pod ordinal. If a pod has several candidates, asks the user, or
+ * fails and prints a command for each. A candidate that may belong to another stack is never chosen without --from.
  */
 export async function chooseSources(context: RestoreContext, choices: readonly Choice[]): Promise<Map<number, Source>> {
   const chosen = new Map<number, Source>();

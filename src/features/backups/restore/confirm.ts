@@ -11,7 +11,7 @@ import { checkRequest, describeRestore, planMoves } from "./plan";
 import { discardStaged } from "./staging";
 import { abortSwap, canAbort, canResume, recordSwap, swap } from "./swap";
 
-/** An older restore is not resumed: the same command then means a new incident, which needs newer backups. */
+/** An interrupted restore older than this is not resumed: the same command then probably means a new data loss. */
 const HOURS_TO_RESUME = 24;
 
 /** Returns the confirmed restore with the Lease held, or undefined if there is nothing to restore. */
@@ -38,7 +38,7 @@ export async function confirmRestore(context: RestoreContext, request: RestoreRe
   }
 }
 
-/** Reads the plan's inputs, which another restore, `up` or the backup job can change while the prompt is open. */
+/** Reads the restore plan's inputs, to detect whether they change while the confirmation prompt is open. */
 async function basisOfPlan(context: RestoreContext): Promise<{ earlier?: Restore; objects: unknown[] }> {
   const { journal, statefulSet } = context;
   const [earlier, live, claims, { objects }] = await Promise.all([
@@ -77,7 +77,10 @@ async function proposeToStart(
   return { restore, plan };
 }
 
-/** Finishes another restore's swap if it has already deleted the pod's claim. Returns true if a swap was finished. */
+/**
+ * Finishes replacing a pod's volume if an interrupted restore has already deleted the pod's old claim, and so cannot be
+ * undone. Returns true if a volume was replaced.
+ */
 async function finishInterruptedSwap(context: RestoreContext, request: RestoreRequest): Promise<boolean> {
   const { journal, terminal } = context;
   const earlier = await journal.read();
@@ -119,6 +122,6 @@ async function closeEarlier(context: RestoreContext, earlier: Restore | undefine
       await advance(context, (seen) => nextStep(context, move, seen));
     }
   }
-  // Deleting the namespace removes a restore's journal, but can leave its cluster-scoped objects behind.
+  // Deleting the namespace erases a restore's progress but can leave its VolumeSnapshotContent, so always clean up.
   await advance(context, (seen) => discardStaged(context, seen));
 }

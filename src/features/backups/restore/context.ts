@@ -22,14 +22,14 @@ import { Journal } from "./journal";
 
 /** What a restore needs to know about the site's content, which another feature publishes to the volumes. */
 export interface SiteContent {
-  /** The pod's own init containers and volumes, without those that the stack file or a project has added. */
+  /** The names of the built-in init containers and volumes, without those that web.podTemplate or `extend` adds. */
   readonly containers: readonly string[];
   readonly volumes: readonly string[];
-  /** The port on which a pod hands the current release to another. */
+  /** The port on which a pod serves the current release (the site's files) to a pod that is starting. */
   readonly peerPort: number;
-  /** Returns a value that changes with each step of a release or a rollback. */
+  /** Returns a value that changes whenever publishing or rolling back the site's files makes progress. */
   readReleaseMark(statefulSet: StatefulSetClient): Promise<string>;
-  /** Tells whether a new pod with this command could get the current release, given the pods that run. */
+  /** Tells whether a new pod with this container command could get the site's files, from `pods` if it needs to. */
   isReleaseAvailable(command: readonly string[], pods: readonly WebPod[]): boolean;
 }
 
@@ -39,7 +39,7 @@ export interface RestoreContext extends DeployedStack {
   readonly lease: Lease;
   /** The StatefulSet's spec at the time when the user confirmed the plan. */
   statefulSetSpec: ItemOf<typeof STATEFUL_SET>["spec"];
-  /** Pulumi has set `storage` and `serviceName` on each claim, and expects to find them on a restored claim too. */
+  /** The size request and the Service name (for annotations) that Pulumi expects on each claim, even a restored one. */
   readonly storage: string;
   readonly serviceName: string;
   readonly storageClass: { readonly name: string; readonly reclaimPolicy: string; readonly fileSystem: string };
@@ -75,11 +75,11 @@ export interface RestoreObservation {
   readonly snapshots: readonly ItemOf<typeof SNAPSHOT>[];
   readonly contents: readonly ItemOf<typeof SNAPSHOT_CONTENT>[];
   readonly networkPolicies: readonly Named[];
-  /** A value that changes with each step of a release or a rollback. */
+  /** A value that changes whenever publishing or rolling back the site's files makes progress. */
   readonly releaseMark: string;
 }
 
-/** Each function that returns a NextStep returns undefined once its goal is reached. */
+/** The next change to make or condition to wait for. It is undefined once that phase of the restore is complete. */
 export type NextStep = ProcedureStep | undefined;
 
 export const named = <Item extends Named>(items: readonly Item[], name: string | undefined): Item | undefined =>
@@ -100,7 +100,7 @@ export async function observe({ kubernetes, statefulSet, site }: RestoreContext)
   return { pods, claims, persistentVolumes, snapshots, contents, networkPolicies, releaseMark };
 }
 
-/** Takes steps until none is left, and returns the last observation. Throws if another run takes the Lease. */
+/** Observes the cluster and runs `nextStep`'s step until none is left. Throws if another run takes over the Lease. */
 export async function advance(
   context: RestoreContext,
   nextStep: (seen: RestoreObservation) => NextStep,

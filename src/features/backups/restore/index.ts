@@ -33,7 +33,8 @@ async function carryOut(context: RestoreContext, current: Restore): Promise<void
       await restorePod(context, move, () => lease.check().then(() => journal.save(current)));
     }
   } catch (failure) {
-    // A run that took over the Lease owns the staged objects. If the cleanup fails, the next run repeats it.
+    // If another run has taken over the Lease, the temporary objects are now that run's, and must not be cleaned up.
+    // Otherwise, a failed cleanup is ignored, because the next restore repeats it.
     if (failure instanceof LeaseLost) throw failure;
     await cleanUp(context, current).catch(() => undefined);
     const isUntouched = current.moves.every(({ replacement }) => !replacement);
@@ -81,7 +82,7 @@ async function restorePod(context: RestoreContext, move: Move, save: () => Promi
   say("restored.");
 }
 
-/** Stages the pod's new volume, and returns the name of its PersistentVolume. */
+/** Creates and tests the pod's new volume under a temporary claim, and returns the name of its PersistentVolume. */
 async function prepareVolume(context: RestoreContext, move: Move): Promise<string> {
   const { kind, id } = move.source;
   const retained = kind === "volume" ? (await listVolumes(context.cloud)).find((one) => one.id === id) : undefined;
@@ -92,7 +93,7 @@ async function prepareVolume(context: RestoreContext, move: Move): Promise<strin
   return name;
 }
 
-/** Deletes the staged volume after a failure, so that it is not billed, unless a swap in progress needs it. */
+/** After a failure, deletes the temporary claim and any billed copy, unless the pod is already moving to it. */
 async function cleanUp(context: RestoreContext, current: Restore): Promise<void> {
   if (swapIn(current)) return;
   await advance(context, (seen) => discardStaged(context, seen));

@@ -11,14 +11,14 @@ import { RESTORE } from "../names";
 
 const request = z.object({ pod: z.union([z.number(), z.literal("all")]).optional(), from: z.string().optional() });
 
-/** A move replaces the volume of one pod. */
+/** One pod's part of a restore: which backup or volume the pod gets, and how far that has progressed. */
 const move = z.object({
   ordinal: z.number(),
   source: z.object({
     id: z.string(),
     kind: z.enum(["backup", "volume"]),
     createdAt: z.coerce.date(),
-    /** The ordinal of the pod that the source belonged to. */
+    /** The ordinal of the pod that this backup or volume came from. */
     ordinal: z.number().optional(),
     volumeId: z.string().optional(),
     objectName: z.string().optional(),
@@ -29,11 +29,11 @@ const move = z.object({
   oldVolumeId: z.string().optional(),
   /** The ids of the pod's other earlier volumes, which this restore did not choose. */
   passedOver: z.array(z.string()).default([]),
-  /** The names of the VolumeSnapshots of the source volume and its ancestors, which the new claim inherits. */
+  /** The VolumeSnapshots of the source volume and its ancestors, to be pruned with the new claim's backups. */
   inherited: z.array(z.string()).default([]),
-  /** The name of the new PersistentVolume. Once this field is set, the swap may have begun. */
+  /** The name of the new PersistentVolume. It is saved just before the restore starts to replace the pod's claim. */
   replacement: z.string().optional(),
-  /** The release mark at the time when the trial pod tested the new volume. */
+  /** The value of `readReleaseMark` when the new volume was tested. It differs once the site's release changes. */
   triedAt: z.string().optional(),
   isDone: z.boolean().optional(),
 });

@@ -1,4 +1,4 @@
-// Plans which source each pod gets, and refuses a restore that cannot work before anything changes.
+// Plans which backup or volume each pod gets, and refuses a restore that cannot work before anything changes.
 import { difference, map, pick, range, sortBy, uniq, uniqBy } from "lodash";
 import { show } from "../../../common/findings";
 import { mebibytes } from "../../../common/quantities";
@@ -56,7 +56,8 @@ export async function planMoves(
     const unready = cluster.objects.filter((one) => one.claim === claimOf(ordinal)?.metadata.name && !one.isReady);
     notes.push(...notesOnNewer(pod, source, sources, map(unready, "name")));
     const lineage = lineageOf(source.volumeId, lineageTags);
-    // A restore from the current volume's lineage keeps earlier choices between volumes. Any other restore drops them.
+    // Restoring the pod's current volume or one of its ancestors keeps earlier restores' choices between volumes, so
+    // the user is not asked again. Restoring an unrelated volume discards those choices.
     const stillSettled = choice.lineage.includes(source.volumeId ?? "")
       ? [...choice.lineage, ...choice.passedOver]
       : [];
@@ -91,7 +92,7 @@ export async function planMoves(
   return { moves: sortBy(moves, isReady), notes };
 }
 
-/** Warns of backups and volumes that may hold newer files than the source, and that the restore skips or deletes. */
+/** Warns of backups and volumes that may hold newer files than `source`, and that the restore skips or deletes. */
 function* notesOnNewer(pod: string, source: Source, sources: Source[], unready: string[]): Iterable<string> {
   if (unready.length > 0) {
     yield `This deletes the backups of ${pod} that are not ready, since they would hold its claim: ${unready.join(", ")}.`;
@@ -106,7 +107,7 @@ function* notesOnNewer(pod: string, source: Source, sources: Source[], unready: 
   }
 }
 
-/** Throws the errors that `planMoves` would throw, without prompting the user. */
+/** Validates the restore's arguments by running `planMoves` without its prompts. Throws if planning fails. */
 export async function checkRequest(context: RestoreContext, request: RestoreRequest): Promise<void> {
   await planMoves({ ...context, terminal: { ...context.terminal, choose: () => Promise.resolve(0) } }, request);
 }
@@ -128,7 +129,7 @@ function ordinalsFor(
   const present = uniq([...range(statefulSetSpec.replicas), ...claims.map(({ ordinal }) => ordinal)]);
   const known = uniq([...present, ...sources.flatMap(({ ordinal }) => ordinal ?? [])]);
   if (typeof pod === "number") {
-    // A stack with no replicas may be waiting for volumes that no tag records, so any ordinal is accepted.
+    // With 0 replicas, any --pod is accepted: the user may be restoring untagged volumes before the pods first start.
     if (known.includes(pod) || statefulSetSpec.replicas === 0) return [pod];
     const choices = sortBy(known).join(", ");
     throw new Error(`There is no pod ${podName(statefulSet, pod)}, and no record of one. Use one of ${choices}.`);
@@ -147,7 +148,7 @@ function ordinalsFor(
 function checkSource({ storageClass, statefulSet }: RestoreContext, source: Source): void {
   const { id, kind, whose, problem, usedBy, fileSystem } = source;
   if (problem) throw new Error(`${id} cannot be restored: ${problem}.`);
-  // A volume that an interrupted restore still claims is accepted, because closing that restore releases it.
+  // A volume that is bound to an interrupted restore's temporary claim is accepted: that claim is deleted first.
   if (usedBy && usedBy !== `the claim ${statefulSet.namespace}/${RESTORE}`) {
     throw new Error(`${id} cannot be restored while ${usedBy} uses it.`);
   }

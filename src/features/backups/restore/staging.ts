@@ -1,4 +1,4 @@
-// Stages the new volume under a temporary PersistentVolumeClaim. The site's pod and its claim are not touched.
+// Prepares the restored volume under a temporary PersistentVolumeClaim. The site's pod and its claim are not touched.
 import { isMatch } from "lodash";
 import {
   PERSISTENT_VOLUME,
@@ -37,7 +37,7 @@ export function setReclaimPolicy(volume: ItemOf<typeof PERSISTENT_VOLUME> | unde
 }
 
 /**
- * Takes steps until the temporary claim has a volume of the right size, on which the trial pod has succeeded.
+ * Returns the next step towards a temporary claim whose volume has the right size and has passed a test pod's run.
  * `retained` is the DigitalOcean volume to reattach. It is undefined when a backup is restored.
  */
 export function stage(context: RestoreContext, move: Move, seen: RestoreObservation, retained?: Volume): NextStep {
@@ -132,7 +132,7 @@ export function unstage(context: RestoreContext, seen: RestoreObservation): Next
   );
 }
 
-/** Abandons the staged volume. A copy of a backup is deleted, but a retained volume is kept. */
+/** Deletes the temporary claim. Its volume is deleted too if it is a copy of a backup, and is otherwise kept. */
 export function discardStaged(context: RestoreContext, seen: RestoreObservation): NextStep {
   const { volumeName, dataSource } = named(seen.claims, RESTORE)?.spec ?? {};
   const copy = dataSource && named(seen.persistentVolumes, volumeName);

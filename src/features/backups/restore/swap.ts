@@ -1,4 +1,4 @@
-// Swaps a pod's volume for the staged volume, or aborts the swap while the pod still has its old claim.
+// Moves a pod to its restored volume by recreating its PersistentVolumeClaim, or aborts while the old claim exists.
 import { isMatch, minBy } from "lodash";
 import { PERSISTENT_VOLUME, POD, SNAPSHOT, SNAPSHOT_CONTENT, VOLUME_CLAIM } from "../../../clients/kubernetes/kinds";
 import { create, patch, remove } from "../../../clients/steps";
@@ -11,7 +11,7 @@ import { named, type NextStep, type RestoreContext, type RestoreObservation } fr
 import type { Move, SwapInProgress } from "./journal";
 import { claimSpec, reservedFor, setReclaimPolicy, unstage } from "./staging";
 
-/** Kubernetes releases a PersistentVolume whose claimRef has an unknown uid, and binds it to no other claim. */
+/** No claim has this uid, so a PersistentVolume with it in its claimRef becomes Released and binds to no claim. */
 const ABORTED = "00000000-0000-4000-8000-000000000000";
 
 /** Waits until the pod can be deleted without taking the site down, and no snapshot blocks its claim's deletion. */
@@ -28,7 +28,7 @@ export function untilSafeToSwap(context: RestoreContext, move: Move, seen: Resto
   return dropUnreadySnapshot(context, name, seen);
 }
 
-/** An unready VolumeSnapshot blocks its claim's deletion. Deletes the backup job's snapshots, and waits for others. */
+/** Deletes the claim's unready VolumeSnapshots, which block its deletion, or waits if they are not the backup job's. */
 function dropUnreadySnapshot({ statefulSet }: RestoreContext, claim: string, seen: RestoreObservation): NextStep {
   for (const snapshot of seen.snapshots) {
     const { metadata, spec, status } = snapshot;
@@ -51,7 +51,7 @@ export function swap(context: RestoreContext, move: SwapInProgress, seen: Restor
   const [claim, volume] = [named(seen.claims, name), named(seen.persistentVolumes, move.replacement)];
   if (!volume) throw new Error(`Someone has deleted the new volume, ${move.replacement}.`);
 
-  // The volume is reserved before the old claim is deleted, so that any new claim of that name binds to it.
+  // The new volume's claimRef is set before the old claim is deleted, so that any new claim of that name binds to it.
   if (volume.spec.claimRef?.name !== name) {
     const reserve = patch(PERSISTENT_VOLUME, volume, { spec: reservedFor(context, name) });
     return setReclaimPolicy(volume, "Retain") ?? unstage(context, seen) ?? reserve;
@@ -90,7 +90,10 @@ export function untilReady({ statefulSet }: RestoreContext, ordinal: number, { p
   return { reason: `${name} is not ready on its new volume`, about: named(pods, name) };
 }
 
-/** Returns false if the new volume is gone, or was bound by a claim that is now deleted and so may hold newer files. */
+/**
+ * Tells whether an interrupted restore can still use its new PersistentVolume. It cannot if the volume is gone or was
+ * abandoned, or was bound by a claim that is now deleted and so may hold newer files.
+ */
 export function canResume({ statefulSet }: RestoreContext, move: SwapInProgress, seen: RestoreObservation): boolean {
   const volume = named(seen.persistentVolumes, move.replacement);
   const { name, uid } = volume?.spec.claimRef ?? {};
@@ -99,20 +102,23 @@ export function canResume({ statefulSet }: RestoreContext, move: SwapInProgress,
   return !uid || name === RESTORE || uid === named(seen.claims, claimName(statefulSet, move.ordinal))?.metadata.uid;
 }
 
-/** Tells whether a release went out after the new volume was tested. The old volume may hold its only copy. */
+/**
+ * Tells whether the site's release has changed since the new volume was tested, while the pod still has its old volume.
+ * The old volume may then hold the only copy of that release.
+ */
 export function isOutOfDate({ statefulSet }: RestoreContext, move: Move, seen: RestoreObservation): boolean {
   const volumeName = named(seen.claims, claimName(statefulSet, move.ordinal))?.spec.volumeName;
   return (move.triedAt ?? "") !== seen.releaseMark && volumeName !== undefined && volumeName !== move.replacement;
 }
 
-/** A swap can be aborted for as long as the pod still has its old PersistentVolumeClaim. */
+/** Tells whether replacing the pod's volume can still be aborted, which requires that its old claim is not deleted. */
 export function canAbort({ statefulSet }: RestoreContext, move: SwapInProgress, seen: RestoreObservation): boolean {
   const claim = named(seen.claims, claimName(statefulSet, move.ordinal));
   if (!claim?.spec.volumeName) return move.oldVolumeId === undefined;
   return claim.spec.volumeName !== move.replacement && !claim.metadata.deletionTimestamp;
 }
 
-/** Deletes a volume that was made from a backup, and releases a retained one. */
+/** Abandons the new PersistentVolume. It is deleted if it is a copy of a backup, and otherwise released and kept. */
 export function abortSwap(context: RestoreContext, move: SwapInProgress, seen: RestoreObservation): NextStep {
   const volume = named(seen.persistentVolumes, move.replacement);
   const claimRef = { namespace: context.statefulSet.namespace, name: RESTORE, uid: ABORTED };
@@ -121,10 +127,10 @@ export function abortSwap(context: RestoreContext, move: SwapInProgress, seen: R
   return unstage(context, seen) ?? (isReleased ? undefined : patch(PERSISTENT_VOLUME, volume, { spec }));
 }
 
-/** Tags the volumes of a finished swap, so that a later restore knows where the pod's files came from. */
+/** Records in DigitalOcean tags which volume the pod was restored from, and which ones were not chosen. */
 export function recordSwap(context: RestoreContext, move: SwapInProgress): Promise<void> {
   return tagVolumesOrWarn(context, async () => {
-    // A journal that an earlier version wrote does not record the source's volume.
+    // A restore that an earlier version began has not saved the id of the source volume, so there is nothing to record.
     if (!move.source.volumeId) return [];
     const bound = await context.kubernetes.objects(PERSISTENT_VOLUME).read(move.replacement);
     const volumeId = (await listVolumes(context.cloud)).find((volume) => backs(volume, bound))?.id;
@@ -135,7 +141,10 @@ export function recordSwap(context: RestoreContext, move: SwapInProgress): Promi
   });
 }
 
-/** Retags an adopted volume before the swap, which would otherwise look like a stack rename and move all its tags. */
+/**
+ * Tags a restored volume as this stack's before the pod gets it, if it may be another stack's. `tagVolumes` would
+ * otherwise take the old tag for a stack rename, and retag all of that stack's volumes.
+ */
 export async function tagAsOurs({ cloud, identity, storageClass }: RestoreContext, move: Move): Promise<void> {
   const { source, ordinal } = move;
   if (source.kind !== "volume" || !source.isForeign) return;

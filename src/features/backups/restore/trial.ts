@@ -1,5 +1,5 @@
-// The trial pod tests the new volume. It runs the site's init containers, which copy the current release to the volume
-// while the old pod can still serve it. With one replica, no pod would have the release after the swap.
+// A temporary test pod (the "trial") mounts the restored volume. It runs the site's init containers, which copy the
+// site's current files from a running pod. With one replica, no pod would have them once its volume is replaced.
 import { omit, pick } from "lodash";
 import { NETWORK_POLICY, POD } from "../../../clients/kubernetes/kinds";
 import { create, remove } from "../../../clients/steps";
@@ -7,7 +7,7 @@ import { CLAIM, selectorOf, SITE_ROOT } from "../../../core/names";
 import { RESTORE } from "../names";
 import { named, type NextStep, type RestoreContext, type RestoreObservation } from "./context";
 
-/** The trial pod has its own labels, because with the site's labels the Services would send visitors to it. */
+/** The pod that tests the restored volume has its own labels, so that the site's Services send it no visitors. */
 const LABELS = { "app.kubernetes.io/name": RESTORE };
 const TRIED_AT = "doks-nginx/tried-at";
 
@@ -20,7 +20,7 @@ export function startTrial(context: RestoreContext, seen: RestoreObservation): N
   const { statefulSet } = context;
   const metadata = { labels: LABELS, annotations: { [TRIED_AT]: seen.releaseMark } };
   const pod = named(seen.pods, RESTORE);
-  // An interrupted restore may have left a trial pod from before the latest release, which must be replaced.
+  // A test pod left by an interrupted restore is recreated if the site's release has changed since the pod was created.
   if (pod) return (pod.metadata.annotations[TRIED_AT] ?? "") === seen.releaseMark ? undefined : remove(POD, pod);
   if (named(seen.networkPolicies, RESTORE)) {
     return create(POD, RESTORE, { metadata, spec: trialSpec(context, seen) }, statefulSet.namespace);
@@ -35,11 +35,12 @@ export function startTrial(context: RestoreContext, seen: RestoreObservation): N
 function trialSpec(context: RestoreContext, seen: RestoreObservation): object {
   const { containers, initContainers, volumes, ...shared } = context.statefulSetSpec.template.spec;
   const nginx = containers.find(({ name }) => name === "nginx");
-  // Added volumes are left out, because they may be attachable only to the running pod's node. Added containers may need them.
+  // The test pod omits the volumes that the user added, because they may be attachable only to the running pod's node.
+  // It also omits the user's init containers, which may need those volumes.
   const ownInitContainers = initContainers.filter(({ name }) => context.site.containers.includes(name));
   const ownVolumes = volumes.filter(({ name }) => context.site.volumes.includes(name));
-  // The first container proves that the volume mounts. Its marker file is for stacks deployed by an earlier version,
-  // whose publish.sh would otherwise keep serving the assets of the restored release.
+  // This container proves that the restored volume mounts. It also creates the file `restored`, without which the
+  // publish.sh of an earlier version would keep serving the backup's outdated assets.
   const mount = {
     ...pick(nginx, "image", "resources", "securityContext"),
     name: "mount",
@@ -48,7 +49,7 @@ function trialSpec(context: RestoreContext, seen: RestoreObservation): object {
   };
   const steps = [mount, ...(isReleaseAvailable(context, seen) ? ownInitContainers : [])];
   return {
-    // If every node already runs one of the site's pods, the rules that spread them would leave no node for the trial pod.
+    // Spread and anti-affinity rules would make the test pod unschedulable if every node already runs a site pod.
     ...omit(shared, "topologySpreadConstraints", "affinity.podAntiAffinity"),
     restartPolicy: "Never",
     initContainers: steps.slice(0, -1),

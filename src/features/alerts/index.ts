@@ -21,7 +21,7 @@ const alertsBlock = section({
     .transform((all) => [...new Set(all)])
     .default([]),
   slackChannel: text(/^[#@]?[^\s#@]{1,80}$/, 'Use the channel\'s name in quotes, as in "#ops".').optional(),
-  // A probe takes a 401 or a 404 for an outage, so a routed name can be probed at another path than /, or not at all.
+  // `paths` gives a web.proxy host a path to probe, or false for no probe, because a 401 or 404 at / counts as down.
   paths: field
     .dictionary(
       /^(?=.{1,300}$)\s*([a-z0-9-]+\.)*[a-z0-9-]+\.?\s*$/i,
@@ -57,16 +57,16 @@ const rows: Rows<ValuesOf<typeof schema>> = {
   slackWebhookUrl: IN_PLACE,
 };
 
-/** Besides its own keys, this feature reads two that belong to the edge and the site. */
+/** The settings that the alerts read: their own keys, plus web.loadBalancer and web.nginx from other features. */
 export type AlertsSettings = Settings & ValuesOf<typeof schema> & { web: { loadBalancer?: object; nginx: string } };
 
-/** Returns the names that web.proxy routes. That key belongs to the site. */
+/** Returns the host names in web.proxy. The site feature, which owns that key, supplies this function. */
 type RoutesOf = (settings: Settings) => { readonly hosts: readonly string[] };
 
 /** The price of an uptime check in US dollars a month. src/stack/cost.ts gives the source of the prices. */
 const UPTIME_CHECK_PRICE = 1;
 
-/** These modules are loaded only by a run that needs them. */
+/** Each module is loaded on first use, so a run that does not need it starts faster. */
 const load = {
   report: () => require("./report") as typeof import("./report"),
   resources: () => require("./resources") as typeof import("./resources"),
@@ -127,7 +127,7 @@ function* checkRecipients({ web: { alerts }, slackWebhookUrl }: AlertsSettings):
     const text = `a Slack channel needs a webhook URL. Run \`pulumi config set --secret ${PREFIX}:slackWebhookUrl\`.`;
     yield error("conflicting-keys", "web.alerts.slackChannel", text);
   } else if (alerts && !alerts.slackChannel && (alerts.emails.length === 0 || slackWebhookUrl)) {
-    // YAML reads an unquoted #ops as a comment, which leaves the key empty.
+    // The messages ask for quotes, because YAML reads an unquoted #ops as a comment, which leaves slackChannel empty.
     const text = slackWebhookUrl
       ? 'missing, so nothing goes to slackWebhookUrl. Name the channel in quotes, as in "#ops", or remove that key.'
       : 'missing, and so is web.alerts.emails. Set one of them, with a channel in quotes, as in "#ops".';

@@ -4,13 +4,13 @@ import { nameOf, typeOf, type Resources } from "../../stack/state/resources";
 export const CHECK_TYPE = "digitalocean:index/uptimeCheck:UptimeCheck";
 export const ALERT_TYPE = "digitalocean:index/uptimeAlert:UptimeAlert";
 
-/** Returns the Pulumi names of the resources that watch a routed name, or the site itself if there is no `host`. */
+/** Returns the Pulumi names of the uptime check and alerts for a web.proxy host, or for the site if `host` is unset. */
 export const resourceNames = (host?: string): { check: string; down: string; expiry: string } =>
   host
     ? { check: `route ${host}`, down: `route ${host} down`, expiry: `route ${host} certificate` }
     : { check: "site", down: "down", expiry: "certificate" };
 
-/** `hosts` lists the routed names that are watched. */
+/** Returns whether the site has an uptime check (`isOn`), and which web.proxy hosts have one (`hosts`). */
 export function readAlerts({ all, find }: Resources): { isOn: boolean; hosts: string[] } {
   const checks = all.filter((one) => typeOf(one) === CHECK_TYPE).map(nameOf);
   return {

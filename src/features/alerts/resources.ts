@@ -11,7 +11,7 @@ interface AlertsArgs {
   readonly emails: string[];
   readonly slackChannel?: string;
   readonly slackWebhookUrl?: string;
-  /** The routed names to watch, each with the path to probe. */
+  /** The web.proxy hosts that get an uptime check, each with the path to probe. */
   readonly routes: readonly { readonly host: string; readonly path: string }[];
   readonly deployed: Resources;
 }
@@ -59,7 +59,7 @@ function watch(
     additionalSecretOutputs: slacks.length > 0 ? ["notifications"] : [],
   };
 
-  // A down alert uses neither the threshold nor the comparison, so whatever values the API returns are kept.
+  // A "down" alert does not use `threshold` or `comparison`, so whatever values DigitalOcean returns for them are kept.
   const ofDown = comparisonOf(deployed.find(`${ALERT_TYPE}::${names.down}`));
   const down = new digitalocean.UptimeAlert(
     names.down,

@@ -17,10 +17,10 @@ const POD_ANNOTATION = "doks-nginx/edge";
 function edgeConf(loadBalancer: LoadBalancerConfig | undefined): string {
   if (!loadBalancer) return "";
   const { hostname, aliases, trustedProxies } = loadBalancer;
-  // The load balancer reaches a pod through a node, and so from an address in the VPC or in the cluster.
+  // nginx trusts X-Forwarded-For from private ranges, because the load balancer's requests arrive through a node.
   const lines = [...PRIVATE_RANGES, ...trustedProxies].map((range) => `set_real_ip_from ${range};`);
-  // nginx then reads X-Forwarded-For from the right, and stops at the first address that it does not trust. For a
-  // visitor who bypasses the proxy, that is the address which the load balancer has appended.
+  // With real_ip_recursive, nginx takes the last untrusted address in X-Forwarded-For as the client's. A visitor who
+  // bypasses the trusted proxy cannot forge that address, because the load balancer appends it.
   if (trustedProxies.length > 0) lines.push("real_ip_recursive on;");
   if (aliases.length > 0) {
     lines.push(`server { listen 80; server_name ${aliases.join(" ")}; return 301 https://${hostname}$request_uri; }`);
@@ -38,7 +38,7 @@ export function createEdgeConfigMap(
   const { aliases = [], trustedProxies = [] } = loadBalancer ?? {};
   const lists = { [ALIASES]: aliases, [ROUTED_HOSTS]: hosts, [TRUSTED_PROXIES]: trustedProxies };
   const annotations = { ...metadata.annotations, ...listAnnotations(lists) };
-  // A ConfigMap that lacks the annotation gets it with the next change of the aliases, and shows no diff until then.
+  // An earlier version's ConfigMap lacks the ALIASES annotation. To avoid a diff, it is added when an alias changes.
   const keepsAliases = aliases.length > 0 && isEqual(aliases, deployed.aliases);
   const ignoreChanges = keepsAliases ? [`metadata.annotations["${ALIASES}"]`] : [];
   const inputs = { metadata: { ...metadata, annotations }, data: { "edge.conf": conf } };

@@ -11,7 +11,7 @@ const isOurs = ({ id }: DnsRecord, { recordIds }: DeployedEdge): boolean => reco
 const pointsAtUs = ({ data }: DnsRecord, { addresses }: DeployedEdge): boolean =>
   normalized(data) === normalized(addresses?.ipv6 ?? "");
 
-/** Returns false if the name has only someone else's AAAA records, or the load balancer has no IPv6 address. */
+/** Allows an AAAA record unless the load balancer lacks IPv6, or the name has only AAAA records that others made. */
 export function mayHaveIpv6Record(records: readonly DnsRecord[], deployed: DeployedEdge): boolean {
   const { ip, ipv6 } = deployed.addresses ?? {};
   const existing = records.filter(({ type }) => type === "AAAA");

@@ -11,7 +11,7 @@ import { type DeployedEdge, readEdge } from "./read";
 /** The price of a load balancer node in US dollars a month. src/stack/cost.ts gives the source of the prices. */
 const PRICE_PER_NODE = 12;
 
-/** These modules are loaded only by a run that needs them. */
+/** Each module is loaded on first use, so a run that does not need it starts faster. */
 const load = {
   configMap: () => require("./config-map") as typeof import("./config-map"),
   plan: () => require("./plan") as typeof import("./plan"),
@@ -27,7 +27,7 @@ export const edge = (site: SiteAccess, routesOf: (settings: Settings) => Routes)
   async plan({ config, surviving, cloud }) {
     const { web } = config;
     const [routes, deployed] = [routesOf(config), readEdge(surviving.resources)];
-    // The pods always mount this feature's ConfigMap, so that adding a load balancer later does not restart them.
+    // The pods always mount the ConfigMap `edge`, so that adding a load balancer later does not restart them.
     const pod: PodPlan = {
       checkAdditions: ({ certificateName }) => checkExtend(config, certificateName !== undefined),
       create: (context) => load.configMap().createEdgeConfigMap(web.loadBalancer, routes, deployed, context),
@@ -41,7 +41,10 @@ export const edge = (site: SiteAccess, routesOf: (settings: Settings) => Routes)
   status: (stack) => load.status().statusChecks(stack, site),
 });
 
-/** The guards run before `extend` does, so the stack file must say whether `extend` returns a certificate. */
+/**
+ * Checks that web.loadBalancer.certificateFromExtend is true exactly if the project's `extend` function returns a
+ * certificate. The key is needed because the config is checked before `extend` runs.
+ */
 function* checkExtend({ web, isExtended }: Config<EdgeSettings>, returnsCertificate: boolean): Iterable<Finding> {
   const key = "web.loadBalancer.certificateFromExtend";
   const isExpected = web.loadBalancer?.certificateFromExtend ?? false;
@@ -56,7 +59,7 @@ function* checkExtend({ web, isExtended }: Config<EdgeSettings>, returnsCertific
 
 function* protectAddress(config: Config<EdgeSettings>, { hosts }: Routes, deployed: DeployedEdge): Iterable<Finding> {
   const { loadBalancer } = config.web;
-  // The certificate and the records outlive a load balancer that was lost with its cluster.
+  // The certificate and DNS records are checked too, because they remain if the cluster and its Service are lost.
   const hasHostname = Boolean(deployed.servedCertificate ?? deployed.certificate ?? deployed.hasHostnameRecord);
   if (deployed.addresses || hasHostname) {
     yield* refuseIfLeftOut(config, "web.loadBalancer", "give up the site's address for good");
@@ -69,7 +72,7 @@ function* protectAddress(config: Config<EdgeSettings>, { hosts }: Routes, deploy
     yield* refuseIfLeftOut(config, "web.loadBalancer.trustedProxies", would, "[]");
   }
   if (!loadBalancer?.hostname) return;
-  // A name that only moves between the hostname, the aliases and web.proxy is not given up.
+  // A host name that moves between `hostname`, `aliases` and web.proxy is still served, so that edit is not refused.
   const kept = [loadBalancer.hostname, ...loadBalancer.aliases, ...hosts];
   const namesByKey = { "web.loadBalancer.aliases": deployed.aliases, "web.proxy": deployed.routedHosts };
   for (const [key, names] of Object.entries(namesByKey)) {

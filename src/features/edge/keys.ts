@@ -15,7 +15,7 @@ export const ipAddress = field.scalar("Use the address in the old record, such a
   ipaddr.IPv4.isValidFourPartDecimal(value) || ipaddr.IPv6.isValid(value) ? ipaddr.parse(value).toString() : undefined,
 );
 
-/** Every address in a trusted range may name any visitor, so a range that covers much of the internet is refused. */
+/** A trusted proxy can forge any client address in X-Forwarded-For, so a range with a shorter prefix is refused. */
 const SHORTEST_PREFIX = { ipv4: 8, ipv6: 24 };
 const RANGE_FIX = `Use one of the proxy's ranges, such as 203.0.113.0/24, and none wider than /${SHORTEST_PREFIX.ipv4}, or /${SHORTEST_PREFIX.ipv6} for IPv6.`;
 
@@ -30,7 +30,7 @@ const proxyRange = field.scalar(RANGE_FIX, (value) => {
     : undefined;
 });
 
-/** The limit on the aliases and the routed names together. A certificate from Let's Encrypt holds at most 100 names. */
+/** The limit on aliases and web.proxy hosts together. A certificate from Let's Encrypt holds at most 100 names. */
 const MOST_NAMES = 50;
 
 const loadBalancer = section({
@@ -59,20 +59,20 @@ export const rows: Rows<ValuesOf<typeof schema>> = {
   "web.loadBalancer.sizeUnit": IN_PLACE,
 };
 
-/** Besides its own keys, this feature reads web.nginx, which belongs to the site. */
+/** The settings that the load balancer's code reads: web.loadBalancer, and the site feature's web.nginx. */
 export type EdgeSettings = Settings & ValuesOf<typeof schema> & { web: { nginx: string } };
 export type LoadBalancerConfig = z.output<typeof loadBalancer>;
 
-/** What this feature needs to know about the site's access rules, which are in web.nginx. */
+/** Functions from the site feature that inspect the access rules in web.nginx, such as `allow` and `deny`. */
 export interface SiteAccess {
   readonly restrictsWholeSite: (nginx: string) => boolean;
   readonly namesOnlyIpv4: (nginx: string) => boolean;
   readonly deployedNginx: (resources: Resources) => string;
 }
 
-/** What this feature needs to know about web.proxy, which belongs to the site. */
+/** A summary of web.proxy, which the site feature passes to the load balancer's code. */
 export interface Routes {
-  /** The names that web.proxy sends to other Services. */
+  /** The host names that web.proxy sends to other Services. */
   readonly hosts: readonly string[];
   readonly hasProxy: boolean;
 }

@@ -23,7 +23,7 @@ export async function planEdge(
   const { loadBalancer, timeout } = web;
   const { https, findings } = await planHttps(cloud, loadBalancer, hosts, deployed, !site.namesOnlyIpv4(web.nginx));
   for (const name of deployed.certificateNames.filter((one) => one !== https?.certificateName)) {
-    // The provider would fail in every run to delete a replaced certificate that no longer exists.
+    // An outdated certificate in the state must still exist at DigitalOcean, or every run would fail to delete it.
     if (await lookUp("web.loadBalancer", `the certificate ${name}`, findCertificate(cloud, name))) continue;
     const text = `the state has the certificate ${name}, which someone has deleted. Run \`pulumi refresh\`, and then \`pulumi up\`.`;
     findings.push(error("certificate-gone", "web.loadBalancer", text));
@@ -70,7 +70,8 @@ async function planHttps(
     const { fullName, domain } = name;
     const all = await lookUp(keyOf(fullName, site), `the records of ${fullName}`, recordsIn(domain));
     const records = all.filter((record) => record.name.toLowerCase() === name.name);
-    // The site's access rules do not apply to a routed name.
+    // A name gets no AAAA record if `allow` and `deny` in web.nginx list only IPv4 addresses, because they would
+    // misjudge IPv6 visitors. A web.proxy host still gets one, because those rules do not apply to it.
     const wantsIpv6 = allowsIpv6 || routedHosts.includes(fullName);
     return {
       hosted: { ...name, hasIpv6Record: mayHaveIpv6Record(records, deployed) && wantsIpv6 },
@@ -83,7 +84,7 @@ async function planHttps(
   ]);
   const hosted = planned.map((name) => name.hosted);
   const elsewhere = names.filter((name) => !hostedName(name, domains));
-  // The user is asked to create each name's record once, and again for a new load balancer.
+  // With a user's own certificate, a host name outside DigitalOcean's DNS is reported only once for each load balancer.
   const toReport = ownsCertificate ? elsewhere : difference(elsewhere, deployed.hostedElsewhere);
   const findings = [
     ...uncovered,
@@ -97,7 +98,7 @@ async function planHttps(
   return { https: { ...site, hosted, elsewhere, certificateName, ownsCertificate }, findings };
 }
 
-/** Finds the hosted domain that contains a name. `domains` must be sorted with the longest first. */
+/** Finds the DigitalOcean DNS domain that contains a host name. `domains` must be sorted with the longest first. */
 function hostedName(fullName: string, domains: string[]): HostedName | undefined {
   const domain = domains.find((name) => `.${fullName}`.endsWith(`.${name}`));
   if (!domain) return undefined;
@@ -113,7 +114,7 @@ function notHosted(key: string, name: string, domains: string[], ownsCertificate
   return error("domain-not-hosted", key, `${text} ${fix}`);
 }
 
-/** A new name replaces the certificate, so the name changes only if the domains change or the issuance has failed. */
+/** Names the Let's Encrypt certificate. A rename replaces it, so only new domains or a failure cause one. */
 function nameOfOwnCertificate(names: string[], { certificate }: DeployedEdge): string {
   if (certificate && !certificate.hasFailed && areEquivalent(certificate.domains, names)) return certificate.name;
   // The hash includes the previous name, so the new certificate cannot collide with one that is still being deleted.
@@ -122,14 +123,14 @@ function nameOfOwnCertificate(names: string[], { certificate }: DeployedEdge): s
   return `${names[0].slice(0, 50).replaceAll(".", "-")}-${unique}`;
 }
 
-/** Checks the certificate from `extend` as soon as its name is known, and before the load balancer switches to it. */
+/** Checks that the certificate from the project's `extend` function covers the site's names before it is served. */
 export async function checkedCertificate(cloud: DigitalOceanApi, name: unknown, site: SiteNames): Promise<string> {
   const key = "extend.certificateName";
   if (typeof name !== "string" || name.trim() === "") {
     throw refusal(error("addition-refused", key, "this is not a name. Return the `name` of the certificate."));
   }
   const findings = await checkCertificate(cloud, key, name, site);
-  // A preview may know the name of a certificate that only `pulumi up` will create.
+  // A preview ignores a missing certificate, because `pulumi up` may be about to create it.
   warnOrThrow(findings.filter(({ code }) => code !== "look-up-failed" || !pulumi.runtime.isDryRun()));
   return name;
 }
@@ -143,7 +144,7 @@ async function checkCertificate(
   const certificate = await lookUp(key, `the certificate ${name}`, findCertificate(cloud, name));
   if (!certificate) return [error("look-up-failed", key, `the account has no certificate ${name}. Check its name.`)];
   const domains = certificate.dns_names ?? [];
-  // A certificate that lists no DNS names cannot be checked.
+  // If DigitalOcean lists no DNS names for the certificate, it is accepted without checking which hosts it covers.
   if (domains.length === 0) return [];
   const uncovered = site.names.filter(
     (host) => !domains.includes(host) && !domains.includes(host.replace(/^[^.]+/, "*")),

@@ -9,7 +9,7 @@ import { lastUpdateFailed, nameOf, textAt, typeAndName, typeOf, type Resources }
 export const ANNOTATION_PREFIX = "service.beta.kubernetes.io/do-loadbalancer-";
 export const LOAD_BALANCER_ID = "kubernetes.digitalocean.com/load-balancer-id";
 
-/** These annotations on the ConfigMap `edge` record lists from the stack file, for the guards and the report. */
+/** These annotations on the ConfigMap `edge` store the deployed lists, so a later run sees what an edit removes. */
 export const ALIASES = "doks-nginx/aliases";
 export const ROUTED_HOSTS = "doks-nginx/routed-hosts";
 export const TRUSTED_PROXIES = "doks-nginx/trusted-proxies";
@@ -35,9 +35,9 @@ export interface DeployedEdge {
   readonly url?: string;
   readonly hostname?: string;
   readonly aliases: readonly string[];
-  /** The names that web.proxy sends to other Services. */
+  /** The host names that web.proxy sends to other Services. */
   readonly routedHosts: readonly string[];
-  /** The names whose domains DigitalOcean does not host. */
+  /** The host names whose DNS is hosted outside DigitalOcean. */
   readonly hostedElsewhere: readonly string[];
   readonly trustedProxies: readonly string[];
   readonly certificate?: { readonly name: string; readonly domains: readonly string[]; readonly hasFailed: boolean };
@@ -65,7 +65,7 @@ export function readEdge({ all, find, outputs }: Resources): DeployedEdge {
   const configMap = service && find(CONFIG_MAP_ID);
   const url = textAt(outputs, "url");
   const records = all.filter(isOwnRecord);
-  // A certificate whose creation failed may have no outputs but its id.
+  // The name and domains are read from the inputs, because a certificate whose creation failed may have no outputs.
   const asked = certificateInputs.safeParse(certificate?.inputs).data;
   return {
     addresses: service && addressesIn(service.outputs.status),
@@ -95,7 +95,7 @@ export function readHosts(resources: Resources): string[] | undefined {
 const fullNameOf = ({ inputs: { name, domain } }: StateResource): string =>
   `${String(name)}.${String(domain)}`.replace(/^@\./, "");
 
-/** The hostname's records have the resource names "site" and "site AAAA". The others are named by their host. */
+/** Recognizes the site's DNS records by their Pulumi names: "site" or the host name, plus " AAAA" for IPv6. */
 function isOwnRecord(record: StateResource): boolean {
   const { type } = record.inputs;
   const names = ["site", fullNameOf(record)].map((one) => (type === "AAAA" ? `${one} AAAA` : one));

@@ -94,14 +94,17 @@ function* describeProxies(before: DeployedEdge, after: DeployedEdge, { quote }: 
 const namesOf = (edge: DeployedEdge): string[] => [edge.hostname ?? [], edge.aliases, edge.routedHosts].flat();
 const namesLost = (before: DeployedEdge, after: DeployedEdge): string[] => difference(namesOf(before), namesOf(after));
 
-/** Returns the risk for the whole plan, because no resource changes if the certificate and the DNS are external. */
+/**
+ * Rates the risk of the change to the site's host names. It is rated for the whole preview, because with an external
+ * certificate and external DNS, there may be no changed resource to attach the risk to.
+ */
 function riskToAddress(before: DeployedEdge, after: DeployedEdge): Risk | undefined {
   if (!before.addresses) return undefined;
   if (!after.addresses) return "takes the site down";
   const lost = namesLost(before, after);
-  // Once there is a hostname, the bare IP address is redirected to HTTPS, where no certificate covers it.
+  // Adding a hostname breaks the bare IP address too: it redirects to HTTPS, and the certificate does not cover it.
   const isOldOneLost = before.hostname ? lost.includes(before.hostname) : after.hostname !== undefined;
-  // A routed name is the only address of the site behind it.
+  // Removing a web.proxy host takes down the site behind it, which has no other public address.
   const isRouteLost = lost.some((name) => before.routedHosts.includes(name));
   const leadsToAnotherSite = after.routedHosts.some((name) => name === before.hostname);
   if (isOldOneLost || isRouteLost || leadsToAnotherSite) return "changes the address, and takes the old one down";

@@ -31,15 +31,15 @@ interface EdgeArgs {
 export interface Https {
   readonly hostname: string;
   readonly aliases: readonly string[];
-  /** The hostname, the aliases and the names that web.proxy routes. */
+  /** The hostname, the aliases and the host names in web.proxy. */
   readonly names: readonly string[];
-  /** The names whose domains are in DigitalOcean's DNS. */
+  /** The host names whose domains are in DigitalOcean's DNS. */
   readonly hosted: readonly HostedName[];
-  /** The other names, whose records the user must create. */
+  /** The host names whose DNS is hosted outside DigitalOcean, so that the user must create their records. */
   readonly elsewhere: readonly string[];
-  /** This is undefined if the certificate comes from `extend`. */
+  /** The certificate's name at DigitalOcean. It is undefined if the project's `extend` function supplies it. */
   readonly certificateName?: string;
-  /** This is true if this feature asks Let's Encrypt for the certificate. */
+  /** This is true if the stack requests the certificate from Let's Encrypt, and false if the user supplies one. */
   readonly ownsCertificate: boolean;
 }
 
@@ -53,7 +53,7 @@ export interface HostedName {
 
 /** DigitalOcean gets this much time to create a load balancer, in addition to web.timeout. */
 const START_SECONDS = 180;
-/** This is the most that DigitalOcean allows. Its default of 60 seconds cuts a quiet event stream or WebSocket. */
+/** DigitalOcean's longest idle timeout. Its default of 60 seconds cuts a quiet event stream or WebSocket. */
 const IDLE_SECONDS = 600;
 
 export function createEdge(args: EdgeArgs, webName: string, context: CreateContext): Created {
@@ -86,7 +86,7 @@ export function createEdge(args: EdgeArgs, webName: string, context: CreateConte
   return { resources, outputs: { ...balancer, url, hostname }, address: { url, hostname, resources } };
 }
 
-/** Gives the address for the user's own DNS records, if a name or the address is new. */
+/** Prints the load balancer's IP address for the user's own DNS records, if a host name or the address is new. */
 function announceAddress(ip: string, elsewhere: readonly string[], deployed: DeployedEdge, service: Service): void {
   const added = difference(elsewhere, deployed.hostedElsewhere);
   const oldIp = deployed.addresses?.ip;
@@ -98,7 +98,7 @@ function announceAddress(ip: string, elsewhere: readonly string[], deployed: Dep
   }
 }
 
-/** A new load balancer is assumed to have an IPv6 address. If it has none, the next run sees that in the state. */
+/** Returns the load balancer's IPv6 address. If it has none, this run fails, and the next omits the AAAA records. */
 function ipv6In(status: unknown): string {
   const { ipv6 } = addressesIn(status);
   if (ipv6) return ipv6;
@@ -118,7 +118,7 @@ function createLoadBalancer(
     protocol: "http",
     "size-unit": String(sizeUnit),
     ...(hasProxy && { "http-idle-timeout-seconds": String(IDLE_SECONDS) }),
-    // During a renewal, DigitalOcean's controller may write an id here, which would override certificate-name.
+    // certificate-id is cleared, because an id that DigitalOcean writes in a renewal would override certificate-name.
     "certificate-id": "",
     ...(certificateName && {
       // The certificate is referenced by name, because a renewal changes its id.
@@ -134,7 +134,7 @@ function createLoadBalancer(
     ...mapKeys(settings, (_value, name) => ANNOTATION_PREFIX + name),
     ...listAnnotations({ [HOSTED_ELSEWHERE]: https?.elsewhere ?? [] }),
   };
-  // The name of a certificate from `extend` is not known yet, so it may change in any run.
+  // A certificate from the project's `extend` function always counts as changed, because its name is not known yet.
   const keepsCertificate = deployed.servedCertificate === https?.certificateName && !fromExtend;
   const ports = [{ name: "http", port: 80 }, ...(certificateName ? [{ name: "https", port: 443 }] : [])];
   return new Service(
@@ -149,9 +149,9 @@ function createLoadBalancer(
     },
     {
       provider,
-      // An output in `dependsOn` adds the resources that the output comes from.
+      // An output in `dependsOn` adds its source resources, so the Service waits for the certificate from `extend`.
       dependsOn: fromExtend ? pulumi.output(fromExtend).apply((): pulumi.Resource[] => []) : [],
-      // The certificate id that the controller writes is harmless until the certificate changes, and is not drift.
+      // DigitalOcean's controller writes the certificate-id annotation. It is ignored until the certificate changes.
       ignoreChanges: keepsCertificate ? [`metadata.annotations["${ANNOTATION_PREFIX}certificate-id"]`] : [],
       customTimeouts: { create: `${seconds(timeout) + START_SECONDS}s`, update: timeout },
     },

@@ -34,7 +34,7 @@ export function statusChecks(stack: Stack<EdgeSettings>, site: SiteAccess): Stat
 function urlOf({ parse, raw }: Stack<EdgeSettings>, deployed: DeployedEdge): string | undefined {
   const { url, addresses, servedCertificate } = deployed;
   if (!addresses) return undefined;
-  // A project that installs the package may export no url.
+  // A project that uses this package may not export the output `url`, so the stack file's hostname is the fallback.
   const hostname = servedCertificate && parse(raw).read(["web.loadBalancer"])?.web.loadBalancer?.hostname;
   return url ?? (hostname ? `https://${hostname}` : addresses.ip && `http://${addresses.ip}`);
 }
@@ -83,7 +83,7 @@ async function visitSite(
 ): Promise<StatusSection<Answered>> {
   const visited = await visit(stack, url, deployed.aliases);
   const { status, path } = visited;
-  // A redirect may lead to a part of the site that asks for a password.
+  // A 401 or 403 after a redirect is not an outage, because the redirect may lead to a password-protected path.
   const isRestricted = path !== undefined || isWholeSiteRestricted;
   const isByRule = isRestricted && (status === 401 || status === 403);
   const text = `${visited.text}${isByRule ? ", as web.nginx says" : ""}`;
@@ -95,7 +95,7 @@ async function visitSite(
   return { ...section, problems: [error("site-down", "address", `${text}. ${advice}`)] };
 }
 
-/** An alias only has to resolve. A routed name may also answer 401, 403 or 404, as a private site or an API does. */
+/** Requests an alias, which only has to resolve, or a web.proxy host, which fails on no answer, a 5xx or a 421. */
 async function visitOtherName(stack: Stack, name: string, deployed: DeployedEdge): Promise<StatusSection<Answered>> {
   const visited = await visit(stack, `https://${name}`);
   const { url, status, text } = visited;
@@ -111,7 +111,7 @@ async function visitOtherName(stack: Stack, name: string, deployed: DeployedEdge
   return { ...section, problems: [error("upstream-down", name, `${text}. ${advice}`)] };
 }
 
-/** Any address will do, because a name behind a proxy such as Cloudflare resolves to the proxy's addresses. */
+/** Returns advice if the name does not resolve. Any address passes, as it may be a proxy's, such as Cloudflare's. */
 function adviceOnDns({ url, failure }: Visited, { hostedElsewhere, addresses }: DeployedEdge): string | undefined {
   if (failure !== "ENOTFOUND" && failure !== "EAI_AGAIN") return undefined;
   return hostedElsewhere.includes(new URL(url).hostname)
@@ -183,7 +183,7 @@ async function checkExpiry(
   return { facts, lines: [["Certificate", text]], problems: days < EXPIRY_DAYS ? problem(`it ${text}. ${fix}`) : [] };
 }
 
-/** A deleted cluster leaves its load balancers behind, with no Droplets and with Kubernetes' generated names. */
+/** Lists the load balancers that a deleted cluster may have left: those with a generated name and no Droplets. */
 async function listOrphanedLoadBalancers({ cloud }: Stack): Promise<StatusSection<Billed[]>> {
   const orphans = (await listLoadBalancers(cloud)).filter(
     ({ name, droplet_ids }) => /^a[0-9a-f]{31}$/.test(name) && !droplet_ids?.length,

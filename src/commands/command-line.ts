@@ -21,9 +21,9 @@ function stackName(name: string): string {
   throw new InvalidArgumentError("Name one stack, such as prod.");
 }
 
-/** `npm run` swallows any flag that comes before `--`, which would turn a restore of one pod into a restore of all. */
+/** Fails if `npm run` swallowed a flag because `--` was missing. A lost --pod would make `restore` restore all pods. */
 function refuseLostFlags(_program: Command, { options }: Command): void {
-  // npx has its own --yes flag, so npm_config_yes does not mean that a flag was swallowed.
+  // --yes is not checked, because npx has its own --yes flag, which also sets npm_config_yes.
   const flags = options.map((option) => option.name()).filter((flag) => flag !== "yes");
   const lost = flags.find((flag) => process.env[`npm_config_${flag.replace("-", "_")}`] !== undefined);
   if (lost) throw new Stop(EXIT.usage, `npm has kept --${lost} for itself. Put -- before the stack's name.`);
@@ -49,7 +49,7 @@ command("status", "Say whether the site is well, and if not, why and what to do.
 command("preview", "Report what `pulumi up` would do to the site, and what it would cost.").action(preview);
 command("render", "Print the stack's Kubernetes objects as YAML. It needs no account, and changes nothing.").action(
   async (name: string) => {
-    // This module loads Pulumi's SDK and the whole program, which no other command needs.
+    // `render` is loaded on demand, because it loads Pulumi's SDK and the whole program, which no other command needs.
     const { render } = require("./render") as typeof import("./render");
     if (!(await render(name))) process.exitCode = EXIT.failed;
   },
@@ -74,5 +74,5 @@ function reportFailure(failure: unknown): void {
 void program
   .parseAsync()
   .catch(reportFailure)
-  // Exit as soon as stdout is flushed. Node.js would otherwise wait out the timeout of a child that failed to start.
+  // Exit once stdout is flushed. Node.js would otherwise wait for the timeout of a child process that failed to start.
   .then(() => process.stdout.write("", () => process.exit()));

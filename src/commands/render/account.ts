@@ -1,4 +1,4 @@
-// Stands in for DigitalOcean and the cluster under Pulumi's runtime mocks, and collects the resources that the program declares.
+// Mocks DigitalOcean and the cluster for `render`, and collects the resources that the program declares.
 import { domainToASCII } from "node:url";
 import * as pulumi from "@pulumi/pulumi";
 import { lowerCase, mapValues, sortBy, upperFirst } from "lodash";
@@ -15,7 +15,7 @@ export interface Declared {
 }
 
 const ID = "00000000-0000-4000-8000-000000000000";
-/** The cluster gets this version if the stack file says `latest`. The summary shows that word instead. */
+/** A placeholder Kubernetes version for a stack file that says `latest`. The printed summary shows `latest` instead. */
 const LATEST = "1.999.0-do.0";
 const UNKNOWN = "known-after-deployment";
 
@@ -29,7 +29,7 @@ type KubernetesObject = z.output<typeof kubernetesObject>;
 export class PretendAccount implements pulumi.runtime.Mocks {
   readonly declared: Declared[] = [];
 
-  /** The account offers whatever the stack file asks for: its Kubernetes version, and a domain and a certificate for each name in it. */
+  /** The mock account has the requested Kubernetes version, and a domain and certificate for each host in `web`. */
   constructor(
     private readonly web: unknown,
     private readonly version = "latest",
@@ -37,7 +37,7 @@ export class PretendAccount implements pulumi.runtime.Mocks {
 
   newResource({ type, name, inputs, id }: pulumi.runtime.MockResourceArgs): pulumi.runtime.MockResourceResult {
     const given = z.record(z.string(), z.unknown()).parse(inputs);
-    // A resource with an id is only read.
+    // Pulumi passes an id for an existing resource that the program only reads, so that resource is not rendered.
     if (!id) this.declared.push({ type, name, inputs: given });
     const state = type.startsWith("kubernetes:")
       ? {
@@ -70,7 +70,7 @@ export class PretendAccount implements pulumi.runtime.Mocks {
     return { ...answers[token.slice(token.lastIndexOf(":") + 1)] };
   }
 
-  /** A patch is left out, because it changes an object that does not exist until the pods do. */
+  /** Returns the declared Kubernetes objects, except Patch resources, whose targets do not exist until the pods do. */
   kubernetesObjects(): KubernetesObject[] {
     return this.declared.flatMap(({ type, name, inputs }) => {
       const object =
@@ -84,7 +84,7 @@ export class PretendAccount implements pulumi.runtime.Mocks {
   }
 }
 
-/** Pulumi would add a random suffix. Without one, two renderings can be compared. */
+/** Imitates Pulumi's auto-naming without its random suffix, so that two outputs of `render` can be compared. */
 const autoName = (name: string): string => name.toLowerCase().replace(/[^a-z0-9.-]+/g, "-");
 
 /** Replaces every value that Pulumi has marked as secret, and keeps the keys around it. */
@@ -96,7 +96,7 @@ function withoutSecrets(value: unknown, isSecret = false): unknown {
   return isSecret ? SECRET : value;
 }
 
-/** A Secret's values are hidden even if nobody has marked them. The API server accepts a registry's Secret only if it is JSON. */
+/** Hides all of a Secret's values. A Docker config becomes "{}", because the API server requires JSON there. */
 function withKeysOnly({ data, stringData, ...secret }: KubernetesObject): KubernetesObject {
   const keys = [data, stringData].flatMap((values) => (isMap(values) ? Object.keys(values) : []));
   return {
@@ -117,10 +117,10 @@ const claims = z.object({
   volumeClaimTemplates: z.array(z.object({ metadata: z.object({ name: z.string() }), spec: z.unknown() })),
 });
 
-/** Any other row follows these. */
+/** The order of the rows in `render`'s summary of DigitalOcean resources. Rows of any other kind come last. */
 const ORDER = ["Cluster", "Node pool", "Volumes", "Load balancer"];
 
-/** Returns a row for each thing at DigitalOcean, including the volumes and load balancers that Kubernetes creates there. */
+/** Returns a row for each DigitalOcean resource, including the volumes and load balancers that Kubernetes creates. */
 export function summaryOf({ declared }: PretendAccount): string[][] {
   const rows = declared.flatMap(({ type, name, inputs }) =>
     rowsFor(type, name, z.record(z.string(), z.unknown()).parse(withoutSecrets(inputs))),

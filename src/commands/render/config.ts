@@ -12,9 +12,9 @@ import { stackFileOf } from "../../stack/config/misplaced-keys";
 import type { Project } from "../../stack/open";
 
 export interface StackConfig {
-  /** The values, by their full keys. */
+  /** The config values by namespaced key, such as `doks-nginx:web`. */
   readonly values: Record<string, unknown>;
-  /** The keys that hold a secret at any depth. Their secrets are replaced with stand-ins. */
+  /** The config keys that hold a secret at any depth. In `values`, each secret is replaced with a placeholder. */
   readonly secretKeys: readonly string[];
   readonly findings: Finding[];
 }
@@ -31,7 +31,7 @@ function readYaml(name: string): z.output<typeof file> {
   try {
     return file.parse(parse(fs.readFileSync(name, "utf8"), { merge: true }));
   } catch (failure) {
-    // The rest of the message quotes the file, which may hold a secret in clear text.
+    // Only the error's first line is shown, because the rest quotes the file, which may hold a secret in clear text.
     throw new Error(`Cannot read ${path.basename(name)}: ${messageOf(failure).split("\n")[0]}`);
   }
 }

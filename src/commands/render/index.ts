@@ -1,4 +1,4 @@
-// `render`: runs the project's program on Pulumi's runtime mocks, and prints what it declares. It needs no account or network.
+// The `render` command runs the program on Pulumi's mocks, with no account or network, and prints what it declares.
 import * as fs from "node:fs";
 import { createRequire } from "node:module";
 import * as path from "node:path";
@@ -19,7 +19,7 @@ import { readStackConfig } from "./config";
 
 const [CLUSTER, WEB] = ["cluster", "web"].map(withPrefix);
 
-/** Tells whether the program has accepted the stack. */
+/** Prints the stack's Kubernetes objects as YAML. Returns false if the program has logged an error. */
 export async function render(stack: string): Promise<boolean> {
   const project = readProject();
   const { values, secretKeys, findings } = readStackConfig(project, shortNameOf(stack));
@@ -38,7 +38,7 @@ export async function render(stack: string): Promise<boolean> {
     unset(values, [WEB, "content"]);
     if (read(["web.fallback"])) unset(values, [WEB, "fallback"]);
   }
-  // Importing a cluster declares the same resources as creating it, but compares them with the account first.
+  // cluster.importId is dropped: an import declares the same resources as a new cluster, but needs the real account.
   if (!read(["cluster.existing"])?.cluster.existing && read(["cluster.importId"])) unset(values, [CLUSTER, "importId"]);
   for (const finding of findings) console.error(`warning: ${format(finding)}`);
 
@@ -69,7 +69,7 @@ function isBuilt(folder: string, bases: readonly string[]): boolean {
 }
 
 async function runProgram(project: Project, folder: string): Promise<void> {
-  // Standard output is for the YAML alone. With no engine, Pulumi's SDK prints its messages with these two functions.
+  // With no engine, Pulumi's SDK logs to the console. Its messages go to stderr, so that stdout holds only the YAML.
   console.log =
     console.info =
     console.warn =
@@ -81,7 +81,7 @@ async function runProgram(project: Project, folder: string): Promise<void> {
   process.chdir(folder);
   compileTypeScriptAsPulumiDoes();
   const program: unknown = createRequire(project.file)(path.resolve(path.dirname(project.file), project.main));
-  // The resources are declared in the background. A failure there reaches no promise that this function could await.
+  // Pulumi registers resources in the background, so an error there surfaces only as an unhandled rejection.
   const failure = new Promise<never>((_, reject) => process.on("unhandledRejection", reject));
   const run = Promise.resolve(program instanceof Function ? (program as () => unknown)() : undefined);
   await Promise.race([failure, run.then(() => pulumi.runtime.disconnect())]);

@@ -46,7 +46,7 @@ const ACTIONS: Record<string, string | undefined> = {
 export interface Report {
   readonly facts: PreviewFacts;
   readonly descriptions: readonly Description[];
-  /** The changes after the features have amended them, sorted with the highest risk first. */
+  /** The resource changes, highest risk first, after each feature has adjusted their titles, values and risks. */
   readonly changes: readonly ResourceChange[];
 }
 
@@ -95,7 +95,7 @@ export function reportOn(preview: Preview, quote?: Quoter): Report {
   return { facts, descriptions, changes };
 }
 
-/** Returns one side of a preview in the form of a state, with inputs only, so that the state's readers work on it. */
+/** Returns a preview's old or new inputs in the shape of Pulumi state, so that the code for the state can read them. */
 function resourcesIn(steps: readonly EngineStep[], side: "old" | "new", url?: string): PreviewFacts["before"] {
   const all = steps.flatMap(({ urn, [side]: state }) =>
     state?.inputs ? { urn, inputs: state.inputs, outputs: {} } : [],

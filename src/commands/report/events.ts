@@ -47,7 +47,7 @@ export interface Preview {
   isDriftCheck?: boolean;
 }
 
-/** Linux gives this error if the config is too large to pass to the program, so the program never gets to check it. */
+/** Starting the Pulumi program fails with this error if its config, an environment variable, is too large. */
 const NOT_STARTED = /E2BIG|argument list too long/;
 const NO_STACK =
   "For a new stack, run `pulumi stack init NAME` with the backend's login, commit what that adds to the stack file, and give the workflows its environments: see docs/pull-requests.md.";
@@ -87,7 +87,7 @@ const costIn = (stack: EngineStep["old"]): Cost | undefined => cost.safeParse(st
 
 const LIMIT_MINUTES = 10;
 
-/** Changes nothing, even with `--refresh`, because Pulumi does not save the state that a preview has refreshed. */
+/** Runs `pulumi preview`. It changes nothing even with `--refresh`, because a preview never saves the state. */
 export async function runPreview(stack: string, ...flags: string[]): Promise<Preview> {
   const args = ["preview", "--json", "--non-interactive", "--color=never", `--stack=${stack}`, ...flags];
   const env = { PULUMI_ENABLE_STREAMING_JSON_PREVIEW: "true" };

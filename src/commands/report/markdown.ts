@@ -1,4 +1,4 @@
-// Renders the report as Markdown. The limits on its parts keep it below the 65,536 characters of a GitHub comment.
+// Renders the report as Markdown. Each part is truncated so that it all fits a GitHub comment's 65,536 characters.
 import { Quoter } from "../../common/markdown";
 import { CLAIM } from "../../core/names";
 import type { ChangedValue, ResourceChange } from "../../stack/descriptions";
@@ -13,7 +13,7 @@ const NO_ACCESS =
   "This token may not enter the cluster, so the report has not seen the pods, their files, the backups or changes by hand.";
 const NO_ANSWER = "The cluster did not answer, so this compares with Pulumi's state only:";
 
-/** The titles of the core's resources. Each feature supplies the titles of its own resources. */
+/** The titles of src/core's resources in the report's table. Each feature supplies the titles of its own. */
 const TITLES: Readonly<Record<string, string | undefined>> = {
   [ids.CLUSTER_ID]: "The cluster",
   [ids.PROVIDER_ID]: "Pulumi's access to the cluster",
@@ -73,7 +73,7 @@ function tableOf(all: readonly ResourceChange[], quote: Quoter): string {
   return text;
 }
 
-/** A new namespace implies that its objects are replaced, and a claim patch is created and deleted with its pod. */
+/** Tells whether the table omits a change that follows from another, such as a replacement along with the namespace. */
 function isImplied(change: ResourceChange, all: readonly ResourceChange[]): boolean {
   const { kind, action, risk } = change;
   const isWithNamespace =

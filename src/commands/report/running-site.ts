@@ -16,7 +16,7 @@ type RunningSite = Pick<Preview, "unreachable" | "lacksAccess" | "health" | "pro
 export async function readRunningSite(stack: Stack, preview: Preview): Promise<RunningSite> {
   const { kubernetes, statefulSet } = stack;
   try {
-    // If the site is not deployed, any other request shows whether the cluster answers.
+    // If there is no StatefulSet to read, reading the namespace `default` tests whether the API server answers.
     if (kubernetes && !statefulSet) {
       await ignoring([FORBIDDEN, NOT_FOUND], kubernetes.objects(NAMESPACE).read("default"));
     }
@@ -29,7 +29,7 @@ export async function readRunningSite(stack: Stack, preview: Preview): Promise<R
     const found = inspections.reduce((all, one) => ({ ...all, ...one.found }), {});
     return { health, problems: problems.map(format), overdue: overdue.map(format), found };
   } catch (failure) {
-    // The clients' error messages never contain a secret, so the report may show them.
+    // The report may show the error, because the API clients keep secrets out of their error messages.
     return { unreachable: messageOf(failure), lacksAccess: failure instanceof NoClusterAccess };
   }
 }

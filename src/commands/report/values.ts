@@ -6,10 +6,10 @@ import type { ChangedValue } from "../../stack/descriptions";
 import { STATEFUL_SET_ID, typeAndName } from "../../stack/state/resources";
 import type { EngineStep } from "./events";
 
-/** Pulumi marks a secret with the first signature, and a value that is unknown until `pulumi up` with the second. */
+/** SECRET matches Pulumi's marker for a secret, and UNKNOWN its marker for a value not known until `pulumi up`. */
 const SECRET = /4dabf18193072939515e22adb298388d|\[secret\]/;
 const UNKNOWN = /04da6b54-80e4-46f7-96ec-b56ff0331ba9/;
-/** A project's own resources may hold a secret that nobody has marked as one. */
+/** Field names and values that look secret are hidden too, because a project's resources may hold unmarked secrets. */
 const MAY_BE_SECRET = {
   name: /(token|pass(wd|word|phrase)?|secret|key|credential|kubeconfig|userdata|args|command|header|notification)s?(\.|$)|env\w*\.|^(string|binary)?data\b/i,
   value: /:\/\/[^/ ]*@/,
@@ -24,7 +24,7 @@ export function valuesOf(step: EngineStep, fields: readonly string[]): ChangedVa
     ? [...differences([], before.inputs, after.inputs)]
     : fields.flatMap((field) => [...differences([field], oldValue(field), get(after.inputs, field))]);
 
-  // A replacement has no auto-generated name until `pulumi up` creates it.
+  // Pulumi's own annotations and auto-generated names are not reported. A replacement has no name until `pulumi up`.
   const isGenerated = ({ field, to }: ChangedValue): boolean =>
     field.includes("pulumi.com/") || (field === "metadata.name" && to === undefined);
   const podSpecPrefix = /^spec\.(jobTemplate\.spec\.)?(template\.(spec|metadata)\.)?/;
@@ -45,7 +45,7 @@ export function hiddenIfSecret(value: ChangedValue, kind: string): ChangedValue 
 const namedItems = z.array(z.looseObject({ name: z.string() }));
 const isPlainMap = (value: unknown): boolean => isMap(value) && !Object.keys(value).some((key) => SECRET.test(key));
 
-/** Compares a list of containers, volumes or the like by name, so that an inserted item counts as one change. */
+/** Yields each changed field. Lists of containers or volumes are matched by name, so an inserted item is one change. */
 function* differences(path: string[], from: unknown, to: unknown): Iterable<ChangedValue> {
   if (isEqual(from, to)) return;
   const field = path.join(".");

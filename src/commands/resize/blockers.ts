@@ -32,7 +32,8 @@ function selects({ spec }: Pod, labels: Labels): boolean {
 /** Explains each node selector and each PodDisruptionBudget that would keep a pod from moving to the new pool. */
 export function* blockersOf(seen: ResizeObservation, oldPools: Pools, size: string): Iterable<string> {
   const oldNodes = nodesOf(seen, oldPools);
-  // An old node keeps a label that was removed from its pool, so this check may miss a pod. The drain then fails.
+  // The new nodes' labels are predicted from an old node, which may still have a label that was removed from its pool.
+  // A pod that selects such a label passes this check, and makes the drain fail later.
   const newLabels = {
     ...omit(oldNodes.at(0)?.metadata.labels, OF_ONE_NODE),
     ...Object.fromEntries(SIZE_LABELS.map((key) => [key, size])),
@@ -53,7 +54,7 @@ export function* blockersOf(seen: ResizeObservation, oldPools: Pools, size: stri
   }
 }
 
-/** Skips the check if the token may not read the account's Droplet limit, because that token can still resize. */
+/** Throws if the resize would exceed the account's Droplet limit. Passes if the token may not read that limit. */
 export async function checkDropletLimit(cloud: DigitalOceanApi, needed: number): Promise<void> {
   const limit = await ignoring([FORBIDDEN], readDropletLimit(cloud));
   if (limit === undefined || needed <= limit) return;

@@ -14,7 +14,7 @@ export function nodesNeeded(pods: readonly Pod[], size: Size): number {
   function needOf({ metadata, spec }: Pod): Room {
     const { millicores, mebibytes } = requestsIn(spec);
     const volumes = spec.volumes.filter(({ persistentVolumeClaim }) => persistentVolumeClaim).length;
-    // DigitalOcean's figure for allocatable memory already excludes what the system pods use.
+    // Memory requests in kube-system count as 0, because DigitalOcean's allocatable figure already excludes those pods.
     const memory = metadata.namespace === "kube-system" ? 0 : mebibytes;
     return { cpu: millicores, memory, volumes, pods: 1 };
   }

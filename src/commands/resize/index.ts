@@ -15,7 +15,7 @@ import { deleteOldPools, giveNameBack, makeNewPool, newPoolIn } from "./pools";
 import { writeSize } from "./stack-file";
 import { updateState } from "./state";
 
-/** DigitalOcean's Pulumi provider waits equally long for nodes to be created or deleted. */
+/** The timeout for creating or deleting a pool's nodes. DigitalOcean's Pulumi provider uses the same timeout. */
 const POOL_SECONDS = 30 * 60;
 
 export async function resize(stack: Stack, size: string): Promise<void> {
@@ -40,7 +40,7 @@ export async function resize(stack: Stack, size: string): Promise<void> {
   stack.terminal.log(`\nThe default pool has the size ${plan.size}. Commit the stack file, so that everyone has it.`);
 }
 
-/** Plans again after the confirmation, because the autoscaler or a person may change the cluster in the meantime. */
+/** Asks the user to confirm the resize, and asks again if the autoscaler or a person has changed the plan meanwhile. */
 async function confirmResize(context: ResizeContext, size: string): Promise<Resize> {
   for (let agreed: string[] | undefined; ;) {
     const plan = await planResize(context, size);

@@ -21,7 +21,7 @@ export function untilNodesAreReady(pool: LivePool | undefined, seen: ResizeObser
   const nodes = nodesOf(seen, [pool]);
   const areReady = nodes.length > 0 && nodes.every((node) => hasCondition(node, "Ready"));
   if (!areReady) return { reason: "the new nodes are not ready" };
-  // If this run reverses an interrupted resize, that resize may have cordoned these nodes.
+  // The target pool is uncordoned, because an interrupted resize in the opposite direction may have cordoned it.
   return setCordon(seen, [pool], false);
 }
 
@@ -32,10 +32,10 @@ export function untilNodesAreReady(pool: LivePool | undefined, seen: ResizeObser
 export async function drain(context: ResizeContext, oldPools: Pools, defaultPools: Pools): Promise<NextStep> {
   const seen = await observe(context);
   const isNew = createdSinceResize(seen, defaultPools);
-  // A pod that tolerates the cordon may return to an old node after each eviction. It moves when that node is deleted.
+  // A recreated pod that tolerates the cordon is not evicted, because it could return to an old node every time.
   const pods = podsOn(seen, oldPools).filter((pod) => isMovable(pod) && !(isNew(pod) && toleratesCordon(pod)));
   const siteIsNotReady = context.statefulSet && untilSiteIsReady(context.statefulSet, seen);
-  // Each evicted pod restarts the timeout, because the pods may have to move one at a time.
+  // The drain's timeout restarts whenever a pod leaves the old nodes, because the pods may have to move one at a time.
   const progress = pods.length;
   if (pods.length === 0) {
     const homeless = seen.pods.find((pod) => isNew(pod) && !pod.spec.nodeName && pod.status.phase === "Pending");
@@ -55,7 +55,7 @@ export async function drain(context: ResizeContext, oldPools: Pools, defaultPool
 const toleratesCordon = ({ spec: { tolerations = [] } }: Pod): boolean =>
   tolerations.some(({ key, effect }) => (!key || key === CORDON) && (!effect || effect === "NoSchedule"));
 
-/** A pod that is younger than the newest pool may replace a pod that this run, or an interrupted run, has evicted. */
+/** Returns a test for pods created since the newest pool's first node, which may be replacements for evicted pods. */
 function createdSinceResize(seen: ResizeObservation, pools: Pools): (pod: Pod) => boolean {
   const firstNodeOf = (pool: Pools[number]): Date | undefined =>
     min(nodesOf(seen, [pool]).map(({ metadata }) => metadata.creationTimestamp));

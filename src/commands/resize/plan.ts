@@ -99,7 +99,7 @@ function refuse(findings: Finding[]): void {
 
 async function findSize({ deployed, cloud }: Stack, after: Settings, sizes: Size[]): Promise<Size> {
   const { size } = after.cluster.nodePool;
-  // The size is checked as for a first deployment in the cluster's region, because no pool has this size yet.
+  // The deployed cluster is left out, so that `checkDropletSizes` validates the size as it would for a new cluster.
   const region = deployed.cluster?.settings.region ?? "";
   const cluster = { ...after.cluster, region, importId: undefined, nodePools: {} };
   refuse([...checkDropletSizes({ ...after, cluster }, { ...deployed, cluster: undefined }, sizes)]);

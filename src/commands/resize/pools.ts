@@ -10,7 +10,7 @@ import type { Resize } from "./plan";
 const pathOf = ({ clusterId }: Resize, pool?: LivePool): string =>
   `kubernetes/clusters/${clusterId}/node_pools${pool ? `/${pool.id}` : ""}`;
 
-/** The request is sent only once. DigitalOcean may be slow to show its effect, and a repeat could create two pools. */
+/** The request is never repeated: DigitalOcean may show its effect late, and a repeat could create two pools. */
 function request({ cloud }: Resize, method: string, path: string, body?: object): Action {
   const run = (): Promise<unknown> => ignoring(method === "DELETE" ? [NOT_FOUND] : [], cloud.call(method, path, body));
   return { verb: "run", id: JSON.stringify([method, path, body]), isRepeatable: false, run };
@@ -32,7 +32,7 @@ const isOld = ({ oldPools }: Resize, { id }: LivePool): boolean => oldPools.some
 export const newPoolIn = (plan: Resize, pools: readonly LivePool[]): LivePool | undefined =>
   pools.find((pool) => pool.size === plan.size && !isOld(plan, pool));
 
-/** Returns the pool's live name, because the stack file may contain a new name that is not deployed yet. */
+/** Returns the new pool's name. It comes from the live pool, because the stack file may have an undeployed rename. */
 const finalName = ({ oldPools, newPool }: Resize): string =>
   (oldPools.at(0) ?? newPool)?.name.replace(/-old-[0-9a-f]{4}$/, "") ?? "";
 

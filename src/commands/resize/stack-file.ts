@@ -9,12 +9,12 @@ import { settingsFor, shortNameOf, type Stack } from "../../stack/open";
 
 const CLUSTER = `${PREFIX}:cluster`;
 
-/** Returns undefined if the edit would change more than the size, for example through a YAML anchor. */
+/** Returns the YAML with the new size, or undefined if another value would change too, as through a YAML anchor. */
 export function textWithSize(text: string, size: string, hasClusterBlock: boolean): string | undefined {
   const document = parseDocument(text);
   // If the Pulumi project is itself named doks-nginx, its config keys need no prefix.
   const key = [CLUSTER, "cluster"].find((name) => isMap(document.getIn(["config", name], true)));
-  // The `cluster` block is defined elsewhere, as in Pulumi.yaml, and a block in this file would replace all of it.
+  // If `cluster` is set elsewhere, as in Pulumi.yaml, adding it to the stack file would override that whole block.
   if (!key && hasClusterBlock) return undefined;
   const at = ["config", key ?? CLUSTER, "nodePool", "size"];
 

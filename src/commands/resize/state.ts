@@ -11,7 +11,7 @@ export async function updateState({ fullName, terminal }: Stack): Promise<void> 
   terminal.log("Refreshing the cluster in Pulumi's state.");
   await pulumi("refresh", fullName, `--target=**::${TYPES.cluster}::cluster`);
 
-  // Only `pulumi up` writes outputs such as the cost. It is skipped if it would also apply other pending edits.
+  // `pulumi up` is needed to update stack outputs such as the cost, but is skipped if it would apply other edits too.
   const preview = await runPreview(fullName);
   if (preview.failed || factsOf(preview).changes.length > 0) {
     terminal.log("The stack has other changes to apply, so your next `pulumi up` will update its outputs.");

@@ -11,7 +11,7 @@ import { asDeployed, type Stack } from "../../stack/open";
 import { presenceOf } from "../../stack/state/live-cluster";
 import { checkNodes, checkPods, checkResize, listRemovedVolumes } from "./pods";
 
-/** Scripts match on these words. */
+/** Users' scripts match on these values of `verdict` in `status --json`, so they must not change. */
 type StatusVerdict = "well" | "needs attention" | "down" | "unknown" | "not deployed";
 
 /** Sections are printed in this order, which follows a visitor's request. Any other section comes last. */
@@ -59,7 +59,8 @@ export async function status(stack: Stack, { json = false }): Promise<boolean> {
     nodes: site && (() => checkNodes(site)),
     resize: site && cluster?.isManaged && (() => checkResize(site, cluster.id)),
   });
-  // A routed name is asked from outside and from a pod. The later section's finding is the one that names the Service.
+  // A web.proxy host that is down is reported twice: by a request from outside, and by one from a pod. Only the last
+  // finding is kept, because it names the Service.
   const problems = [...sections.values()]
     .flatMap((section) => section.problems ?? [])
     .filter((one, _, all) => one.code !== "upstream-down" || one === all.findLast(({ key }) => key === one.key));
@@ -69,7 +70,7 @@ export async function status(stack: Stack, { json = false }): Promise<boolean> {
 
   // A failure of the pods explains an outage better than the failed request to the site's address does.
   const cause = (await health?.then(whyDown, () => undefined)) ?? causeIn(problems);
-  // A rollback is deliberate, so it does not count against the verdict.
+  // A rollback of the site's files is deliberate, so `status` reports it but can still call the site well.
   const faults = problems.filter(({ code }) => code !== "rolled-back");
   const verdict = site ? verdictOnSite(cause, faults, !unseen.has("pods")) : "not deployed";
   const texts: Record<StatusVerdict, string> = {

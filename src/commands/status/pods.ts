@@ -1,4 +1,4 @@
-// The sections of `status` that every site has: its pods and their volumes, the cluster's nodes, and any unfinished resize.
+// The checks that `status` runs for every site: the pods and their volumes, the nodes, and any unfinished resize.
 import { groupBy, sortBy } from "lodash";
 import { hasCondition, NODE } from "../../clients/kubernetes/kinds";
 import { error } from "../../common/findings";
@@ -13,9 +13,9 @@ import { listDefaultPools } from "../../stack/state/live-cluster";
 interface PodFacts {
   readonly name: string;
   readonly ready: boolean;
-  /** The volume's usage of bytes or of inodes, whichever is higher. It is null if `df` could not run in the pod. */
+  /** The percentage of the volume's bytes or inodes in use, whichever is higher, or null if `df` failed in the pod. */
   readonly volumePercent: number | null;
-  /** The same figure for each of web.volumes, by name. A stack without that key has no such field. */
+  /** The percentage in use of each volume in web.volumes, by name. The field is absent if web.volumes is empty. */
   readonly volumes?: Readonly<Record<string, number | null>>;
 }
 
@@ -43,7 +43,7 @@ async function readPodFacts(
   return { name, ready: !down, volumePercent, volumes: volumes.length > 0 ? Object.fromEntries(volumes) : undefined };
 }
 
-/** Returns each of a pod's volumes with the words that name it in a message. */
+/** Returns how full each of a pod's volumes is, with the label that `status` prints for the volume. */
 function usageOf({ volumePercent, volumes }: PodFacts): { name: string; label: string; percent: number | null }[] {
   return Object.entries({ [CLAIM]: volumePercent, ...volumes }).map(([name, percent]) => {
     return { name, percent, label: name === CLAIM ? "volume" : `volume ${name}` };
@@ -94,7 +94,7 @@ export async function checkPods(
   };
 }
 
-/** Names the claims of the volumes that were removed from web.volumes. They were kept on purpose, so they are no problem. */
+/** Lists the PersistentVolumeClaims of volumes removed from web.volumes. They are billed, but are not an error. */
 export async function listRemovedVolumes({
   statefulSet,
   deployed,
@@ -127,7 +127,7 @@ export async function checkNodes(stack: DeployedStack): Promise<StatusSection<{ 
   };
 }
 
-/** A resize stores no progress. It is unfinished if there are two default pools, a temporary name or a new size. */
+/** Reports an unfinished resize: two default node pools, a pool named "*-old-*", or a size not in Pulumi's state. */
 export async function checkResize(stack: DeployedStack, clusterId: string): Promise<StatusSection<null>> {
   const pools = await listDefaultPools(stack.cloud, clusterId);
   const recorded = stack.deployed.cluster?.settings.nodePool?.size;

@@ -23,7 +23,7 @@ export const backups = (site: SiteContent): Feature<BackupsSettings> => ({
   rules,
   protect: (config, deployed) => protectBackups(config, readBackups(deployed)),
   plan: (context) => load.plan().planBackups(context),
-  // The estimate assumes full volumes. It is an upper bound, because a snapshot is billed by the data in it.
+  // The estimate assumes `keep` snapshots of full volumes. A snapshot is billed only by the data in it.
   cost: ({ web }) =>
     ((web.replicas * mebibytes(web.storage)) / 1024) * (web.backups?.keep ?? 0) * SNAPSHOT_PRICE_PER_GIB,
   inspect: async (stack, _preview, health) => ({

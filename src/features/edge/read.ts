@@ -13,7 +13,7 @@ export const LOAD_BALANCER_ID = "kubernetes.digitalocean.com/load-balancer-id";
 export const ALIASES = "doks-nginx/aliases";
 export const ROUTED_HOSTS = "doks-nginx/routed-hosts";
 export const TRUSTED_PROXIES = "doks-nginx/trusted-proxies";
-/** This annotation on the load balancer's Service lists the names whose DNS records the user has been asked to create. */
+/** This annotation on the load balancer's Service lists the hosts whose DNS records the user was asked to create. */
 export const HOSTED_ELSEWHERE = "doks-nginx/hosted-elsewhere";
 
 /** Returns the annotations for the lists that are not empty. */

@@ -8,9 +8,9 @@ interface Answer {
   readonly location?: string;
 }
 
-/** If no response arrives, the error's message is only a code such as ECONNREFUSED. The rest could quote a token. */
+/** Sends an HTTP request. A network error keeps only its code, such as ECONNREFUSED, as its text may quote a token. */
 export async function request(url: string, options: FetchOptions): Promise<Answer> {
-  // The import is lazy, as most runs send no request. Unlike Node's fetch, this one takes a CA and honours HTTPS_PROXY.
+  // The import is lazy, as most runs send no request. Node's own fetch takes no CA certificate and ignores HTTPS_PROXY.
   const { default: fetch } = await import("make-fetch-happen");
   try {
     const response = await fetch(url, { ...options, retry: 0 });
@@ -42,7 +42,10 @@ export const visit: Visit = (url) => request(url.href, { redirect: "manual", tim
 /** Browsers give up after 20 redirects. A longer chain is reported as 508 Loop Detected. */
 const LOOP = { hops: 20, status: 508 };
 
-/** Follows redirects within the start's host and `hosts`. Returns the last status, and its path after a redirect. */
+/**
+ * Follows redirects that stay on the host of `start` or on one of `hosts`. Returns the last HTTP status and, if a
+ * redirect was followed, the last URL's path.
+ */
 export async function followOwnRedirects(
   start: string,
   ask: Visit,

@@ -16,7 +16,7 @@ export type Action =
   | (Target & { readonly verb: "create" | "patch"; readonly body: Body })
   | (Target & { readonly verb: "delete"; readonly uid: string })
   | { readonly verb: "evict"; readonly namespace: string; readonly name: string }
-  /** Calls any function, which `id` identifies. Unless it is repeatable, it runs once however long its step lasts. */
+  /** Calls `run`, which `id` identifies. It is called once per step, or on every poll if `isRepeatable` is true. */
   | { readonly verb: "run"; readonly id: string; readonly isRepeatable: boolean; run(): Promise<unknown> };
 
 export interface ProcedureStep {
@@ -25,7 +25,7 @@ export interface ProcedureStep {
   /** The object whose last Warning event is appended to `reason`. */
   readonly about?: Named;
   readonly actions?: readonly Action[];
-  /** Each new value restarts the step's timeout. Without this field, each new set of actions restarts it. */
+  /** A progress counter. Each new value restarts the step's timeout. If it is unset, each new set of actions does. */
   readonly progress?: number;
 }
 
@@ -86,7 +86,7 @@ export async function runSteps(
   }
 }
 
-/** Ignores the errors that the next observation resolves, such as a conflict, or an eviction that has to wait. */
+/** Performs an action, and ignores errors that the next poll resolves, such as a 409 or a blocked eviction. */
 function perform(kubernetes: KubernetesApi, action: Action): Promise<unknown> {
   if (action.verb === "run") return action.run();
   if (action.verb === "evict") {

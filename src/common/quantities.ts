@@ -1,4 +1,5 @@
-// Parses and formats quantities. Kubernetes rewrites 1024Mi as 1Gi and 0.5 as 500m, so any other form causes a diff.
+// Parses and formats Kubernetes quantities. The API server rewrites 1024Mi as 1Gi and 0.5 as 500m, so Pulumi would show
+// a diff for a quantity that is not in that canonical form.
 
 /** DigitalOcean's CSI driver accepts 16Ti, but its Kubernetes documentation gives this size as the maximum. */
 export const LARGEST_DOCUMENTED_VOLUME = "10000Gi";
@@ -39,14 +40,14 @@ const DECIMAL_UNITS = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].map((uni
 }));
 const BINARY_UNITS = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].map((unit, index) => ({ unit, size: 1024 ** (index + 1) }));
 
-/** Returns the cores or bytes in any Kubernetes quantity, such as another workload may have, or NaN if it is none. */
+/** Converts a Kubernetes quantity in any unit to a number of cores or bytes. Returns NaN if it is not a quantity. */
 export function amountOf(quantity: string): number {
   const [, number, suffix] = /^(\d*\.?\d+(?:e-?\d+)?) *([a-zA-Z]*)$/.exec(quantity) ?? [];
   const binary = BINARY_UNITS.find(({ unit }) => unit.toLowerCase() === suffix?.toLowerCase().replace(/ib$/, "i"));
   return Number(number) * Number((binary ?? DECIMAL_UNITS.find(({ unit }) => unit === suffix))?.size);
 }
 
-/** Returns a quantity in the form that the API server stores, or undefined if it is none. */
+/** Returns a quantity in the form that the API server stores, such as 500m for 0.5, or undefined if it is invalid. */
 export function canonicalQuantity(quantity: string): string | undefined {
   const amount = amountOf(quantity);
   const units = [...DECIMAL_UNITS, ...(/i/i.test(quantity) ? BINARY_UNITS : [])];

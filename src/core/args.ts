@@ -15,7 +15,7 @@ export interface WebArgs {
   /** The size of each pod's volume, such as "1Gi". It can grow, but it cannot shrink. */
   readonly storage: string;
   readonly storageClass: string;
-  /** Further volumes for each pod, by the name of their claim template. */
+  /** The persistent volumes that each pod gets besides the site's volume, by the name of their claim template. */
   readonly volumes?: Readonly<Record<string, VolumeArgs>>;
   /** If this is false, Kubernetes deletes a pod's claim when the StatefulSet is scaled down or deleted. */
   readonly keepVolumes: boolean;
@@ -38,11 +38,11 @@ export interface VolumeArgs {
 
 /** Describes the claims of a StatefulSet that is already deployed. */
 export interface ExistingClaims {
-  /** Set this if Pulumi replaces the StatefulSet in this run, and the new one must not keep the old claim templates. */
+  /** Set this in a run that replaces the StatefulSet, so that ignoreChanges does not keep the old claim templates. */
   readonly getNewTemplates?: boolean;
-  /** The size of the claims that remain while the StatefulSet has no replicas. */
+  /** The size of the PersistentVolumeClaims that remain while the StatefulSet is scaled to zero. */
   readonly idleSize?: string;
-  /** Pulumi ignores changes to the claim templates. It waits for this function, which can check or apply them instead. */
+  /** Runs before Pulumi updates the StatefulSet. It can check or apply claim template changes, which Pulumi ignores. */
   readonly beforeUpdate?: (update: PendingUpdate) => Promise<void>;
 }
 
@@ -68,7 +68,7 @@ export interface PodTemplate {
   };
 }
 
-/** Everything that is added to the pods is a patch. */
+/** A change to the nginx pods: a partial pod template, with the NetworkPolicy rules and Service ports that it needs. */
 export interface PodPatch {
   /** This template is merged into the pod template: see merge.ts. */
   readonly template?: PodTemplate;
@@ -98,5 +98,5 @@ export function volumesOf(
   });
 }
 
-/** An added container that names no resources of its own gets these. */
+/** The default requests and limits of a container that sets no `resources`, such as an added sidecar. */
 export const DEFAULT_RESOURCES = { requests: { cpu: "10m", memory: "16Mi" }, limits: { memory: "64Mi" } };

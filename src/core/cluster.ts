@@ -24,7 +24,8 @@ export interface Cluster {
 
 export function createCluster(args: ClusterArgs, options?: pulumi.CustomResourceOptions): Cluster {
   if ("existingId" in args) {
-    // Given any state, the provider only reads the cluster. Given none, it runs its import code, which tags the default pool.
+    // Passing any property to `get` makes the provider only read the cluster. With none, the provider runs its import
+    // code, which adds a tag to the default node pool.
     const resource = digitalocean.KubernetesCluster.get("existing", args.existingId, { kubeconfigExpireSeconds: 600 });
     return { resource, extraPools: [], outputs: outputsOf(resource, resource.id) };
   }

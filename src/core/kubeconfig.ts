@@ -5,13 +5,13 @@ import * as fs from "node:fs";
 /**
  * The source of the exec plugin, which trades the DigitalOcean API token for a cluster token. It runs as `node -e`.
  *
- * The file has no comments, because its bytes are stored in every stack's state. It never prints an error's own message,
- * which could quote the token. It avoids `fetch`, which would double its run time. Each cause of failure has its own exit
- * code, because newer Pulumi CLIs show only that. Line endings are normalized for checkouts on Windows.
+ * credential-helper.cjs has no comments, because its bytes are stored in every stack's state. It never prints an
+ * error's own message, which could quote the token. It avoids `fetch`, which would double its run time. Each cause of
+ * failure has its own exit code, because newer Pulumi CLIs show only the code. CRLF from a Windows checkout becomes LF.
  */
 export const CREDENTIAL_HELPER = fs.readFileSync(`${__dirname}/credential-helper.cjs`, "utf8").replaceAll("\r\n", "\n");
 
-/** The source is passed in a variable, because shims on Windows, such as Volta's, cut an argument at its first line break. */
+/** This environment variable holds the plugin's source. Windows shims such as Volta's cut an argument at a newline. */
 const HELPER_VARIABLE = "DOKS_NGINX_HELPER";
 
 const EXEC_PLUGINS = {

@@ -1,5 +1,5 @@
-// Merges a patch into a pod template, much as a strategic merge patch does in Kubernetes.
-// Maps merge key by key. The lists in MERGE_KEYS merge item by item. Any other value of the patch replaces the original.
+// Merges a patch into a pod template, much as a strategic merge patch does in Kubernetes. Maps merge key by key, and
+// the lists in MERGE_KEYS item by item. Any other value of the patch replaces the original.
 import * as pulumi from "@pulumi/pulumi";
 
 /** For each list that merges, this is the field that identifies an item. */
@@ -13,7 +13,7 @@ const MERGE_KEYS: Readonly<Record<string, string | undefined>> = {
   imagePullSecrets: "name",
   // One volume may be mounted at several paths.
   volumeMounts: "mountPath",
-  // Tolerations have no name, so all of them are appended.
+  // Tolerations have no `name` field, so no two of them match, and a patch's tolerations are always appended.
   tolerations: "name",
 };
 
@@ -36,7 +36,7 @@ function mergeField(field: string, original: unknown, patch: unknown): unknown {
   return key && Array.isArray(original) && Array.isArray(patch) ? mergeList(key, original, patch) : patch;
 }
 
-/** Keeps the original order, and appends the new items. */
+/** Merges the items whose field `key` is equal, in the original order, and appends the patch's other items. */
 function mergeList(key: string, original: unknown[], patch: unknown[]): unknown[] {
   const isSame = (a: unknown, b: unknown): boolean =>
     isPlainMap(a) && isPlainMap(b) && a[key] !== undefined && a[key] === b[key];
@@ -50,6 +50,6 @@ export const isPending = (value: unknown): boolean => pulumi.Output.isInstance(v
 const isPlainMap = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value) && !isPending(value);
 
-/** Both providers can show a diff between an empty list or map and a missing one, so an empty one is left out. */
+/** Turns an empty list or map into undefined, which keeps the Pulumi providers from showing a needless diff. */
 export const unlessEmpty = <Value extends object>(value: Value | undefined): Value | undefined =>
   value && Object.keys(value).length > 0 ? value : undefined;

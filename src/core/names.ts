@@ -7,7 +7,7 @@ interface HasName {
 /** The name of the volume claim template that holds the site. */
 export const CLAIM = "www";
 
-/** The pod template uses this claim name for each of web.volumes. The StatefulSet controller replaces it with the pod's own claim. */
+/** A dummy claimName for each of web.volumes. The StatefulSet controller puts in the pod's own claim name. */
 export const CLAIM_PLACEHOLDER = "from-the-claim-template";
 
 /** The path at which nginx mounts the site's volume. */
@@ -17,7 +17,7 @@ export const podName = ({ name }: HasName, ordinal: number): string => `${name}-
 export const claimName = (web: HasName, ordinal: number, template = CLAIM): string =>
   `${template}-${podName(web, ordinal)}`;
 
-/** Returns the StatefulSet and the pod ordinal in a claim's name, or undefined if the claim is not one of the site's. */
+/** Parses a claim name such as www-web-0 into StatefulSet name and ordinal. Returns undefined for any other name. */
 export function ownerOfClaim(claim: string): { name: string; ordinal: number } | undefined {
   const [, name, ordinal] = new RegExp(`^${CLAIM}-(.+)-(\\d+)$`).exec(claim) ?? [];
   return name ? { name, ordinal: Number(ordinal) } : undefined;
@@ -28,20 +28,23 @@ export const selectorOf = ({ name }: HasName): Record<string, string> => ({
   "app.kubernetes.io/instance": name,
 });
 
-/** With this annotation, server-side apply takes back a field that someone changed with kubectl, instead of failing with a conflict. */
+/** This annotation makes Pulumi force server-side apply conflicts, and so overwrite a field changed with kubectl. */
 export const FORCE_APPLY = { "pulumi.com/patchForce": "true" };
 
-/** This annotation records the size of the claims on a StatefulSet with no replicas, which has no claim patch to record it. */
+/** This StatefulSet annotation stores the claims' size at zero replicas, when no claim patch in the state holds it. */
 export const CLAIM_SIZE = "doks-nginx/claim-size";
 
-/** A new serviceName replaces the StatefulSet and may replace its claims. This annotation makes Pulumi patch the new claims too. */
+/**
+ * This annotation puts the StatefulSet's serviceName on each PersistentVolumeClaimPatch. A new serviceName replaces the
+ * StatefulSet and perhaps its claims, and the changed annotation makes Pulumi apply the patches again.
+ */
 export const CLAIM_SERVICE = "doks-nginx/service";
 export const claimAnnotations = (serviceName: string): Record<string, string> => ({
   ...FORCE_APPLY,
   [CLAIM_SERVICE]: serviceName,
 });
 
-/** The delete timeout of our extra node pools. The unusual value tells them from a user's own pools in Pulumi's state. */
+/** The delete timeout of our extra node pools. The odd value identifies them in Pulumi's state, among a user's own. */
 export const POOL_DELETE_SECONDS = 1801;
 
 /** Every container runs as this user and group, which owns the files on the volumes. */

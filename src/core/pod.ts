@@ -12,8 +12,8 @@ import { merge, unlessEmpty } from "./merge";
 import { CLAIM_PLACEHOLDER, POD_USER, PORT_SYSCTL, selectorOf, SITE_ROOT } from "./names";
 
 /**
- * The official image's own configuration needs root and a writable root file system. This command serves the volume
- * without either, and writes a first page if the volume has none. A patch may replace the command.
+ * The nginx container's default command. The official image's configuration needs root and a writable root file system,
+ * so this script writes one that needs neither. It also creates index.html if the volume has none.
  */
 const SERVE_THE_VOLUME = `
 [ -e ${SITE_ROOT}/index.html ] || hostname > ${SITE_ROOT}/index.html
@@ -63,11 +63,11 @@ function nginxPod(web: WebArgs): PodTemplate {
     ports: [{ name: "web", containerPort: 80 }],
     volumeMounts: volumesOf(web).map(({ name, mountPath }) => ({ name, mountPath })),
     startupProbe: { tcpSocket: { port: "web" }, periodSeconds: 1, failureThreshold: 60 },
-    // nginx keeps serving until the Service has dropped the pod. The image's stop signal, SIGQUIT, then lets open requests finish.
+    // The preStop sleep keeps nginx serving until the Service has dropped the pod. SIGQUIT then drains open requests.
     lifecycle: { preStop: { exec: { command: ["sleep", "5"] } } },
   };
-  // The StatefulSet controller replaces each of these with the pod's own claim. They keep the pod template valid for the
-  // API server's dry run in a preview, when a new claim template does not exist yet.
+  // Each of web.volumes gets a dummy volume, which the StatefulSet controller replaces with the pod's own claim.
+  // Without it, a preview's server-side dry run would reject a volumeMount whose claim template does not exist yet.
   const placeholders = Object.keys(web.volumes ?? {}).map((name) => ({
     name,
     persistentVolumeClaim: { claimName: CLAIM_PLACEHOLDER },
@@ -80,7 +80,7 @@ function nginxPod(web: WebArgs): PodTemplate {
       spec: {
         containers: [nginx],
         volumes: unlessEmpty(placeholders),
-        // A headless Service does not map ports, so nginx itself must listen on port 80. This sysctl allows that without root.
+        // A headless Service maps no ports, so nginx must listen on port 80. This sysctl allows that without root.
         securityContext: { sysctls: [{ name: PORT_SYSCTL, value: "80" }] },
         affinity: {
           podAntiAffinity: {

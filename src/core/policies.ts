@@ -38,7 +38,7 @@ export function createPolicies(
   return [budget, new NetworkPolicy("web", { metadata, spec }, { provider })];
 }
 
-/** Anyone may reach port 80. The pods may reach nothing, except what a patch allows and, in that case, cluster DNS. */
+/** Returns the NetworkPolicy's rules: ingress to port 80, the patches' rules, and DNS if a patch allows any egress. */
 export function trafficOf(patches: readonly PodPatch[]): Pick<networking.v1.NetworkPolicySpec, "ingress" | "egress"> {
   const egress = patches.flatMap((patch) => patch.egress ?? []);
   return {

@@ -19,9 +19,9 @@ export interface ClusterProvider {
 }
 
 export function createProvider(cluster: Cluster, args: CredentialArgs = {}): ClusterProvider {
-  // To replace a cluster, Pulumi first deletes every resource that has an input from it. If that included the provider, the
-  // provider would be shut down before the objects that it manages were deleted. The namespace carries the dependency
-  // instead (see createNamespace), so Pulumi deletes the site first, then the namespace, and then the cluster.
+  // To replace a cluster, Pulumi first deletes every resource that has an input from it. If that included the provider,
+  // the provider would be shut down before the objects that it manages were deleted. The namespace carries the
+  // dependency instead (see createNamespace), so Pulumi deletes the site, then the namespace, and then the cluster.
   const kubeconfig = pulumi.secret(withoutDependencies(kubeconfigOf(cluster, args)));
   const provider = new Provider(
     "cluster",

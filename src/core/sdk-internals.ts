@@ -3,7 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 
 /** Returns an output's value, or undefined if the value is unknown in this run or its resource has failed. */
 export function awaitOutput<T>(output: pulumi.Output<T>): Promise<T | undefined> {
-  // Every output has this method, but the SDK leaves it out of its types. Pulumi reports a failed resource by itself.
+  // Every output has `promise()`, but the SDK's types omit it. A rejection is ignored, as Pulumi reports it itself.
   return (output as unknown as { promise(): Promise<T | undefined> }).promise().catch(() => undefined);
 }
 
@@ -18,6 +18,6 @@ export function withoutDependencies(output: pulumi.Output<string>): pulumi.Outpu
 
 /** Returns an error that Pulumi prints without a stack trace. */
 export function plainError(message: string): pulumi.RunError {
-  // Pulumi formats the stack even of a RunError, which takes Node.js 20 half a minute with the SDK's source maps.
+  // Pulumi formats even a RunError's stack trace, which takes 30 s on Node.js 20 because of the SDK's source maps.
   return Object.assign(new pulumi.RunError(message), { stack: message });
 }

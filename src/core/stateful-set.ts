@@ -61,7 +61,7 @@ export function createClaimPatches(
       return new PersistentVolumeClaimPatch(
         `${name}-${ordinal}`,
         { metadata, spec: { resources: { requests: { storage } } } },
-        // Deleting the patch would remove the size from the claim, which Kubernetes refuses.
+        // Without retainOnDelete, deleting the patch would unset the claim's storage request, which Kubernetes refuses.
         { ...options, retainOnDelete: true },
       );
     }),

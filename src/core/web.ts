@@ -18,7 +18,7 @@ export interface WebOptions {
 
 export interface Web {
   readonly resources: pulumi.CustomResource[];
-  /** This promise resolves when nothing holds back the update of the StatefulSet any more. */
+  /** This promise resolves once `claims.beforeUpdate` has finished and the StatefulSet's dependencies are known. */
   readonly rolloutStart: Promise<unknown>;
   /** This promise resolves when Pulumi has finished with the StatefulSet. It is true if the rollout succeeded. */
   readonly rollout: Promise<boolean>;
@@ -76,7 +76,7 @@ export function createWeb(
   };
 }
 
-/** A headless Service has no cluster IP. It gives each pod a stable DNS name, such as web-0.nginx.web.svc.cluster.local. */
+/** A headless Service has no cluster IP. It gives each pod a DNS name such as web-0.nginx.web.svc.cluster.local. */
 function createHeadlessService(
   args: WebArgs,
   patches: readonly PodPatch[],

@@ -18,7 +18,7 @@ export interface Objects<Item> {
   create(name: string, body: Body): Promise<void>;
   /** Applies a JSON merge patch, in which null removes a field. */
   patch(name: string, body: Body): Promise<void>;
-  /** Creates or updates an object with a forced server-side apply, under another program's field manager. A dry run only validates it. */
+  /** Does a server-side apply as `fieldManager`, and forces conflicts. With `dryRun`, it only validates `body`. */
   apply(name: string, body: Body, options: { fieldManager: string; dryRun?: "All" }): Promise<void>;
   /** If `uid` is given and a newer object has taken the name, the call fails with 409 Conflict. */
   delete(name: string, uid?: string, propagationPolicy?: "Background" | "Orphan"): Promise<void>;

@@ -12,7 +12,7 @@ export interface ClusterAccess {
 /** Returns the cluster's address, and a token that is not about to expire. */
 export type Credentials = () => Promise<ClusterAccess>;
 
-/** The DigitalOcean token lacks the scope kubernetes:access_cluster, as is recommended for a pull request's token. */
+/** Thrown if the DigitalOcean token lacks the scope kubernetes:access_cluster, as a pull request's token should. */
 export class NoClusterAccess extends Error {}
 const EXIT_WITHOUT_SCOPE = 43;
 
@@ -42,7 +42,7 @@ export function credentialsIn(kubeconfigText: string): Credentials {
   };
 }
 
-/** An error quotes only the credential helper's stderr, because its stdout contains the token. */
+/** Runs the kubeconfig's exec plugin. An error quotes only the plugin's stderr, because its stdout holds the token. */
 async function runHelper(kubeconfigText: string): Promise<ClusterAccess> {
   const { clusters, users } = kubeconfig.parse(JSON.parse(kubeconfigText));
   const { command, args, env } = users[0].user.exec;

@@ -13,16 +13,16 @@ export interface WebPod {
   readonly annotations: Readonly<Record<string, string | undefined>>;
   /** The command of the nginx container. */
   readonly command: readonly string[];
-  /** The names of the claims that the pod has. */
+  /** The names of the PersistentVolumeClaims in the pod's `spec.volumes`. */
   readonly claims: readonly string[];
-  /** This is true once nginx has passed its startup probe. A pod that is not ready yet answers only its peers. */
+  /** True once nginx has passed its startup probe. Until the pod is also Ready, only the site's other pods use it. */
   readonly isServing: boolean;
   readonly isReady: boolean;
   /** A running container that mounts the site's volume, in which commands can be executed. */
   readonly container?: Container;
 }
 
-/** A connection resolves to undefined in a preview, and in a run that has no cluster. */
+/** The client for the live StatefulSet. It resolves to undefined in a preview, and in a run that has no cluster. */
 export type Connection = Promise<StatefulSetClient | undefined>;
 
 export const claimsOf = ({ spec }: ItemOf<typeof POD>): string[] =>
@@ -65,9 +65,9 @@ export class StatefulSetClient {
     });
   }
 
-  /** Returns the claims of the volumes other than the site's own, including those of a volume that was removed. */
+  /** Returns the PersistentVolumeClaims of web.volumes, including those left by an entry that has been removed. */
   async extraClaims(): Promise<(ItemOf<typeof VOLUME_CLAIM> & { readonly volume: string })[]> {
-    // The StatefulSet controller gives each claim the labels of its selector.
+    // The StatefulSet controller copies the labels of the StatefulSet's selector to each claim that it creates.
     return (await this.kubernetes.objects(VOLUME_CLAIM, this.namespace).list(selectorOf(this))).flatMap((claim) => {
       const volume = new RegExp(`^(.+)-${this.name}-\\d+$`).exec(claim.metadata.name)?.[1];
       return volume && volume !== CLAIM ? { ...claim, volume } : [];

@@ -17,8 +17,8 @@ export async function withOwnStackName<T>(ask: (name: string) => Promise<T>): Pr
 
 const startExport = (): Promise<State> => withOwnStackName((name) => exportStack(addressOf(name)));
 
-// The export takes about as long as loading the provider SDKs, so it starts on import. Only the Pulumi CLI sets this
-// variable, so an inline Automation API program, which may run many stacks, gets no early export.
+// `pulumi stack export` takes about as long as loading the provider SDKs, so it starts on import. Only the Pulumi CLI
+// sets PULUMI_NODEJS_MONITOR, so an inline Automation API program, which may run many stacks, gets no early export.
 const earlyExports = new Map(process.env.PULUMI_NODEJS_MONITOR ? [[fullName(), startExport()]] : []);
 // The caller of exportOwnStack reports a failed export, which must not count as an unhandled rejection before then.
 for (const state of earlyExports.values()) state.catch(() => undefined);

@@ -41,9 +41,9 @@ export async function readResourceOutputs(stackName: string): Promise<z.infer<ty
 }
 
 /**
- * Makes the engine start the DigitalOcean provider now, so that its start overlaps the guards' look-ups. The function
- * does not exist, so the provider makes no API call. An `up` does without, since it would record the provider's config
- * in the state before the guards have checked the token.
+ * Makes a preview start the DigitalOcean provider now, while the guards wait for their API calls. It does so by
+ * invoking a provider function that does not exist, which sends no request. `pulumi up` skips this, because it would
+ * store the provider's config in the state before the guards have checked the token.
  */
 export function startProviderEarly(): void {
   if (!pulumi.runtime.hasEngine() || !pulumi.runtime.isDryRun()) return;

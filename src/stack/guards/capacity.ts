@@ -1,4 +1,5 @@
-// Checks the account's Droplet limit, and that the pods fit beside DOKS's system pods. A running setup is not refused.
+// Checks the account's Droplet limit, and that the pods fit on the nodes beside DOKS's system pods. Neither check
+// refuses the nodes and pods that are already deployed.
 import { sumBy } from "lodash";
 import { DROPLET_LIMIT_SCOPE } from "../../clients/digitalocean/client";
 import { readDropletLimit } from "../../clients/digitalocean/look-ups";

@@ -1,4 +1,5 @@
-// Applies the rows to a config edit, to find what the edit rebuilds, what survives it, and what must be refused.
+// Compares the config with the deployed stack, key by key, to find which resources an edit deletes and creates again,
+// and which edits must be refused. The tables in rows/ give each key's effect.
 import * as pulumi from "@pulumi/pulumi";
 import { error, type Finding, warning } from "../../common/findings";
 import type { Settings } from "../config/schema";
@@ -86,7 +87,10 @@ function plain(value: unknown): string {
 
 const FINISH = "Finish it first: put back the stack file of that run, fix what made it fail, and run `pulumi up`.";
 
-/** An unfinished rebuild leaves the old objects marked for deletion, and the next run deletes them by name. */
+/**
+ * Refuses to reuse the name of an object that a failed replacement left marked for deletion, because Pulumi would then
+ * delete the new object. It also refuses `protect` until those deletions are done.
+ */
 export function* checkPendingDeletes(config: Settings, deployed: Deployed, targetId?: string): Iterable<Finding> {
   const { protect, web } = config;
   const wantedAgain = deployed.pendingDeletes.find(

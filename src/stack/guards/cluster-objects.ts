@@ -18,8 +18,8 @@ import { listDefaultPools, listFormerSizes } from "../state/live-cluster";
 import type { TargetCluster } from "../state/target-cluster";
 
 /**
- * Reads the live size of the default pool. `resize` updates the cloud, the stack file and the state in turn, and a
- * colleague's stack file may lag for days. A size that differs for those reasons must not rebuild the cluster.
+ * Reads the default node pool's live Droplet size. The `resize` command changes the pool before the stack file and the
+ * state, and a colleague's stack file may lag for days. Such a mismatch must not replace the cluster.
  */
 export async function withLivePoolSize(config: Config, deployed: Deployed): Promise<Deployed> {
   const { cluster } = deployed;
@@ -62,13 +62,13 @@ export async function withLiveClaimSize(deployed: Deployed, target?: TargetClust
   const { web } = deployed;
   const { namespace = "", name, storage: recorded } = web?.settings ?? {};
   if (!web || !name || !recorded || web.clusterId !== target?.id) return deployed;
-  // If the cluster does not answer now, the API server still refuses later to shrink a claim.
+  // A failed request is ignored, because the API server itself still refuses to shrink a claim.
   const claims = await new StatefulSetClient(target.kubernetes, namespace, name).claims().catch(() => []);
   const largest = largestSize([recorded, ...claims.map(({ spec }) => spec.resources.requests.storage)]);
   return { ...deployed, web: { ...web, settings: { ...web.settings, storage: largest } } };
 }
 
-/** Reads the live claims of web.volumes. The state does not have those that remain of a volume that was once removed. */
+/** Reads the size and class of the live claims of web.volumes. The state lacks claims that a removed volume left. */
 export async function withLiveVolumes(
   { web: wanted }: Config,
   deployed: Deployed,
@@ -97,12 +97,12 @@ export async function checkNamespace({ config: { web }, surviving, target }: Pla
     return [error("namespace-taken", key, `${taken} Set web.namespace to a new name.`)];
   } catch (failure) {
     const text = `cannot tell whether ${web.namespace} is free. ${messageOf(failure)}`;
-    // The stack's own cluster gets only a warning, because this run may be removing the firewall that blocks access.
+    // This is only a warning for the stack's own cluster, as this run may remove the firewall that blocks the request.
     return [target.isOwn ? warning("cluster-unreachable", key, text) : error("cluster-unreachable", key, text)];
   }
 }
 
-/** An empty namespace with the program's annotation counts as free, because a killed run can leave one behind. */
+/** A namespace is free if it is absent, or is empty and has our patchForce annotation, as a killed run leaves it. */
 async function isFree(namespace: string, { kubernetes }: TargetCluster): Promise<boolean> {
   const found = await ifFound(kubernetes.objects(NAMESPACE).read(namespace));
   if (!found) return true;

@@ -1,4 +1,4 @@
-// Warns where deployed resources differ from the config. The checks read resource outputs, so they see a refresh.
+// Warns where deployed resources differ from the config. It reads their outputs, which `pulumi refresh` updates.
 import { StatefulSet } from "@pulumi/kubernetes/apps/v1";
 import { Service } from "@pulumi/kubernetes/core/v1";
 import { NetworkPolicy } from "@pulumi/kubernetes/networking/v1";
@@ -96,7 +96,7 @@ function* otherStorageClass(web: WebConfig, spec: apps.v1.StatefulSetSpec): Iter
   }
 }
 
-/** Warns of a replacement that --refresh causes. The guards miss it, because they read the state before the refresh. */
+/** Warns in a preview that --refresh leads to a new cluster. The guards miss that, as they read the older state. */
 async function warnIfReplaced({ resource }: Cluster): Promise<void> {
   if (!pulumi.runtime.isDryRun() || (await awaitOutput(resource.id))) return;
   const text =

@@ -1,4 +1,4 @@
-// Refuses an import whose config differs from the cluster. Some Pulumi versions would fail, and others would update it.
+// Refuses to import a cluster that differs from the config. Pulumi would fail or, in some versions, change the cluster.
 import * as digitalocean from "@pulumi/digitalocean";
 import { get, pick, pickBy } from "lodash";
 import { refusal } from "../../clients/pulumi/diagnostics";

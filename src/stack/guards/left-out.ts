@@ -6,7 +6,7 @@ import type { Deployed } from "../state/deployed";
 import { isEnabled } from "../state/provider-outputs";
 import { TOGGLES } from "./rows/cluster";
 
-/** Refuses the edit if the stack file leaves `key` out. `would` names the loss, and setting `offValue` accepts it. */
+/** Refuses a stack file that omits `key`. `would` describes the loss, which setting the key to `offValue` accepts. */
 export function* refuseIfLeftOut(config: Config, key: string, would: string, offValue = "false"): Iterable<Finding> {
   if (!config.leavesOut(key)) return;
   const fix = `Is this stack file out of date? Put the key back, or if you mean it, set it to ${offValue}.`;

@@ -24,17 +24,20 @@ export function createLock(plan: Plan, cluster: Cluster, resources: pulumi.Resou
     const leftOut = [...TOGGLES.keys()].filter((name) => !isSet(get(config.cluster, name)));
     return leftOut.filter((name) => isSwitchedOff(name, plan, live));
   });
-  // When `marksPools` is true, an unmarked pool belongs to the project. The value is taken from the state, because a
-  // run with --target may skip the pools.
+  // `marksPools` tells later runs that all our extra node pools have the delete timeout that identifies them, so any
+  // other pool is the user's own. It is computed from the state, because a run with --target may skip the pools.
   const poolNames = Object.keys(config.cluster.nodePools);
   const marksPools = poolNames.every((name) => plan.surviving.pools.get(name)?.isMarked ?? true);
-  // A later run reads `protect` if it cannot export the state, and the ids if the state has lost the cluster.
+  // Later runs read these outputs: `protect` if the state export fails, and the ids if a refresh dropped the cluster.
   const { clusterId, vpcUuid } = cluster.outputs;
   const outputs = { protect: plan.isProtected, togglesSwitchedOff, clusterId, vpcUuid, marksPools };
   new Lock(outputs, { protect: config.protect, dependsOn: resources });
 }
 
-/** Tells whether this run switched the toggle off, or an earlier run did and the cluster's inputs still hold it. */
+/**
+ * Tells whether the program has disabled a cluster option, such as routingAgent, because its config key was removed:
+ * either in this run, or in an earlier run if the cluster's inputs still have the option.
+ */
 function isSwitchedOff(name: string, { cluster, surviving }: Plan, live: Record<string, unknown>): boolean {
   if (surviving.togglesSwitchedOff.includes(name)) return isSet(surviving.cluster?.inputs[name]);
   const sent: unknown = get(cluster.settings, name);

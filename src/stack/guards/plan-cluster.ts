@@ -53,7 +53,7 @@ export async function planCluster(context: PlanContext, catalog: Catalog): Promi
   const cluster = target ? await withLiveCounts(removals.cluster, deployed, target) : removals.cluster;
   const kubeconfigExpireSeconds = forceHarmlessDiff(cluster.kubeconfigExpireSeconds, deployed.cluster);
   const ignoreChanges = ignoredKeys(cluster, version.upgrade ? "upgrade" : "update");
-  // Only the guards may decide on a rebuild. A refresh that finds a resized pool would otherwise replace the cluster.
+  // After a refresh that finds a resized default pool, Pulumi would replace the cluster, unless it ignores the size.
   if (target) ignoreChanges.push("nodePool.size");
   const settings = { ...cluster, name: config.clusterName, version: version.slug, kubeconfigExpireSeconds };
   return {
@@ -81,13 +81,13 @@ async function planVersion({ config, surviving, target }: PlanContext, { version
   const wanted = config.cluster.version;
   if (!cluster || !target) return chooseVersion(wanted, versions, undefined);
   const recorded = cluster.settings.version;
-  // DigitalOcean may have upgraded by itself, or rejected an upgrade that the state has on record.
+  // The state's version may be wrong: DigitalOcean may have upgraded the cluster by itself, or rejected an upgrade.
   const isInDoubt = compareWanted(wanted, recorded) > 0 || cluster.lastUpdateFailed;
   const running = isInDoubt ? (await target.readLive()).version : recorded;
   const choice = chooseVersion(wanted, versions, running);
   if (!choice.upgrade || !isBelow(choice.slug, recorded)) return choice;
 
-  // The provider compares with the state, and would answer this step by replacing the cluster.
+  // The next upgrade's version is below the one in the state, so the provider would replace the cluster for it.
   const text = `the state says ${recorded}, but the cluster runs ${running}. Run \`pulumi refresh\`, and then \`pulumi up\`.`;
   return { slug: recorded, upgrade: false, findings: [error("state-ahead", "cluster.version", text)] };
 }
@@ -97,7 +97,7 @@ function ignoredKeys(cluster: ClusterConfig, run: "update" | "upgrade" | "import
   for (const [key, { change, onImport }] of Object.entries(CLUSTER_ROWS)) {
     // If DigitalOcean has upgraded the cluster, sending the config's lower version would replace the cluster.
     if (change.does === "upgrade" && run !== "upgrade") ignored.add(key);
-    // Switching such a setting off would either fail the update or cause a diff in every run.
+    // `ha` and `surgeUpgrade` cannot be disabled: sending false would fail the update or cause a diff in every run.
     if (change.does === "switch on only" && !get(cluster, key)) ignored.add(key);
     // Older CLIs fail an import on any difference, even a write-only key or "9:00" against "09:00".
     if (run === "import" && onImport && onImport !== "not a setting of the cluster") ignored.add(blockOf(key));
@@ -112,7 +112,7 @@ function ignoredKeys(cluster: ClusterConfig, run: "update" | "upgrade" | "import
  * `version` that ignoreChanges hides, and replace the cluster. This harmless difference prevents that.
  */
 function forceHarmlessDiff(wanted: number, cluster: DeployedCluster | undefined): number {
-  // The provider reads 0 as its default, which is a week.
+  // The provider reads a kubeconfigExpireSeconds of 0 as its default, which is a week.
   const other = wanted === 1 ? 2 : (wanted || 7 * 24 * 3600) - 1;
   const hasOther = cluster?.settings.kubeconfigExpireSeconds === other;
   if (cluster?.lastUpdateFailed) return hasOther ? wanted : other;

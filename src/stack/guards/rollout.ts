@@ -10,7 +10,7 @@ import type { FeaturePlan, PlanContext } from "../feature";
 import { type Health, lastPodAtRisk, readHealth, servingIn } from "../health/read";
 import { ADDITIONS_HASH, OWN_HASH, templateHashes } from "../template-hashes";
 
-/** This environment variable names a pod that may be stopped. It applies to a single run, so it is not a config key. */
+/** Set to a pod's name, this environment variable lets one run stop that pod although no other pod is serving. */
 const AGREED = "DOKS_NGINX_STOP_LAST_POD";
 
 /** Tells whether a pod with these claims was created before one of web.volumes was added. */
@@ -20,7 +20,10 @@ export const lacksVolume = (web: WebConfig, ordinal: number, claims: readonly st
 export const mayStopLastPod = (name: string): boolean => process.env[AGREED] === name;
 export const howToStopLastPod = (name: string): string => `To accept the outage, run \`${AGREED}=${name} pulumi up\``;
 
-/** `additions` is undefined until `extend` has been called. The checks that need the additions run in a second call. */
+/**
+ * Refuses a rollout that would stop the last serving pod, or whose settings fail a test in a running pod. With
+ * `extend`, it is called twice: first without `additions`, the user's pod patch, and again once `extend` has run.
+ */
 export async function checkRollout(
   { config: { web }, surviving, target }: PlanContext,
   features: readonly FeaturePlan[],
@@ -44,7 +47,7 @@ export async function checkRollout(
     }
     return findings;
   } catch (failure) {
-    // The run continues, because a pull request's token has no cluster access, and this run may be removing a firewall.
+    // Only warn: a pull request's token lacks cluster access, and this run may be removing the API server's firewall.
     const text = `this run restarts or removes pods, but could not check their health or test their settings. ${messageOf(failure)}`;
     return [warning("cluster-unreachable", "web", text)];
   }
@@ -53,7 +56,7 @@ export async function checkRollout(
 function* checkLastPod(web: WebConfig, health: Health, isWanted: (annotations?: object) => boolean): Iterable<Finding> {
   const { replicas } = web;
   const rolls = health.pods.some(({ pod, down }) => !down && !isWanted(pod?.annotations));
-  // A new volume restarts the pods from the lowest ordinal up (see claim-templates.ts), so it is pod 0 that may be the last to serve.
+  // Adding a volume restarts the pods from ordinal 0 up (see claim-templates.ts), so pod 0 must not be serving alone.
   const lacking = health.pods.find(({ pod, ordinal }) => pod && lacksVolume(web, ordinal, pod.claims));
   const isFirstAlone =
     lacking?.ordinal === 0 && Math.min(replicas, health.pods.length) > 1 && isEqual(servingIn(health), [lacking]);

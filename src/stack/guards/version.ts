@@ -3,7 +3,7 @@ import compare from "semver/functions/compare";
 import { error, warning, type Finding } from "../../common/findings";
 
 export interface VersionChoice {
-  /** The slug is always complete, even under ignoreChanges, because a replacement would create a cluster with it. */
+  /** A full version such as 1.36.1-do.0, even if Pulumi ignores changes to it, as a replaced cluster would use it. */
   readonly slug: string;
   readonly upgrade: boolean;
   readonly findings: readonly Finding[];

@@ -45,13 +45,13 @@ export interface Deployed {
   readonly web?: DeployedWeb;
   readonly pods?: DeployedPods;
   readonly resources: Resources;
-  /** The cluster of the last `up`. A refresh drops a cluster resource that it cannot find, but keeps this record. */
+  /** The ids of the last `up`'s cluster and VPC. They are kept even if a refresh drops the cluster from the state. */
   readonly lastCluster?: { readonly id: string; readonly vpcUuid?: string };
   /** The Kubernetes objects that an unfinished rebuild has replaced but not yet deleted. */
   readonly pendingDeletes: readonly PendingDelete[];
   /** The namespace that the stack created, and any namespace that a killed run was creating. */
   readonly ownNamespaces: readonly ObjectRef[];
-  /** The cluster toggles that an earlier run switched off because their keys were removed. The lock stores the list. */
+  /** The cluster options, such as routingAgent, that an earlier run disabled because their config keys were removed. */
   readonly togglesSwitchedOff: readonly string[];
   /** The kubeconfig is available only if the state was exported with --show-secrets. */
   readonly kubeconfig?: string;
@@ -64,20 +64,20 @@ export interface DeployedCluster {
   readonly settings: ClusterSettings;
   /** The inputs that Pulumi last sent to the provider. */
   readonly inputs: Readonly<Record<string, unknown>>;
-  /** `settings` may hold values that DigitalOcean rejected if the last update failed. */
+  /** True if the cluster's last update failed. `settings` may then hold values that DigitalOcean rejected. */
   readonly lastUpdateFailed: boolean;
 }
 
 export interface DeployedPool {
   readonly settings: PoolSettings;
-  /** A pool that was last deployed by an earlier version lacks the ownership marker. See `isMarkedPool`. */
+  /** True if the pool has the delete timeout that identifies our own pools. Earlier versions did not set it. */
   readonly isMarked?: boolean;
   readonly lastUpdateFailed: boolean;
 }
 
 export interface DeployedWeb {
   readonly clusterId: string;
-  /** Only the namespace is always known, because a run may have stopped before it created the StatefulSet. */
+  /** The deployed `web` values. Only `namespace` is known if a run stopped before it created the StatefulSet. */
   readonly settings: Pick<WebConfig, "namespace"> &
     Partial<Pick<WebConfig, "name" | "serviceName" | "replicas" | "storage" | "storageClass">> & {
       /** The volumes other than the site's own, by name. */
@@ -158,7 +158,7 @@ export function deployedIn(state: State): Deployed {
 
   const cluster = find(CLUSTER_ID) ?? find(EXISTING_CLUSTER_ID);
   const statefulSet = find(STATEFUL_SET_ID);
-  // If a move has stopped halfway, the state has the new namespace, but the data is still with the old StatefulSet.
+  // Prefer the StatefulSet's location: after a half-finished move to a new namespace, the data is still in the old one.
   const anchor = statefulSet ?? find(NAMESPACE_ID);
   const ref = anchor && refOf(anchor, resources);
   const ownPatches = current.filter(isOwnClaimPatch);
@@ -194,7 +194,7 @@ export function readPods({ find }: Resources): DeployedPods | undefined {
   };
 }
 
-/** The pod template has a placeholder for each of web.volumes. Pulumi ignores the claim templates, so its copy of them is stale. */
+/** Returns the mount paths of web.volumes from the pod spec, because the claim templates in the inputs are stale. */
 function extraMountsIn(pod: unknown): Record<string, string> {
   const list = z.array(z.looseObject({ name: z.string() })).catch([]);
   const mounts = list.parse(get(pod, "containers[0].volumeMounts"));
@@ -226,15 +226,18 @@ function clusterIn(resource: StateResource): DeployedCluster {
 const isMarkedPool = (pool: StateResource): boolean => pool.customTimeouts?.delete === POOL_DELETE_SECONDS;
 
 /**
- * Tells whether the program created a pool. Earlier versions set no marker, so until the lock records `marksPools`, a
- * pool also counts if its Pulumi name equals its name at DigitalOcean.
+ * Tells whether this program, and not a user's code, created a node pool. Earlier versions did not mark their pools, so
+ * until the Lock resource's output `marksPools` is true, a pool also counts if its Pulumi and DigitalOcean names match.
  */
 function isOwnPool(pool: StateResource, lock?: StateResource): boolean {
   if (typeOf(pool) !== TYPES.pool || pool.external) return false;
   return isMarkedPool(pool) || (!lock?.outputs.marksPools && pool.inputs.name === nameOf(pool));
 }
 
-/** A project may patch claims too. Earlier versions patched only the site's claims, and did not always annotate them. */
+/**
+ * A PersistentVolumeClaimPatch is ours, not a user's, if it is named www-N or has the annotation CLAIM_SERVICE. Earlier
+ * versions did not always set that annotation, but they patched only the www claims.
+ */
 const isOwnClaimPatch = (patch: StateResource): boolean =>
   typeOf(patch) === TYPES.claim &&
   (claimPatchOf(nameOf(patch))?.volume === CLAIM || has(patch.inputs, ["metadata", "annotations", CLAIM_SERVICE]));

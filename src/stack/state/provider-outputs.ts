@@ -1,4 +1,4 @@
-// Parses the provider's outputs for a cluster and a pool. The field names match the config keys, so rows apply to both.
+// Parses the provider's outputs for a cluster and a node pool. Their field names are the same as the config keys.
 import { z } from "zod";
 
 const count = z
@@ -30,7 +30,7 @@ export const clusterSettings = z.looseObject({
 export type PoolSettings = z.infer<typeof poolSettings>;
 export type ClusterSettings = z.infer<typeof clusterSettings>;
 
-/** Tells whether a toggle such as `routingAgent` is on. A toggle is a block, but `ssos` is a list of one block. */
+/** Tells whether a cluster option such as `routingAgent` has `enabled: true`. `ssos` wraps that block in a list. */
 export function isEnabled(toggle: unknown): boolean {
   const block: unknown = Array.isArray(toggle) ? toggle[0] : toggle;
   return z.object({ enabled: z.literal(true) }).safeParse(block).success;

@@ -26,13 +26,13 @@ export const SERVICE_ID = "kubernetes:core/v1:Service::headless";
 export const BUDGET_ID = "kubernetes:policy/v1:PodDisruptionBudget::web";
 export const NETWORK_POLICY_ID = "kubernetes:networking.k8s.io/v1:NetworkPolicy::web";
 
-/** Returns the volume and the pod ordinal in the Pulumi name of a claim's patch, such as "www-0". */
+/** Parses the Pulumi name of a PersistentVolumeClaimPatch, such as "www-0", into the volume and the pod ordinal. */
 export function claimPatchOf(name: string): { volume: string; ordinal: string } | undefined {
   const [, volume, ordinal] = /^(.+)-(\d+)$/.exec(name) ?? [];
   return volume ? { volume, ordinal } : undefined;
 }
 
-/** The resources of a stack, either from its state or from one side of a preview. */
+/** The resources of a stack: those in its Pulumi state, or those from before or after a previewed update. */
 export interface Resources {
   /** This list includes resources that were replaced and are still to be deleted. */
   readonly all: readonly StateResource[];
@@ -68,7 +68,7 @@ export function asIfWithoutParents<One extends Pick<StateResource, "urn" | "prov
     provider: one.provider && withoutParent(one.provider),
   }));
   const has = (list: One[], ends: string[]): boolean => list.some((one) => ends.includes(typeAndName(one)));
-  // Parents are stripped only if a core resource cannot be found otherwise. A project's child may share its name.
+  // Strip parents only if a core resource is not found otherwise, as a user's child resource may have the same name.
   const groups = [[CLUSTER_ID, EXISTING_CLUSTER_ID], [NAMESPACE_ID, STATEFUL_SET_ID], [LOCK_ID]];
   return groups.some((ends) => has(flat, ends) && !has(resources, ends)) ? flat : resources;
 }

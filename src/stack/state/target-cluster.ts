@@ -26,7 +26,7 @@ export interface TargetCluster {
 type LastCluster = { readonly id: string; readonly presence: Presence };
 
 export const REFRESH_WITHOUT_CLUSTER = "run `PULUMI_K8S_DELETE_UNREACHABLE=true pulumi refresh`, and then `pulumi up`.";
-/** This environment variable names a cluster to abandon. It applies to a single run, so it is not a config key. */
+/** Set to a cluster's id, this environment variable lets one run abandon a cluster that the state has lost. */
 const GIVEN_UP = "DOKS_NGINX_GIVE_UP_CLUSTER";
 
 const upWithout = (id: string): string => `\`${GIVEN_UP}=${id} pulumi up\`.`;

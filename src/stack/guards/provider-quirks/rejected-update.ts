@@ -1,5 +1,5 @@
-// When DigitalOcean rejects an update, its provider still records the new values, so the retry finds nothing to send.
-// The retry ends with a read of the real values, from which this module reports the keys that were never applied.
+// When DigitalOcean rejects an update, its provider still saves the new values in the state, so the next `pulumi up`
+// sends nothing. That run does read the real values back, and this module reports the keys that were never applied.
 import * as pulumi from "@pulumi/pulumi";
 import { differenceBy } from "lodash";
 import { refusal, warnOrThrow } from "../../../clients/pulumi/diagnostics";
@@ -31,7 +31,7 @@ export async function reconcileRejectedUpdate(plan: Plan, cluster: Cluster): Pro
   warnOrThrow(unapplied.map(({ key }) => error("state-ahead", key, text)));
 }
 
-/** Returns what is deployed after the retry. A resource whose retry also failed has no outputs, and keeps its state. */
+/** Returns the cluster and pools as this run has read them back. One whose update failed again keeps its old state. */
 async function afterRetry(recorded: Deployed, { resource, extraPools }: Cluster): Promise<Deployed> {
   const settings = clusterSettings.safeParse(await awaitOutputs(resource)).data;
   const livePools = new Map(recorded.pools);

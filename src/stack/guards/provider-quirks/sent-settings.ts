@@ -12,7 +12,7 @@ import { DEFAULT_POOL_ROWS, EXTRA_POOL_ROWS } from "../rows/pools";
 import { blockOf, type SwitchOff } from "../rows/row";
 import { clusterSections, differencesIn, type ConfigSection } from "../rows/sections";
 
-/** The provider ignores the removal of some keys, so this function fills in the value that the key's row names. */
+/** Returns the cluster config with explicit values for removed keys, whose removal the provider would ignore. */
 export function withExplicitRemovals(
   config: ClusterConfig,
   deployed: Deployed,
@@ -39,7 +39,7 @@ export function withExplicitRemovals(
   return { cluster, findings };
 }
 
-/** Writes each row's replacement for an emptied key into `wanted`, unless the deployed value is already empty. */
+/** Sets a default or a placeholder in `wanted` for each emptied key, unless the deployed value is already empty. */
 function fillEmptied({ rows, wanted, deployed }: ConfigSection): void {
   for (const [key, { removal }] of Object.entries(rows)) {
     const block = blockOf(key);
@@ -50,9 +50,9 @@ function fillEmptied({ rows, wanted, deployed }: ConfigSection): void {
   }
 }
 
-/** Returns the value that switches a toggle off, or undefined if the config never set it or it is off already. */
+/** Returns the value that resets a removed option, such as routingAgent, or undefined if nothing needs to be sent. */
 function switchOffValue(name: string, removal: SwitchOff, { cluster, togglesSwitchedOff }: Deployed): unknown {
-  // A refresh copies manual changes into the inputs, so the inputs alone do not show that the config set the toggle.
+  // Skip an option that an earlier run disabled. If its input is on again, a refresh has copied in a manual change.
   if (!cluster || !isSet(cluster.inputs[name]) || togglesSwitchedOff.includes(name)) return undefined;
   const value = removal.value(cluster.settings.version);
   return areEquivalent(cluster.inputs[name], value) ? undefined : value;
@@ -69,8 +69,8 @@ function* keptValues(config: ClusterConfig, deployed: Deployed): Iterable<Findin
 }
 
 /**
- * Gives each autoscaled pool that this run updates its live node count. The provider sends the state's count with
- * every pool update, which would undo what the autoscaler has done since.
+ * Sets `nodeCount` to the live node count in each autoscaled pool that this run updates. Otherwise the provider would
+ * send the count from the state with the update, and undo what the autoscaler has done since.
  */
 export async function withLiveCounts(
   config: ClusterConfig,

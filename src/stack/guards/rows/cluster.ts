@@ -75,7 +75,7 @@ export const CLUSTER_ROWS: Rows<Omit<ClusterConfig, "nodePool" | "nodePools">> =
   existing: { ...rebuilds("the namespace"), ...NOT_A_SETTING, note: "Refused if the stack has a cluster of its own." },
 };
 
-/** The toggles are the cluster's blocks that the provider leaves on when their key is removed. The map is by name. */
+/** The cluster's on/off options by name, such as routingAgent. The provider leaves one on if its key is removed. */
 export const TOGGLES = new Map<string, SwitchOff>();
 for (const [key, { removal }] of Object.entries(CLUSTER_ROWS)) {
   if (removal.does === "switch off") TOGGLES.set(blockOf(key), removal);

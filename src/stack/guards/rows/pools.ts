@@ -37,6 +37,6 @@ export const DEFAULT_POOL_ROWS: Rows<ClusterConfig["nodePool"]> = {
   name: IN_PLACE,
   size: { ...rebuilds("the cluster", RESIZE), note: "Use `resize` instead." },
   gpuPartitionMode: rebuilds("the cluster", NEW_POOL),
-  // The provider adds its own tag to the default pool, so the list is never empty and needs no placeholder.
+  // The provider tags the default pool itself, so its tag list is never empty, and needs no placeholder to clear it.
   tags: IN_PLACE,
 };

@@ -4,7 +4,7 @@ import type { Finding } from "../../../common/findings";
 import type { KeyOf } from "../../config/keys";
 import type { Settings } from "../../config/schema";
 
-/** The rows of a config section. A key without a row is a compile error. */
+/** Maps each key of a config section to a Row, which says what editing it does. A missing key is a compile error. */
 export type Rows<ConfigSection> = Readonly<Record<KeyOf<ConfigSection>, Row>>;
 
 export interface Row {
@@ -23,11 +23,11 @@ export type Change =
   | { readonly does: "roll the pods" }
   /** A higher version upgrades the cluster. A lower version is never sent, because it would replace the cluster. */
   | { readonly does: "upgrade" }
-  /** `true` is an update, and `false` applies only to a new cluster. */
+  /** Setting the key to true updates the cluster in place. Setting it to false affects only a new cluster. */
   | { readonly does: "switch on only"; readonly because: string }
-  /** A rebuild is refused while the stack is protected. */
+  /** Changing the key deletes the resource and creates it again. A protected stack refuses that. */
   | { readonly does: "rebuild"; readonly deletes: Loss; readonly instead?: string }
-  /** The row's `check` refuses the change, unless the same edit rebuilds the resource. */
+  /** The key cannot change: its `check` function refuses the edit, unless the same edit replaces the resource. */
   | { readonly does: "refuse" };
 
 export type Loss = "the cluster" | "the pool's nodes" | "the namespace" | "the StatefulSet";
@@ -35,24 +35,24 @@ export type Loss = "the cluster" | "the pool's nodes" | "the namespace" | "the S
 /** The effect of removing a key. The provider ignores some removals, so the program sends an explicit value instead. */
 export type Removal =
   | { readonly does: "change to the default" }
-  /** The running cluster keeps its value. */
+  /** Removing the key changes nothing: the running cluster keeps its value. */
   | { readonly does: "nothing" }
   | SwitchOff
-  /** `value` is sent in place of the key's whole block, for as long as the cluster has that block. */
+  /** Removing the key sends `value` in place of its whole config block, as long as the cluster has that block. */
   | { readonly does: "reset"; readonly value: unknown }
   /** The provider never sends an empty list or map, so the old entries would stay. `value` is sent to replace them. */
   | { readonly does: "leave a placeholder"; readonly value: unknown };
 
-/** A toggle is a cluster option that is on or off. Removing its key sends "off", but one enabled outside Pulumi stays on. */
+/** Removing the key of an on/off cluster option (a toggle) turns it off, unless it was enabled outside Pulumi. */
 export interface SwitchOff {
   readonly does: "switch off";
-  /** Returns the block to send to a cluster of the given Kubernetes version. */
+  /** Returns the value, such as `{ enabled: false }`, to send on removal to a cluster of this Kubernetes version. */
   readonly value: (version: string) => unknown;
-  /** The security consequence of switching the toggle off, for the preview's warning. */
+  /** The security consequence of disabling this cluster option, as the preview's warning states it. */
   readonly exposes?: string;
-  /** The name of another toggle that the provider refuses to send together with this toggle. */
+  /** The name of another cluster option that the provider refuses to send together with this one. */
   readonly conflictsWith?: string;
-  /** DigitalOcean enables some toggles by itself for GPU nodes, and that is not reported as drift. */
+  /** True if DigitalOcean enables this option by itself on a cluster with GPU nodes, which is then not drift. */
   readonly comesWithGpus?: boolean;
 }
 

@@ -1,4 +1,4 @@
-// Pairs each table of rows with its section of the config and the deployed values, and finds the differences.
+// Finds the config keys whose values differ from the deployed ones, for the cluster, each pool, `web` and each volume.
 import { defaults, get } from "lodash";
 import { volumesOf } from "../../../core/args";
 import { type ClusterConfig, keyOfVolume, type WebConfig } from "../../config/schema";
@@ -32,7 +32,7 @@ export function clusterSections(cluster: ClusterConfig, deployed: Deployed): Con
   ];
 }
 
-/** Returns the `web` section, and one for each of web.volumes. A key whose deployed value is unknown counts as unchanged. */
+/** Pairs `web` and each of web.volumes with its deployed values. A key with no deployed value counts as unchanged. */
 export function webSections(web: WebConfig, deployed: DeployedWeb | undefined): ConfigSection[] {
   const section = (at: string, rows: ConfigSection["rows"], wanted: object, known?: object): ConfigSection => {
     return { at, rows, wanted, deployed: known && defaults({}, known, wanted) };

@@ -20,7 +20,7 @@ export function* checkVolumeShrink(edit: Omit<Edit, "row">): Iterable<Finding> {
     return;
   }
   const text = `volumes cannot shrink from ${from} to ${to}. Keep ${from} or more. ${startOver(edit)}`;
-  // DigitalOcean may have rejected a very large size, so reverting it only warns. Kubernetes rejects a real shrink.
+  // A size above the documented maximum may never have been applied, so lowering it is only a warning.
   const mayBeRejected = mebibytes(from) > mebibytes(LARGEST_DOCUMENTED_VOLUME);
   yield (mayBeRejected ? warning : error)("volumes-cannot-shrink", key, text);
 }

@@ -1,7 +1,7 @@
 // Adds a claim template to a running StatefulSet, or removes one, and keeps its pods and claims.
 //
-// Claim templates are immutable. Pulumi would delete the StatefulSet with its pods, and under keepVolumes: false with its
-// claims, and it refuses to do that to a protected one. So Pulumi ignores the templates, and this file does three things:
+// Claim templates are immutable, so Pulumi would replace the StatefulSet. That deletes its pods, and also its claims if
+// keepVolumes is false, and fails if it is protected. So Pulumi ignores the templates, and this file does three things:
 //   1. It deletes the StatefulSet object alone, which orphans its pods and claims.
 //   2. It applies the new manifest under Pulumi's field manager. The new StatefulSet adopts the pods and the claims.
 //   3. It restarts the pods that lack a new volume, which the StatefulSet controller cannot do by itself.
@@ -31,7 +31,7 @@ import { areEquivalent } from "./state/provider-outputs";
 import { STATEFUL_SET_ID, textAt } from "./state/resources";
 
 const KEY = "web.volumes";
-/** The headless Service lists the further volumes in this annotation. A run with --target leaves it as it was. */
+/** This annotation on the headless Service lists the names in web.volumes. A stale list reveals a --target run. */
 const VOLUMES_ANNOTATION = "doks-nginx/volumes";
 
 const claimTemplates = z.array(
@@ -68,7 +68,7 @@ export function existingClaims(
   };
 }
 
-/** Runs before Pulumi updates the StatefulSet, in a preview too. */
+/** Recreates the StatefulSet, keeping its pods, if its set of claim templates changes. A preview only checks them. */
 async function applyClaimTemplates(
   web: WebConfig,
   { inputs, outputs }: StateResource,
@@ -76,7 +76,7 @@ async function applyClaimTemplates(
   { manifest, service, dependencies }: PendingUpdate,
 ): Promise<void> {
   const wanted = claimTemplates.parse(get(manifest, "spec.volumeClaimTemplates"));
-  // The outputs have the claim templates that Pulumi last saw in the cluster.
+  // The StatefulSet's outputs in the state hold the claim templates that Pulumi last saw in the cluster.
   const recorded = claimTemplates.parse(get({ ...inputs, ...outputs }, "spec.volumeClaimTemplates"));
   warnOrThrow(checkOtherDifferences(web, wanted, recorded));
 
@@ -85,7 +85,7 @@ async function applyClaimTemplates(
   const isEdited = !isEqual(namesOf(wanted), namesOf(recorded));
   const fieldManager = textAt(outputs, "__fieldManager") ?? "pulumi-kubernetes";
   const objects = statefulSet.kubernetes.objects(STATEFUL_SET, web.namespace);
-  // An ordinary run does not depend on this look-up, and its own requests will report a cluster that does not answer.
+  // A failed read is ignored unless the set of claim templates has changed. Pulumi reports an unreachable cluster.
   const isDue = await statefulSet
     .read()
     .then(async (live) => {
@@ -100,7 +100,7 @@ async function applyClaimTemplates(
   await awaitOutput(pulumi.all(dependencies.map(({ urn }) => urn)));
   const body = statefulSetManifest.safeParse(await awaitOutput(pulumi.output(manifest))).data;
   if (!serviceName || !body) return;
-  // The provider sometimes returns the Service as it was before the update, so the live one is read.
+  // The provider sometimes returns the Service's outputs from before its update, so read the live Service instead.
   const { metadata } = await statefulSet.kubernetes.objects(SERVICE, web.namespace).read(serviceName).catch(unfinished);
   if (metadata.annotations[VOLUMES_ANNOTATION] !== listOf(web)) {
     const text =
@@ -108,7 +108,7 @@ async function applyClaimTemplates(
     throw refusal(error("partial-run", KEY, text));
   }
 
-  // The dry run needs a name that no object has, or the API server would refuse the new claim templates.
+  // The dry run uses an unused name. Under the real name, it would be an update of the immutable claim templates.
   await objects.apply("doks-nginx-dry-run", body, { fieldManager, dryRun: "All" }).catch((failure: unknown) => {
     const text = `the new StatefulSet did not pass a dry run, so the running pods are left as they are. ${messageOf(failure)}`;
     throw refusal(error("addition-refused", KEY, text));
@@ -134,8 +134,9 @@ async function applyClaimTemplates(
 }
 
 /**
- * If a refresh finds no StatefulSet, Pulumi creates it again under a new field manager, and may adopt the one that step 2
- * has applied. The earlier manager would then keep every field that the user removes later, such as a sidecar.
+ * Removes Pulumi's former field managers from the StatefulSet's managedFields. If a refresh finds no StatefulSet,
+ * Pulumi creates it under a new field manager, and may adopt the one that applyClaimTemplates has applied. The former
+ * manager would then keep every field that the user removes later, such as a sidecar.
  */
 async function dropEarlierManagers(
   objects: Objects<unknown>,
@@ -143,7 +144,7 @@ async function dropEarlierManagers(
   current: string,
 ): Promise<void> {
   const { name, managedFields = [] } = metadata;
-  // The manager of a project's own StatefulSetPatch has a name of the same form, but does not own the immutable serviceName.
+  // A user's StatefulSetPatch also has a "pulumi-kubernetes" manager, but it does not own spec.serviceName, and stays.
   const [earlier, others] = partition(
     managedFields,
     ({ manager = "", fieldsV1 }) =>
@@ -162,11 +163,11 @@ async function needsNewObject(
   if (live) {
     return live.metadata.finalizers.includes("orphan") || !isEqual(namesOf(live.spec.volumeClaimTemplates), wanted);
   }
-  // Pods without a StatefulSet are what a run leaves that was killed between the first two steps.
+  // Pods with no StatefulSet mean that a run was killed between deleting the old StatefulSet and applying the new one.
   return isEdited || (await statefulSet.pods()).length > 0;
 }
 
-/** The size is not compared, because the claims grow while their template keeps its first size. */
+/** Refuses an edited claim template, or a new one that web.volumes lacks. Sizes may differ, because claims grow. */
 function* checkOtherDifferences(web: WebConfig, wanted: ClaimTemplate[], recorded: ClaimTemplate[]): Iterable<Finding> {
   const comparable = ({ metadata, spec }: ClaimTemplate): unknown => ({
     ...pick(metadata, "labels", "annotations"),
@@ -187,8 +188,8 @@ function* checkOtherDifferences(web: WebConfig, wanted: ClaimTemplate[], recorde
 }
 
 /**
- * The controller tries to add a new volume to each pod that it has adopted. The API server forbids that, and the controller
- * then stops at that pod for ever. So the pods are deleted here, one at a time, from the lowest ordinal up.
+ * Deletes the pods that lack a newly added volume, one at a time from ordinal 0 up, so that they are recreated with it.
+ * The StatefulSet controller tries to add the volume to the running pod, which the API server forbids, and gets stuck.
  */
 export async function restartPodsThatLackVolumes(
   web: WebConfig,
@@ -230,7 +231,7 @@ function nextRestart(
   const waitingFor = pods.slice(0, ordinal).findIndex((pod) => !isServing(pod));
   if (waitingFor >= 0) {
     const pod = pods[waitingFor];
-    // The controller is stuck on a pod that lacks a volume, so it does not replace a pod that an earlier, broken template left unready.
+    // While it is stuck on a pod that lacks a volume, the controller replaces no unready, outdated pod. Do that here.
     const isOutdated = pod && !isMatch(pod.metadata.annotations, live.spec.template.metadata.annotations);
     return (
       (isOutdated && remove(POD, pod)) || {

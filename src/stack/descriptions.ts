@@ -11,7 +11,7 @@ export interface StatusSection<Facts> {
 }
 
 export interface StatusChecks {
-  /** Each key is a field name in the JSON output. A falsy value means that the check does not apply to this stack. */
+  /** The checks of `status`, by their field name in its JSON output. A falsy value skips the check for this stack. */
   readonly sections: Readonly<Record<string, (() => Promise<StatusSection<unknown>>) | undefined | false | "">>;
   /** Returns the feature's details for the pods section of `status`. */
   readonly pods?: () => Promise<PodDetails>;
@@ -23,7 +23,7 @@ export interface PodDetails {
   readonly problems: readonly Finding[];
 }
 
-/** The gravest risk comes first. Scripts match on these words, so none ever changes its meaning. */
+/** The risk levels of the pull request report, worst first. Scripts match on these strings, so they never change. */
 export const RISKS = [
   "destroys data",
   "takes the site down",
@@ -44,9 +44,9 @@ export interface ResourceChange {
   readonly fields: readonly string[];
   readonly values: readonly ChangedValue[];
   readonly risk: Risk;
-  /** The first cell of the change's row, as Markdown. The default is the kind and the name. */
+  /** The resource's label in the pull request report's table, as Markdown. The default is its kind and name. */
   readonly title?: string;
-  /** The report's table omits an implied change, because another row already describes that change. */
+  /** If true, the pull request report's table omits this change, because another row already describes it. */
   readonly isImplied?: boolean;
 }
 
@@ -54,9 +54,9 @@ export interface ChangedValue {
   readonly field: string;
   readonly from?: unknown;
   readonly to?: unknown;
-  /** The report says that a hidden value is added, changed or removed, but does not print the value. */
+  /** If true, the pull request report says that the value is added, changed or removed, but does not print it. */
   readonly isHidden?: boolean;
-  /** The report prints a public value even if the field's name suggests a secret. */
+  /** If true, the pull request report prints the value even if the field's name suggests a secret. */
   readonly isPublic?: boolean;
 }
 
@@ -74,29 +74,29 @@ export interface PreviewFacts {
   readonly after: Resources;
   readonly changes: readonly ResourceChange[];
   readonly warnings: readonly string[];
-  /** The risk of any change that restarts the site's pods. It is graver if only one pod serves. */
+  /** The risk level that the report gives a restart of the site's pods. It is higher if only one pod serves. */
   readonly restartRisk: Risk;
   readonly quote: Quoter;
 }
 
 /** A feature's part of the pull request report. Sentences are Markdown, and user text must pass through `quote`. */
 export interface Description {
-  /** These sentences say who can reach the site. They come before the sentences on the pods. */
+  /** Sentences on who can reach the site. The pull request report prints them before its sentences on the pods. */
   readonly access?: Iterable<string>;
   readonly sentences?: Iterable<string>;
-  /** Each listing follows the sentences as a code block, unless it is empty. */
+  /** Lists of lines that the pull request report prints as code blocks after the sentences. Empty ones are skipped. */
   readonly listings?: readonly { readonly heading: string; readonly lines: readonly string[] }[];
   /** A risk that belongs to the whole preview and not to the change of a single resource. */
   readonly risk?: Risk;
-  /** The report does not claim that the site stays up if the change takes access away from visitors. */
+  /** True if the change denies some visitors access. The report then does not claim that the site stays up. */
   readonly shutsVisitorsOut?: boolean;
-  /** The titles of the feature's resources in the table, by "type::name". */
+  /** The labels of the feature's resources in the pull request report's table, by "type::name". */
   readonly titles?: Readonly<Record<string, string | undefined>>;
   /** Returns the fields of a change that the feature overrides in the report, such as the risk. */
   amend?(change: ResourceChange): Partial<ResourceChange> | undefined;
 }
 
-/** Returns an amendment that drops values which mean nothing to a reviewer, such as hashes and generated names. */
+/** Drops a change's matching fields from the report, such as hashes, which mean nothing to a reviewer. */
 export const withoutFields = (
   { values }: Pick<ResourceChange, "values">,
   fields: RegExp,
@@ -106,6 +106,6 @@ export const withoutFields = (
 export interface Billed {
   readonly kind: string;
   readonly id: string;
-  /** An uncertain resource may belong to another stack. */
+  /** True if the resource may belong to another stack instead of this one. */
   readonly uncertain: boolean;
 }

@@ -20,21 +20,21 @@ import type { Resources } from "./state/resources";
 import type { TargetCluster } from "./state/target-cluster";
 
 /**
- * A feature has only the parts that it needs. `Own` is the settings as the feature sees them, with its own keys.
+ * An optional feature, such as backups. `Own` is the type of the settings, including the feature's own config keys.
  *
- * A feature reads what it has deployed with one function of its own, which takes `Resources`. The guards and `status`
- * pass the state to that function, and the pull request report passes each side of a preview.
+ * By convention, a feature reads its deployed settings from `Resources` in one function. The guards and `status` call
+ * it with the Pulumi state, and the pull request report calls it with the resources before and after a preview.
  */
 export interface Feature<Own extends Settings = Settings> extends FeatureKeys<Own> {
-  /** Each key's row says what changing the key does to a deployed stack. The docs are generated from the rows. */
+  /** For each of the feature's config keys, what changing it does to a deployed stack. The docs list these too. */
   readonly rows: Readonly<Record<string, Row>>;
-  /** Guards a protected stack against an edit. It runs before anything is looked up in the cloud. */
+  /** Refuses a config edit that would harm a protected stack. It compares the config with the Pulumi state only. */
   protect?(config: Config<Own>, deployed: Resources): Iterable<Finding>;
   /** Checks the edit against the cloud, and returns what the feature is to create. */
   plan?(context: PlanContext<Own>): FeaturePlan | Promise<FeaturePlan>;
   /** Returns the feature's monthly cost in US dollars. */
   cost?(settings: Own): number;
-  /** Inspects the running site for the pull request report and `drift`. `describe` receives the fields of `found`. */
+  /** Checks the live site for the pull request report and `drift`. The fields of `found` are passed to `describe`. */
   inspect?(stack: Stack<Own>, preview: PreviewFacts, health?: Health): Promise<{ problems: Finding[]; found?: object }>;
   /** Says in the pull request report what a preview does to the feature. */
   describe?(preview: PreviewFacts): Description;
@@ -58,16 +58,16 @@ export interface PlanContext<Own extends Settings = Settings> {
 export interface FeaturePlan {
   readonly findings?: readonly Finding[];
   readonly pod?: PodPlan;
-  /** Declares the resources that follow the StatefulSet. `address` is the public address from an earlier feature. */
+  /** Declares the resources that come after the StatefulSet. `address` is set if an earlier feature returned one. */
   create?(context: CreateContext & { readonly web: Web; readonly address?: PublicAddress }): Created;
 }
 
 export interface PodPlan {
   /** Plain data that changes whenever the feature's pod patch does. The guards use it to predict a rollout. */
   readonly fingerprint?: unknown;
-  /** A project's `extend` function may not add anything under these names, paths and ports. */
+  /** The names, mount paths and ports that the feature uses in the pod, and that a user's pod template may not take. */
   readonly reserved?: Reserved;
-  /** Checks the feature's settings against what `extend` has added to the pods. */
+  /** Checks the feature's settings against what web.podTemplate, web.volumes and `extend` add. */
   checkAdditions?(extension: Extension): Iterable<Finding>;
   /** Tests the new settings in a running pod, before a rollout stops any pod. */
   checkRollout?(rollout: PlannedRollout): Promise<Finding[]>;
@@ -87,7 +87,7 @@ export interface PlannedRollout {
   readonly statefulSet: StatefulSetClient;
   readonly health: Health;
   readonly additions: PodPatch;
-  /** The pod counts as the same if the running pods already have the new image and the new additions. */
+  /** True if the rollout changes neither the image nor what web.podTemplate, web.volumes and `extend` add. */
   readonly isSamePod: boolean;
 }
 

@@ -27,7 +27,7 @@ import { findTargetCluster } from "./state/target-cluster";
 
 export interface Plan extends PlanContext {
   readonly cluster: ClusterPlan;
-  /** The stack file's additions to the pods. */
+  /** The patch that web.podTemplate and web.volumes make to the pods. */
   readonly additions: PodPatch;
   readonly features: readonly FeaturePlan[];
   readonly monthlyCostUsd: Outputs["monthlyCostUsd"];
@@ -36,7 +36,7 @@ export interface Plan extends PlanContext {
 export async function planUpdate(allFeatures: readonly Feature[], config: Config): Promise<Plan> {
   startProviderEarly();
   const [recorded, catalog] = await Promise.all([readDeployed(config), readCatalog(config)]);
-  // Pulumi's own protection allows a replacement if the same edit adds or drops `protect`. The guards refuse it.
+  // Pulumi allows a replacement in the same edit that adds or drops `protect`, so either value counts as protected.
   const isProtected = config.protect || recorded.isProtected;
   const running = await findTargetCluster(config, recorded);
 

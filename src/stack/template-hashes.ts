@@ -1,5 +1,5 @@
-// Two annotations that change whenever the pod template does. Comparing them tells the guards whether a run rolls the
-// pods, before any resource is declared.
+// Computes two pod annotations: a hash of the program's own pod template, and a hash of the user's patch to it. By
+// comparing them, the guards can tell whether a run restarts the pods before any resource is declared.
 import { cloneDeepWith } from "lodash";
 import { sha256 } from "../common/values";
 import type { PodPatch, WebArgs } from "../core/args";

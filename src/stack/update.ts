@@ -84,7 +84,7 @@ async function connect({ namespace, name }: WebConfig, kubeconfig: pulumi.Output
   return text ? new StatefulSetClient(clients().kubernetes(credentialsIn(text)), namespace, name) : undefined;
 }
 
-/** Omits the new pools that `up --target` skips. Older CLIs corrupt the state by recording a dependency on one. */
+/** Returns the pools, except new ones that --target skips. Older CLIs corrupt the state given a dependency on one. */
 async function withoutUntargeted(pools: Cluster["extraPools"]): Promise<pulumi.Resource[]> {
   const remaining: pulumi.Resource[] = [];
   for (const pool of pools) {

@@ -1,5 +1,5 @@
-// Refuses a patch for the pods that the namespace's Pod Security level would reject, or that takes away something the pods need.
-// The stack file's template and everything that `extend` returns go through these same checks.
+// Checks the pod templates from web.podTemplate and from a project's `extend` function. It refuses a field that the
+// namespace's Pod Security level would reject, or that overrides something the nginx pods need.
 import * as path from "node:path";
 import { get, pickBy, uniqBy } from "lodash";
 import { z } from "zod";
@@ -16,7 +16,7 @@ import { textAt } from "../state/resources";
 interface TemplateField {
   /** The field's path in the template, such as "spec.containers[1].image". */
   readonly path: string;
-  /** The same path without indexes, with init containers counted as containers, and with "nginx" for the nginx container. */
+  /** The path as the rules match it: "[0]" becomes "[]", initContainers "containers", and nginx's container "nginx". */
   readonly pattern: string;
   readonly value: unknown;
 }
@@ -33,7 +33,7 @@ const VOLUME_TYPES = "name|configMap|csi|downwardAPI|emptyDir|ephemeral|image|pe
 const SAFE_SYSCTLS =
   /^(kernel\.shm_rmid_forced|net\.ipv4\.(ip_local_(port_range|reserved_ports)|ip_unprivileged_port_start|ping_group_range|tcp_(syncookies|fin_timeout|keepalive_(time|intvl|probes)|[rw]mem)))$/;
 
-/** The `restricted` level of the Pod Security Standards, as of Kubernetes 1.34. */
+/** The field values that the `restricted` level of the Pod Security Standards forbids, as of Kubernetes 1.34. */
 const NOT_RESTRICTED: readonly Refusal[] = [
   [/^spec\.host(Network|PID|IPC)$/, unless(false)],
   [/securityContext\.(privileged|allowPrivilegeEscalation|windowsOptions\.hostProcess)$/, unless(false)],
@@ -57,7 +57,7 @@ const NOT_RESTRICTED: readonly Refusal[] = [
   [new RegExp(`^spec\\.volumes\\[\\]\\.(?!(${VOLUME_TYPES})$)\\w+$`), always],
 ];
 
-/** Each of these fields would take something from the pods. The text says what, and what to do instead. */
+/** The pod template fields that a user may not override, because the nginx pods rely on them, each with its error. */
 const NEEDED: readonly (readonly [...Refusal, text: string])[] = [
   [
     /^metadata\.(?!labels$|annotations$)\w+$/,
@@ -130,7 +130,7 @@ function requestsExceedLimits(resources: unknown): boolean {
   return keysOf(get(resources, "requests")).some((name) => amountAt("requests", name) > amountAt("limits", name));
 }
 
-/** The API server would refuse these common mistakes, but a first deployment asks it only after the cluster is built. */
+/** Common pod template mistakes. The API server rejects them too, but only after a first `up` builds the cluster. */
 const INVALID: typeof NEEDED = [
   [
     /securityContext\.capabilities\.drop$/,
@@ -171,7 +171,7 @@ const INVALID: typeof NEEDED = [
   ],
 ];
 
-/** Mounting a volume on one of these would hide the programs that the pod runs. */
+/** Mounting a volume on /bin, /lib, /proc or the like would hide files that the container's programs need. */
 const SYSTEM_FOLDERS = /^(\/usr)?\/(s?bin|lib)\/$|^\/(proc|sys)\/$/;
 const NAME = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 const PORT_NAME = /^(?=.{1,15}$)(?=.*[a-z])[a-z0-9]+(-[a-z0-9]+)*$/;
@@ -179,7 +179,7 @@ const PORT_NAME = /^(?=.{1,15}$)(?=.*[a-z])[a-z0-9]+(-[a-z0-9]+)*$/;
 /** A mistake in a template: the path of the field, and what is wrong with it. */
 export type TemplateMistake = readonly [path: string, text: string];
 
-/** `mountPaths` are those of web.volumes. */
+/** Yields the forbidden or invalid fields of one pod template. `mountPaths` are the paths that web.volumes uses. */
 export function* checkTemplate(
   template: PodTemplate,
   reserved: Reserved,
@@ -239,7 +239,7 @@ export function* checkTemplate(
   }
 }
 
-/** These checks need everything that is added to the pods, since one patch may refer to a container or a volume of another. */
+/** Checks that each volumeMount in `template` has a volume, and each container an image, in the merged pod `all`. */
 export function* checkReferences(
   template: PodTemplate,
   all: PodTemplate,

@@ -14,7 +14,7 @@ import { checkRoomForPods } from "../guards/capacity";
 import { checkRollout } from "../guards/rollout";
 import type { Additions, Handles, Options } from "./types";
 
-/** A template, with the way from the path of one of its fields to the key that a message names. */
+/** A user's pod template. `keyOf` turns a field's path into the key that an error names, such as "extend.env". */
 interface TemplateSource {
   readonly template: PodTemplate;
   readonly keyOf: (path: string) => string;
@@ -22,7 +22,7 @@ interface TemplateSource {
 
 const named = z.array(z.looseObject({ name: z.string() })).optional();
 const list = z.array(z.unknown()).optional();
-/** TypeScript does not notice an unknown field in a function's result, and a project may be in JavaScript. */
+/** Validates the result of `extend` at run time: TypeScript allows unknown fields there, and JavaScript anything. */
 const SHAPE = {
   podTemplate: z
     .looseObject({ spec: z.looseObject({ containers: named, initContainers: named, volumes: named }).optional() })
@@ -45,8 +45,8 @@ const load = {
 };
 
 /**
- * Returns the stack file's additions, and refuses a wrong one before any resource is declared. In a project with an `extend`
- * function, the checks that need all the additions wait for `callExtend`.
+ * Returns the pod patch for web.podTemplate and web.volumes, and throws on a mistake before any resource is declared.
+ * If the project has an `extend` function, the checks of the fully merged template are left to `callExtend`.
  */
 export function additionsInStackFile(config: Config, features: readonly FeaturePlan[]): PodPatch {
   const { podTemplate, volumes } = config.web;
@@ -103,7 +103,7 @@ export async function callExtend(
   const extension = { additions: patch, certificateName: additions.certificateName };
   warnOrThrow([...checkSources(config, features, own), ...checkTogether(config, features, sources, extension)]);
 
-  // The plan has checked that the pods fit their nodes, but without the containers that `extend` adds.
+  // planUpdate has checked that the pods fit on the nodes. Check again with the containers that `extend` adds.
   const withContainers = { ...config, web: { ...config.web, podTemplate: patch.template } };
   const fit = (settings: Config): Finding[] =>
     settings.cluster.existing ? [] : [...checkCapacity(settings), ...checkRoomForPods(settings, surviving)];
@@ -115,7 +115,7 @@ export async function callExtend(
 const sourcesIn = ({ web: { podTemplate } }: Config): TemplateSource[] =>
   podTemplate ? [{ template: podTemplate, keyOf: (path) => `web.podTemplate.${path}` }] : [];
 
-/** The fields of `Additions` other than podTemplate are shorthands for parts of a template. */
+/** Builds a pod template from the shorthands that `extend` may return: sidecars, env, volumes, mounts, annotations. */
 function fromFields({ sidecars = [], env = [], volumes = [], mounts = [], annotations }: Additions): TemplateSource {
   const nginx = { name: "nginx", env: unlessEmpty([...env]), volumeMounts: [...mounts] };
   const template = { metadata: { annotations }, spec: { containers: [nginx, ...sidecars], volumes: [...volumes] } };
@@ -142,7 +142,7 @@ function patchOf({ web }: Config, sources: readonly TemplateSource[]): PodPatch 
   );
   const nginx = web.podTemplate?.spec?.containers?.find(({ name }) => name === "nginx");
   const ports = containerPorts.parse(nginx?.ports ?? []).map(({ containerPort: port, protocol, name }) => {
-    // Every port of a Service with several needs a name.
+    // Kubernetes requires a name for each port of a Service that has more than one port.
     return { name: name ?? `${protocol.toLowerCase()}-${port}`, port, protocol };
   });
   const ingress = ports.length > 0 ? [{ ports: ports.map(({ port, protocol }) => ({ protocol, port })) }] : [];

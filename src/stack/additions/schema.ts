@@ -1,5 +1,5 @@
-// Checks a pod template against Kubernetes' own schema, and reads its values as people type them.
-// The schema is that of the models in @kubernetes/client-node. Only the models that a template uses are loaded.
+// Checks a pod template against the Kubernetes API's schema, and converts each value to its field's type, such as "80"
+// to 80. The schema comes from the models in @kubernetes/client-node, which are loaded as needed.
 import { posix } from "node:path";
 import { sortBy } from "lodash";
 import { loadKubernetesModel } from "../../common/es-modules.cjs";
@@ -11,7 +11,7 @@ import { isPending } from "../../core/merge";
 import { type Field, flag, oneOf, scalar } from "../config/fields";
 import { likelyMeant } from "../config/keys";
 
-/** The models do not say which fields are required, nor which values a field takes. These two tables cover the common ones. */
+/** The API client's models mark no required fields and no enums, so REQUIRED and CHOICES list the common ones. */
 const REQUIRED: Readonly<Record<string, string[] | undefined>> = {
   V1ConfigMapVolumeSource: ["name"],
   V1SecretVolumeSource: ["secretName"],
@@ -37,7 +37,7 @@ const CHOICES: Readonly<Record<string, string[] | undefined>> = {
   whenUnsatisfiable: ["DoNotSchedule", "ScheduleAnyway"],
 };
 
-/** Spaces are part of the value in these fields. Everywhere else they are trimmed. */
+/** Matches env values, args, commands and annotations, whose outer spaces are kept. Other strings are trimmed. */
 const FREE_TEXT = /\.(value|(args|command)\[\d+\]|annotations\..*)$/s;
 const QUANTITY = /\.((requests|limits)\.[^.]+(\..*\/.*)?|sizeLimit)$/;
 const MOST_VALUES = 5000;
@@ -48,7 +48,7 @@ export interface ReadTemplate {
   readonly findings: Finding[];
 }
 
-/** `key` is where the template stands, such as "web.podTemplate". Pulumi outputs in it are passed on unchecked. */
+/** Validates a pod template, except its Pulumi outputs. `key`, such as "web.podTemplate", names it in errors. */
 export async function readPodTemplate(key: string, given: unknown): Promise<ReadTemplate> {
   const findings: Finding[] = [];
   let values = 0;
@@ -74,19 +74,19 @@ export async function readPodTemplate(key: string, given: unknown): Promise<Read
     }
     if (!isMap(value)) return refuse(`it is not a map. Write one, as in ${exampleOf(type)}.`);
 
-    // A type in braces is a map of strings with keys of the user's own, such as the annotations.
+    // A model type such as "{ [key: string]: string; }" is a free-form map, like annotations, with no fixed fields.
     const fields = type.startsWith("{") ? undefined : await fieldsOf(type);
     const entries: [string, unknown][] = [];
     for (const [name, inner] of Object.entries(value)) {
       const [innerType, at] = [fields ? fields.get(name) : "string", `${path}.${name.slice(0, 100)}`];
       if (!innerType) findings.push(error("unknown-key", at, `unknown field. ${await hintFor(name, type)}`));
       else if (!fields) entries.push([name, await read(innerType, inner ?? "", at)]);
-      // A volume's type counts even if it is empty, as in `emptyDir:`.
+      // YAML reads a bare `emptyDir:` as null. It still selects the volume's type, so it is read as `emptyDir: {}`.
       else if (inner === null && innerType.endsWith("VolumeSource")) {
         entries.push([name, await read(innerType, {}, at)]);
       } else if (inner !== null && inner !== undefined && (inner !== "" || innerType === "string")) {
         const typed = await read(innerType, inner, at);
-        // Empty resources count as left out, so that the container gets the default requests.
+        // An empty `resources` block is dropped, so that the container gets the default requests and limits.
         if (name !== "resources" || isPending(typed) || Object.values(typed ?? {}).some(isSet)) {
           entries.push([name, typed]);
         }
@@ -102,7 +102,7 @@ export async function readPodTemplate(key: string, given: unknown): Promise<Read
 
   const template = await read("V1PodTemplateSpec", given, key);
   if (values > MOST_VALUES) return { findings: [error("invalid-value", key, "it has over 5,000 values. Shorten it.")] };
-  // The walk above has checked every field against the schema that this type describes.
+  // The cast to PodTemplate is safe, because `read` has checked every field against V1PodTemplateSpec.
   return findings.length > 0 ? { findings: sortBy(findings, "key") } : { template: template as PodTemplate, findings };
 }
 
@@ -118,7 +118,7 @@ async function fieldsOf(model: string): Promise<Map<string, string>> {
   return new Map(fields.map(({ baseName, type }) => [baseName, type]));
 }
 
-/** Where a field belongs that people often write one level too high. */
+/** The hint for a field written too high in the template, such as "under spec", by the model that has the field. */
 const PLACES = {
   V1PodSpec: "under spec",
   V1ObjectMeta: "under metadata",

@@ -13,16 +13,16 @@ const RESOURCES = ["requests", "limits"].flatMap((kind) =>
 );
 
 export interface ReadWeb {
-  /** The block `web`, with its template checked and in Kubernetes' own spelling. A template with a mistake is left out. */
+  /** The config's `web` block, with podTemplate validated and normalized, or without it if it has a mistake. */
   readonly web: Record<string, unknown>;
   readonly findings: Finding[];
-  /** Gives a finding on a value that was moved out of the template the key under which the user wrote it. */
+  /** Makes a finding on a moved field, such as web.nodeSelector, name its original path under web.podTemplate. */
   readonly relabel: (finding: Finding) => Finding;
 }
 
 /**
- * A field that also has a key of its own, such as nodeSelector, is moved to that key. The placement checks, the backup job
- * and nginx's settings all read those keys, so they follow the template too.
+ * Validates web.podTemplate, and moves each field that has a config key of its own to that key: spec.nodeSelector
+ * becomes web.nodeSelector, for example. The scheduling checks, the backup job and nginx's settings read those keys.
  */
 export async function readStackFileTemplate(given: Record<string, unknown>, stackFile?: string): Promise<ReadWeb> {
   const { template, findings } = await readPodTemplate(KEY, asTyped(given.podTemplate, sourceIn(stackFile)));
@@ -61,7 +61,7 @@ function sourceIn(stackFile: string | undefined): unknown {
   return get(file, ["config", withPrefix("web"), "podTemplate"]) ?? get(file, "config.web.podTemplate");
 }
 
-/** YAML has read an unquoted 1.10 as 1.1, and 007 as 7. Where the file's own text is that same value, this puts the text back. */
+/** Restores the text of a scalar that YAML has converted, such as 1.10 read as 1.1, from the unconverted `source`. */
 function asTyped(value: unknown, source: unknown): unknown {
   if (Array.isArray(value)) return value.map((item, index) => asTyped(item, get(source, [index])));
   if (isMap(value)) return mapValues(value, (inner, name) => asTyped(inner, get(source, [name])));

@@ -20,7 +20,7 @@ export interface Handles {
 }
 
 export interface Additions {
-  /** This template is merged into the pods' own, after web.podTemplate. The next five fields are shorthands for parts of it. */
+  /** A patch for the pod template, merged after web.podTemplate. The next five fields are shorthands for its parts. */
   readonly podTemplate?: PodTemplate;
   /** Each sidecar gets nginx's security context and a small CPU and memory request, unless it sets its own. */
   readonly sidecars?: readonly WithName<core.v1.Container>[];

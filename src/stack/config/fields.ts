@@ -182,7 +182,7 @@ export const cpu: Field<string> = scalar("Use up to 999 cores (0.5), or thousand
   return amount > 0 && amount < 1_000_000 ? formatMillicores(amount) : undefined;
 });
 
-/** Reads `false` as a missing key. A protected stack gives up some settings only if the stack file says `false`. */
+/** Parses `false` as unset. Writing `false` is how a user confirms that a protected stack may lose a setting. */
 export function orFalse<T>(schema: Field<T>): Field<T> {
   const isFalse = (value: unknown): boolean =>
     value === false || (typeof value === "string" && /^\s*false\s*$/i.test(value));

@@ -58,7 +58,7 @@ export async function readConfig(features: readonly FeatureKeys[], { isExtended 
   warnOrThrow([
     ...tooLarge,
     ...(file ? checkFiles(file, pulumi.getStack()) : []),
-    // An `extend` function may read a secret of its own, such as `shop:htpasswd`, that has the name of one of ours.
+    // With `extend`, a key such as `shop:htpasswd` may be the project's own secret, so its prefix is not an error.
     ...checkPrefixes(entries, ["protect", "cluster", "web", ...(isExtended ? [] : secretKeys)]),
     ...withheld.map((name) => refuseSecret(name, knownKeys(schemaOf(features)), secretKeys)),
     ...findings,

@@ -81,7 +81,7 @@ export const adviceOnOwnKey = (name: string): string =>
 const inPodSpec = (field: string): string => `podTemplate:\n    spec:\n      ${field}`;
 const inNginx = (field: string): string => inPodSpec(`containers:\n        - name: nginx\n          ${field}`);
 
-/** Helm charts and other tools have these keys for the pod. Each stands with the form that this program takes. */
+/** Pod settings that users may guess from Helm charts, such as extraEnv, each with the YAML to write instead. */
 const GUESSES: readonly (readonly [guess: RegExp, form: string])[] = [
   [/^(extra)?env(ironment|vars|s)?$/, inNginx("env: [{ name: TZ, value: UTC }]")],
   [/^(extra)?envfrom$/, inNginx("envFrom: [{ secretRef: { name: settings } }]")],
@@ -107,7 +107,7 @@ const GUESSES: readonly (readonly [guess: RegExp, form: string])[] = [
   ],
 ];
 
-/** The message never shows the value, because a misspelt key may hold a secret. */
+/** Returns the error for an unknown config key, with a suggestion. It omits the value, which may be a secret. */
 export function describeUnknownKey(parent: string, typed: string, keys: readonly string[]): Mistake {
   const inDictionary = /^(cluster\.nodePools|web\.volumes)\.([^.]+)/;
   const entry = inDictionary.exec(parent)?.[2];

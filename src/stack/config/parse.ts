@@ -10,7 +10,7 @@ import type { Rule } from "./rules/rule";
 import { webRules } from "./rules/web";
 import { type FeatureSchema, schemaWith, type Settings } from "./schema";
 
-/** The parts of a feature that reading the stack file needs. */
+/** The parts of a feature that the config reader uses: its schema, its validation rules and its file reader. */
 export interface FeatureKeys<Own extends Settings = Settings> {
   readonly schema: FeatureSchema;
   readonly rules: readonly Rule<Own>[];
@@ -24,13 +24,13 @@ export interface FeatureKeys<Own extends Settings = Settings> {
 export interface Parsed<Own extends Settings = Settings> {
   readonly settings?: Own;
   readonly findings: Finding[];
-  /** Returns settings in which only the given keys are reliable, or undefined if one of those keys is invalid. */
+  /** Parses just the given config keys, and returns undefined if one is invalid. Other keys may hold their defaults. */
   readonly read: (keys: readonly string[]) => Own | undefined;
 }
 
 export const schemaOf = memoize((features: readonly FeatureKeys[]) => schemaWith(features.map(({ schema }) => schema)));
 
-/** `withheld` lists keys that are set, but whose values the caller has refused. */
+/** Parses and validates the config. `withheld` lists keys that were left out of `raw` for being set with --secret. */
 export function parseSettings(
   features: readonly FeatureKeys[],
   raw: Record<string, unknown>,

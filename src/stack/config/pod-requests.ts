@@ -21,7 +21,7 @@ const containers = z
   )
   .catch([]);
 
-/** `spec` is a pod's spec. The nginx container counts with the requests that are given, if any are. */
+/** Returns the total CPU and memory requests of a pod spec. `ofNginx`, if given, replaces nginx's own requests. */
 export function requestsIn(spec: unknown, ofNginx?: Record<string, string>): PodRequests {
   const listed = containers.parse(get(spec, "containers")).filter(({ name }) => !ofNginx || name !== "nginx");
   const inits = containers.parse(get(spec, "initContainers"));
@@ -29,7 +29,7 @@ export function requestsIn(spec: unknown, ofNginx?: Record<string, string>): Pod
   const sidecarsIn = (some: typeof inits): typeof inits => filter(some, { restartPolicy: "Always" });
 
   function total(resource: string): number {
-    // Kubernetes takes the limit for a request that is left out.
+    // If a container sets a limit but no request, Kubernetes uses the limit as the request.
     const requestOf = ({ resources: { requests, limits } }: (typeof listed)[number]): number =>
       amountOf(requests[resource] ?? limits[resource] ?? "0") || 0;
     const running = amountOf(ofNginx?.[resource] ?? "0") + sumBy([...listed, ...sidecarsIn(inits)], requestOf);
@@ -41,6 +41,6 @@ export function requestsIn(spec: unknown, ofNginx?: Record<string, string>): Pod
 
 export const requestsOf = (web: WebConfig): PodRequests => requestsIn(web.podTemplate?.spec, web.resources.requests);
 
-/** Returns the end of the advice to lower web.resources, which is empty unless added containers request something. */
+/** Returns a suffix for the advice "lower web.resources.requests", or "" if added containers request nothing more. */
 export const orAddedRequests = (web: WebConfig): string =>
   isEqual(requestsOf(web), requestsIn({}, web.resources.requests)) ? "" : " or the requests of the added containers";

@@ -97,14 +97,14 @@ const volume = section({
   storageClass: field.kubernetesName(63).optional(),
   backup: flag.refine((isOn) => !isOn, "Backups cover only the site's volume. Write false.").optional(),
 });
-// A claim is named after its volume, and the backups take each claim that starts with www- for one of the site's.
+// A volume may not be named www or www-*, because the backups would mistake its claims for the site's own.
 const VOLUME_NAME = /^(?!www(-|$))[a-z]([a-z0-9-]{0,61}[a-z0-9])?$/;
 const VOLUME_NAME_FIX =
   "Use up to 63 lower-case letters, digits and dashes. The name www is taken, also before a dash.";
 const VOLUMES_FIX = "Write a map by name, as in {cache: {mountPath: /var/cache/site, storage: 5Gi}}.";
 
 const webShape = {
-  // Kubernetes appends 11 characters to a StatefulSet's name in a label value, which is limited to 63 characters.
+  // The pods' controller-revision-hash label is this name plus 11 characters, and may have at most 63 characters.
   name: field.kubernetesName(52).default("web"),
   serviceName: field.kubernetesName(63).default("nginx"),
   namespace: field.kubernetesName(63).default("web"),
@@ -149,7 +149,7 @@ export interface FeatureSchema {
   readonly web: z.ZodRawShape;
   /** Top-level keys that may be set with --secret. A secret inside `web` would make the whole block secret. */
   readonly secrets?: z.ZodRawShape;
-  /** A valid value for each secret, which `render` uses because it cannot decrypt the real one. */
+  /** A valid dummy value for each secret key. The `render` command uses it, as it cannot decrypt the real one. */
   readonly standIns?: Readonly<Record<string, string>>;
 }
 

@@ -7,7 +7,7 @@ import type { StatefulSetClient } from "../../clients/kubernetes/stateful-set";
 export interface Diagnosis {
   readonly cause: string;
   readonly fix: string;
-  /** A pod needs an edit of the config if waiting will not make it ready. */
+  /** True if waiting will not make the pod ready, as with a bad image or a crash, so the config needs an edit. */
   readonly needsEdit?: boolean;
 }
 

@@ -20,7 +20,7 @@ interface Rollout {
 }
 
 const POLL_MILLISECONDS = 3000;
-/** A run that changes no pod waits this long for a down site, because a new node or release may bring the site back. */
+/** How long a run with no rollout waits for a site that is down, since a new node or release may bring it back. */
 const RECOVERY_SECONDS = 60;
 
 /** Warns at once when a new pod cannot start. Some provider versions only report a timeout, ten minutes later. */
@@ -47,7 +47,7 @@ export async function checkSiteAfterRollout({ connection, hashes, end }: Rollout
   if (!statefulSet || !(await end)) return;
   const { replicas, timeout } = config.web;
   const isEdited = !isMatch(before.pods?.annotations ?? {}, hashes) || replicas > (before.web?.settings.replicas ?? 0);
-  // A run with --target may have left the StatefulSet out.
+  // Tells whether this run started a rollout. It has not if --target skipped the StatefulSet.
   const isOwnRollout = (health: Health): boolean =>
     isEdited && health.pods.length === replicas && isMatch(health.annotations ?? {}, hashes);
 
@@ -70,7 +70,7 @@ export async function checkSiteAfterRollout({ connection, hashes, end }: Rollout
   warnOrThrow(isOwnRollout(health) || whyDown(health) ? problems : problems.map(asWarning));
 }
 
-/** Polls the site until it has waited as long as `secondsFor` allows for the latest reading. */
+/** Polls the pods' health, and returns it once the time waited reaches `secondsFor(health)`, which may be 0. */
 async function readWhenSettled(client: StatefulSetClient, secondsFor: (health: Health) => number): Promise<Health> {
   const { clock } = clients();
   const started = clock.now();

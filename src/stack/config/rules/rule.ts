@@ -5,7 +5,7 @@ import type { Settings } from "../schema";
 export interface Rule<Own extends Settings = Settings> {
   /** The keys that the check reads. The check runs whenever these keys are valid, despite mistakes in other keys. */
   readonly reads: readonly string[];
-  /** `hasAdditions` is true if `extend`, web.podTemplate or web.volumes adds to the pods. Those additions are checked later. */
+  /** `hasAdditions` is true if `extend`, web.podTemplate or web.volumes may add mounts or containers to the pods. */
   check(settings: Own, hasAdditions: boolean): Iterable<Finding>;
 }
 

@@ -1,9 +1,16 @@
 import * as fs from "node:fs";
 import * as path from "node:path";
 
-/** Reads a file of this package with LF line endings, so that a CRLF checkout stores the same text in the state. */
+/** Matches a whole-line comment in a shell script or in nginx's configuration. It does not match a shebang. */
+const COMMENT_LINE = /^ *#( .*)?\n/gm;
+
+/**
+ * Reads a file that this package sends to the cluster. The text is stored in the state, and a change to it can roll the
+ * pods. A CRLF checkout or a reworded comment must not do that, so the result has LF line endings and no comment lines.
+ */
 export function readShippedFile(folder: string, name: string): string {
-  return fs.readFileSync(path.join(folder, name), "utf8").replaceAll("\r\n", "\n");
+  const text = fs.readFileSync(path.join(folder, name), "utf8").replaceAll("\r\n", "\n");
+  return /\.(sh|conf)$/.test(name) ? text.replace(COMMENT_LINE, "") : text;
 }
 
 export const readShippedFiles = (folder: string, names: readonly string[]): Record<string, string> =>

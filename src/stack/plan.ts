@@ -35,10 +35,14 @@ export interface Plan extends PlanContext {
 
 export async function planUpdate(allFeatures: readonly Feature[], config: Config): Promise<Plan> {
   startProviderEarly();
-  const [recorded, catalog] = await Promise.all([readDeployed(config), readCatalog(config)]);
+  const state = readDeployed(config);
+  const [recorded, running, catalog] = await Promise.all([
+    state,
+    state.then((deployed) => findTargetCluster(config, deployed)),
+    readCatalog(config),
+  ]);
   // Pulumi allows a replacement in the same edit that adds or drops `protect`, so either value counts as protected.
   const isProtected = config.protect || recorded.isProtected;
-  const running = await findTargetCluster(config, recorded);
 
   // The state can be out of date for a few values. Each value is looked up only if the edit depends on it.
   let deployed = await withLivePoolSize(config, recorded);

@@ -22,7 +22,8 @@ async function previews(first: Subject[]): Promise<void> {
   writeFiles("everything", { "index.html": "home" });
   subjects.push(await deployBeside("everything", process.cwd(), { web: EVERYTHING }));
   for (const version of VERSIONS) subjects.push(await deployVersion(version));
-  const [minimal, ours, everything, ...released] = await comparePreviews(subjects);
+  // A single preview's time varies by more than the difference between the programs, so this takes many rounds.
+  const [minimal, ours, everything, ...released] = await comparePreviews(subjects, 21);
   ratio("Preview time, dev to a minimal program", ours.seconds, minimal.seconds, "s", { most: 1.2 });
   ratio("Peak memory, dev to a minimal program", ours.megabytes, minimal.megabytes, "MB", { most: 1.25 });
   ratio("Preview time, with a site, HTTPS and backups to a minimal program", everything.seconds, minimal.seconds, "s");

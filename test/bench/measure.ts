@@ -28,9 +28,13 @@ export async function timePulumi(folder: string, ...args: string[]): Promise<Cos
 }
 
 /** Takes each subject in turn, round after round, so that a busy spell hits them all. The first round only warms up. */
-export async function interleave<Subject, Sample>(subjects: Subject[], measure: (subject: Subject) => Promise<Sample>) {
+export async function interleave<Subject, Sample>(
+  subjects: Subject[],
+  measure: (subject: Subject) => Promise<Sample>,
+  rounds = ROUNDS,
+) {
   const samples = subjects.map((): Sample[] => []);
-  for (let round = 0; round <= ROUNDS; round++) {
+  for (let round = 0; round <= rounds; round++) {
     for (const [index, subject] of subjects.entries()) samples[index].push(await measure(subject));
   }
   return samples.map((taken) => taken.slice(1));

@@ -116,6 +116,7 @@ test.each([
 
 test.each([
   ["unknown-key", "containers", "containers: []", "It belongs under spec"],
+  ["unknown-key", "spec.image", "spec: { image: busybox }", "It belongs in an item of spec.containers"],
   ["unknown-key", "spec.initContainer", "spec: { initContainer: [] }", "Did you mean initContainers?"],
   ["unknown-key", "spec.containers[0].env[0].Value", inNginx("env: [{ name: A, Value: b }]"), "Did you mean value?"],
   ["invalid-value", "spec.containers[0].env", inNginx("env: { TZ: UTC }"), "not a list"],
@@ -189,7 +190,7 @@ test.each([
     "spec: { initContainers: [{ name: a, image: a, securityContext: { privileged: true } }] }",
     "restricted",
   ],
-  ["invalid-value", "spec.containers[0].args", inSidecar("args: [--home, ~]"), "put ~ or null in quotes"],
+  ["invalid-value", "spec.containers[0].args", inSidecar("args: [--home, ~]"), "put that in quotes"],
   ["addition-refused", "spec.containers[0].command", inNginx("command: [nginx]"), "web.nginx"],
   ["addition-refused", "spec.containers[0].readinessProbe", inNginx("readinessProbe: { periodSeconds: 9 }"), "probes"],
   [

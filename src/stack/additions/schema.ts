@@ -61,7 +61,7 @@ export async function readPodTemplate(key: string, given: unknown): Promise<Read
       if (!Array.isArray(value)) return refuse(`it is not a list. Write one, as in [${exampleOf(itemType)}].`);
       // An empty item in a list of maps is a stray dash. In a list of texts, such as args, it may be an unquoted ~.
       if (value.includes(null) && !itemType.startsWith("V1")) {
-        return refuse("it has an empty item. Remove the item, or put ~ or null in quotes.");
+        return refuse("it has an empty item. Remove it, or, if you mean the text ~ or null, put that in quotes.");
       }
       const items = value.map(async (item: unknown, index) =>
         item === null ? [] : [await read(itemType, item, `${path}[${index}]`)],
@@ -126,13 +126,12 @@ const PLACES = {
 };
 
 async function hintFor(name: string, model: string): Promise<string> {
-  const known = [...(await fieldsOf(model)).keys()];
-  const meant = likelyMeant(name, known);
-  if (meant) return `Did you mean ${meant}?`;
   for (const [other, place] of /^V1Pod(Template)?Spec$/.test(model) ? Object.entries(PLACES) : []) {
     if ((await fieldsOf(other)).has(name)) return `It belongs ${place}.`;
   }
-  return `The fields here are ${known.join(", ")}.`;
+  const known = [...(await fieldsOf(model)).keys()];
+  const meant = likelyMeant(name, known);
+  return meant ? `Did you mean ${meant}?` : `The fields here are ${known.join(", ")}.`;
 }
 
 const integerIn = (text: string): number | undefined => (/^-?(0|[1-9]\d{0,14})$/.test(text) ? Number(text) : undefined);

@@ -36,11 +36,11 @@ export interface Plan extends PlanContext {
 export async function planUpdate(allFeatures: readonly Feature[], config: Config): Promise<Plan> {
   startProviderEarly();
   const state = readDeployed(config);
-  const [recorded, running, catalog] = await Promise.all([
-    state,
-    state.then((deployed) => findTargetCluster(config, deployed)),
-    readCatalog(config),
-  ]);
+  const found = state.then((deployed) => findTargetCluster(config, deployed));
+  // If both look-ups fail, the catalog's error is reported, because it names a wrong token as the cause.
+  found.catch(() => undefined);
+  const [recorded, catalog] = await Promise.all([state, readCatalog(config)]);
+  const running = await found;
   // Pulumi allows a replacement in the same edit that adds or drops `protect`, so either value counts as protected.
   const isProtected = config.protect || recorded.isProtected;
 

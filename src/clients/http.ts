@@ -8,7 +8,7 @@ interface Answer {
   readonly location?: string;
 }
 
-/** Sends an HTTP request. A network error keeps only its code, such as ECONNREFUSED, as its text may quote a token. */
+/** Sends an HTTP request. A network error may quote a token, so its message is cut to its code, or else to "timeout". */
 export async function request(url: string, options: FetchOptions): Promise<Answer> {
   // The import is lazy, as most runs send no request. Node's own fetch takes no CA certificate and ignores HTTPS_PROXY.
   const { default: fetch } = await import("make-fetch-happen");

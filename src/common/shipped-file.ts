@@ -6,7 +6,7 @@ const COMMENT_LINE = /^ *#( .*)?\n/gm;
 
 /**
  * Reads a file that this package sends to the cluster. The text is stored in the state, and a change to it can roll the
- * pods. A CRLF checkout or a reworded comment must not do that, so the result has LF line endings and no comment lines.
+ * pods. The result therefore has LF line endings, and no line that starts with "# ", not even in a here-document.
  */
 export function readShippedFile(folder: string, name: string): string {
   const text = fs.readFileSync(path.join(folder, name), "utf8").replaceAll("\r\n", "\n");

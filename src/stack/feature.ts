@@ -26,7 +26,7 @@ import type { TargetCluster } from "./state/target-cluster";
  * it with the Pulumi state, and the pull request report calls it with the resources before and after a preview.
  */
 export interface Feature<Own extends Settings = Settings> extends FeatureKeys<Own> {
-  /** For each of the feature's config keys, what changing it does to a deployed stack. The docs list these too. */
+  /** A row says what changing one of the feature's config keys does to a deployed stack. The docs list these too. */
   readonly rows: Readonly<Record<string, Row>>;
   /** Refuses a config edit that would harm a protected stack. It compares the config with the Pulumi state only. */
   protect?(config: Config<Own>, deployed: Resources): Iterable<Finding>;

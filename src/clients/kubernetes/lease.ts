@@ -32,7 +32,10 @@ export class Lease {
     this.holderIdentity = `${purpose} (run ${randomUUID().slice(0, 8)})`;
   }
 
-  /** Waits up to `seconds` for the Lease. Returns true if another run was holding it. */
+  /**
+   * Takes the Lease, or takes over an expired one. Returns true if another run was holding it, and throws if that run
+   * still holds it after `seconds` plus the Lease's duration.
+   */
   async acquire(seconds: number, terminal: Pick<Terminal, "log">): Promise<boolean> {
     const { clock } = this;
     const started = clock.now();

@@ -33,8 +33,10 @@ export const edge = (site: SiteAccess, routesOf: (settings: Settings) => Routes)
       create: (context) => load.configMap().createEdgeConfigMap(web.loadBalancer, routes, deployed, context),
     };
     if (!web.loadBalancer && deployed.certificateNames.length === 0) return { pod };
-    const { findings = [], create } = await load.plan().planEdge(cloud, web, routes, deployed, site);
-    return { pod, create, findings: [...(config.isExtended ? [] : checkExtend(config, false)), ...findings] };
+    const planned = await load.plan().planEdge(cloud, web, routes, deployed, site);
+    // `checkAdditions` is not called for a stack that adds nothing to the pods.
+    const onExtend = config.isExtended ? [] : checkExtend(config, false);
+    return { ...planned, pod, findings: [...onExtend, ...(planned.findings ?? [])] };
   },
   cost: ({ web }) => (web.loadBalancer?.sizeUnit ?? 0) * PRICE_PER_NODE,
   describe: (preview) => load.report().describeEdge(preview),

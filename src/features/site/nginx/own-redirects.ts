@@ -16,7 +16,10 @@ function redirectTarget({ name, values: [first, second, flag] }: Directive): str
   return name === "rewrite" && isRedirect ? second : undefined;
 }
 
-/** Tells whether a redirect leads from /page.html to /page. Any other redirect may be meant to hide the page. */
+/**
+ * Tells whether a redirect seems to lead from /page.html to /page, which would loop in nginx's second pass. Only such a
+ * redirect is limited to the first pass, because any other may be meant to hide the page.
+ */
 function leadsBack(pattern: string, target: string | undefined): boolean {
   if (target === undefined || !/htm/i.test(pattern)) return false;
   const page = pattern.replace(/[\\^$]/g, "").replace(/(index)?\.html?\??$/, "");

@@ -25,7 +25,7 @@ const remoteScript = once(() =>
   ["../scripts/common.sh", "../scripts/stage.sh", "remote.sh"]
     .map((name) => readShippedFile(__dirname, name))
     .join("")
-    .replace(/^\s*#.*\n|^ +/gm, ""),
+    .replace(/^ +/gm, ""),
 );
 
 const ifSet = z.string().transform((text) => text || undefined);

@@ -147,7 +147,12 @@ describe("the API misbehaves", () => {
     await cloud("fail", "401", "99");
     await cloud("calls");
     expect(await dev.upFails()).toMatch(/401.*DIGITALOCEAN_TOKEN.*\[look-up-failed\]/);
-    expect(await cloud("calls")).toHaveLength(2);
+    // The three look-ups run side by side, and none is tried again.
+    expect((await cloud("calls")).sort()).toEqual([
+      `GET /v2/kubernetes/clusters/${clusterId}`,
+      "GET /v2/kubernetes/options",
+      "GET /v2/sizes?per_page=200&page=1",
+    ]);
   });
 
   test("500 fails the update; Recover from a failed up", async () => {

@@ -88,7 +88,7 @@ const ACTIONS: Readonly<Record<string, string>> = { GET: "read", POST: "create",
 /** Without this scope, DigitalOcean may omit the volume snapshots from a list, and return no error. */
 export const VOLUME_SNAPSHOT_SCOPE = "block_storage_snapshot:read";
 
-/** Without this token scope, GET /v2/account succeeds, but does not report the account's Droplet limit. */
+/** GET /v2/account reports the account's Droplet limit only if the token has this scope. */
 export const DROPLET_LIMIT_SCOPE = "droplet:read";
 
 export function scopeOf(method: string, path: string): string {

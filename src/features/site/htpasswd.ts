@@ -49,7 +49,7 @@ export const htpasswd = z.unknown().transform((raw, context) => {
   return z.NEVER;
 });
 
-/** For each `auth_basic` that uses the key htpasswd, yields that directive followed by all those in its block. */
+/** Yields one list for each `auth_basic` that uses the key htpasswd: that directive, then every directive in its block. */
 function* promptsWithDefaultFile(block: readonly Directive[], inherited = PASSWORD_FILE): Iterable<Directive[]> {
   const file = block.find(({ name }) => name === "auth_basic_user_file")?.values[0] ?? inherited;
   const prompt = block.find(isPasswordPrompt);

@@ -93,7 +93,7 @@ async function prepareVolume(context: RestoreContext, move: Move): Promise<strin
   return name;
 }
 
-/** After a failure, deletes the temporary claim and any billed copy, unless the pod is already moving to it. */
+/** Deletes a failed restore's temporary claim and any volume made for it, unless the pod is already switching to it. */
 async function cleanUp(context: RestoreContext, current: Restore): Promise<void> {
   if (swapIn(current)) return;
   await advance(context, (seen) => discardStaged(context, seen));

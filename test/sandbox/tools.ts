@@ -1,8 +1,10 @@
 // Finds or fetches the programs that the sandbox runs, and keeps them in a cache outside the checkout.
+import { createHash } from "node:crypto";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import execa from "execa";
+import { once } from "lodash";
 import { devDependencies } from "../../package.json";
 import { onPath, requirePrograms } from "./prerequisites";
 
@@ -15,7 +17,8 @@ export interface Tools {
   snapshotCrds: string;
   /** The folders of the real providers. */
   providers: { kubernetes: string; digitalocean?: string };
-  hasLanguageHost: boolean;
+  /** The stand-in for the language host, or undefined if the CLI has the real one. */
+  languageHost?: string;
   summary: string;
 }
 
@@ -23,6 +26,7 @@ const CACHE = path.join(process.env.XDG_CACHE_HOME || path.join(os.homedir(), ".
 const KUBERNETES = "1.34.3";
 const SNAPSHOT_API = "v8.4.0";
 const BUILT_PROVIDER = "kubernetes-provider-built-4.25.0";
+const LANGUAGE_HOST = "pulumi-language-nodejs";
 const FALLBACK_CLI = "3.125.0";
 
 type Run = (program: string, args: string[], env?: NodeJS.ProcessEnv) => Promise<unknown>;
@@ -36,16 +40,21 @@ export async function collectTools(interrupted: AbortSignal): Promise<Tools> {
       return run("micromamba", ["create", "-yq", "-p", `${folder}/env`, "-c", "conda-forge", ...packages]);
     }).then((folder) => path.join(folder, "env/bin"));
 
+  const findGo = once(async () => onPath("go") ?? path.join(await conda("go", ["go-nocgo"]), "go"));
+
   const pulumiTools = async () => {
     const cli =
       onPath("pulumi") ?? path.join(await conda(`cli-${FALLBACK_CLI}`, [`pulumi-core=${FALLBACK_CLI}`]), "pulumi");
-    const [digitalocean, kubernetes] = await Promise.all([
+    const realCli = fs.realpathSync(cli);
+    const hasLanguageHost = [path.join(path.dirname(realCli), LANGUAGE_HOST), LANGUAGE_HOST].some(onPath);
+    const [digitalocean, kubernetes, languageHost] = await Promise.all([
       findProvider("digitalocean", cli, stop),
       findProvider("kubernetes", cli, stop).then((found) => found ?? buildKubernetesProvider(stop)),
+      hasLanguageHost ? undefined : findGo().then((go) => buildLanguageHost(go, stop)),
     ]);
-    return { cli: fs.realpathSync(cli), digitalocean, kubernetes };
+    return { cli: realCli, digitalocean, kubernetes, languageHost };
   };
-  const [{ cli, digitalocean, kubernetes }, cluster, runtime, snapshotCrds] = await Promise.all([
+  const [{ cli, digitalocean, kubernetes, languageHost }, cluster, runtime, snapshotCrds] = await Promise.all([
     pulumiTools(),
     conda(`kubernetes-${KUBERNETES}`, [
       `kubernetes-server=${KUBERNETES}`,
@@ -57,15 +66,12 @@ export async function collectTools(interrupted: AbortSignal): Promise<Tools> {
       requirePrograms("apt-get");
       return run(path.join(__dirname, "shell/collect-runtime.sh"), []);
     }),
-    Promise.resolve(onPath("go") ?? conda("go", ["go-nocgo"]).then((bin) => `${bin}/go`)).then((go) =>
-      downloadSnapshotCrds(go, stop),
-    ),
+    findGo().then((go) => downloadSnapshotCrds(go, stop)),
   ]).catch((error: unknown) => {
     failed.abort();
     throw error;
   });
 
-  const languageHost = [path.join(path.dirname(cli), "pulumi-language-nodejs"), "pulumi-language-nodejs"].some(onPath);
   const { stdout: cliVersion } = await execa(cli, ["version"], { env: { PULUMI_SKIP_UPDATE_CHECK: "true" } });
   const real = (isReal: unknown) => (isReal ? "real" : "stand-in");
   return {
@@ -74,11 +80,11 @@ export async function collectTools(interrupted: AbortSignal): Promise<Tools> {
     kubectl: path.join(cluster, "kubectl"),
     snapshotCrds,
     providers: { kubernetes, digitalocean },
-    hasLanguageHost: languageHost,
+    languageHost,
     summary: [
       `real      Kubernetes ${KUBERNETES} with its kubelets, kube-proxy, containerd and nginx`,
       `real      Pulumi CLI ${cliVersion} and Kubernetes provider`,
-      `${real(languageHost).padEnd(10)}Node.js language host`,
+      `${real(!languageHost).padEnd(10)}Node.js language host`,
       `${real(digitalocean).padEnd(10)}DigitalOcean provider`,
       `fake      DigitalOcean API, block storage, snapshots and load balancers`,
     ]
@@ -113,7 +119,19 @@ function buildKubernetesProvider(stop: AbortSignal): Promise<string> {
   });
 }
 
-/** They are published in a Go module. */
+/** The cache folder is named after the source, so that an edit to the stand-in compiles it again. */
+async function buildLanguageHost(go: string, stop: AbortSignal): Promise<string> {
+  const source = path.join(__dirname, "language-host");
+  const texts = ["go.mod", "main.go"].map((file) => fs.readFileSync(path.join(source, file), "utf8"));
+  const name = `language-host-${createHash("sha256").update(texts.join()).digest("hex").slice(0, 12)}`;
+  const built = await cached(name, "compiling the stand-in language host", stop, async (run, folder) => {
+    fs.cpSync(source, folder, { recursive: true });
+    await run(go, ["build", "-mod=mod", "-o", LANGUAGE_HOST]);
+  });
+  return path.join(built, LANGUAGE_HOST);
+}
+
+/** The snapshot API's CustomResourceDefinitions are published in a Go module. */
 function downloadSnapshotCrds(go: string, stop: AbortSignal): Promise<string> {
   return cached(`snapshot-api-${SNAPSHOT_API}`, "downloading the snapshot API", stop, async (run, folder) => {
     const module = `github.com/kubernetes-csi/external-snapshotter/client/v8@${SNAPSHOT_API}`;

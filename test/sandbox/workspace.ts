@@ -89,7 +89,7 @@ function writeCredentials(home: string): void {
   fs.writeFileSync(path.join(home, "token-review.json"), kubeconfig({ server: `${API_URL}/sandbox/review` }, {}));
 }
 
-async function installPrograms(home: string, { providers, hasLanguageHost, kubectl }: Tools): Promise<void> {
+async function installPrograms(home: string, { providers, languageHost, kubectl }: Tools): Promise<void> {
   const place = (file: string) => {
     fs.mkdirSync(path.dirname(path.join(home, file)), { recursive: true });
     return path.join(home, file);
@@ -99,6 +99,7 @@ async function installPrograms(home: string, { providers, hasLanguageHost, kubec
   for (const name of ["kubernetes", "digitalocean"] as const) {
     if (providers[name]) fs.symlinkSync(path.join(providers[name], `pulumi-resource-${name}`), place(provider(name)));
   }
+  if (languageHost) fs.symlinkSync(languageHost, place("pulumi/plugins/language-nodejs-v1.0.0/pulumi-language-nodejs"));
 
   // Only kubectl gets the administrator's kubeconfig, so Pulumi has nothing to fall back on.
   const wrapper = `#!/bin/sh
@@ -110,7 +111,6 @@ exec "${kubectl}" "$@"
   const sources = {
     "bin/cloud": "cloud/command.ts",
     "bin/cloud-server": "cloud/server.ts",
-    ...(!hasLanguageHost && { "pulumi/plugins/language-nodejs-v1.0.0/pulumi-language-nodejs": "language-host.ts" }),
     ...(!providers.digitalocean && { [provider("digitalocean")]: "provider/server.ts" }),
   };
   // Bundled, since Pulumi starts its plugins anew for every command.

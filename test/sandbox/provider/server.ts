@@ -9,7 +9,7 @@ import { Empty } from "google-protobuf/google/protobuf/empty_pb";
 import { Struct, type JavaScriptValue } from "google-protobuf/google/protobuf/struct_pb";
 import { get, isEmpty } from "lodash";
 import { devDependencies } from "../../../package.json";
-import { servePlugin, unary } from "../plugin";
+import { servePlugin, unary } from "./plugin";
 import { settings } from "./api";
 import { cluster } from "./cluster";
 import { certificate, dnsRecord } from "./edge";

@@ -16,19 +16,18 @@ export async function deploy(stack: string, folder = process.cwd()): Promise<Sub
   return { folder, stack };
 }
 
-/**
- * Deploys the smallest program that does the same job. It has our `runtime` block, because any runtime option makes
- * CLI 3.125 start the language host twice, and the sandbox's stand-in host is slow to start. Current CLIs start it once.
- */
+/** Deploys the smallest program that does the same job. Pulumi compiles it as it does ours, with no type check. */
 export async function deployMinimalProgram(): Promise<Subject> {
   const folder = path.join(os.tmpdir(), "minimal");
   fs.mkdirSync(folder);
   fs.symlinkSync(path.resolve("node_modules"), path.join(folder, "node_modules"));
   fs.copyFileSync(path.join(__dirname, "minimal-program.ts"), path.join(folder, "index.ts"));
-  const { runtime } = YAML.parse(fs.readFileSync("Pulumi.yaml", "utf8"));
-  fs.cpSync(runtime.options.tsconfig, path.join(folder, runtime.options.tsconfig));
+  fs.copyFileSync(".config/tsconfig.pulumi.json", path.join(folder, "tsconfig.json"));
   fs.writeFileSync(path.join(folder, "package.json"), JSON.stringify({ name: "minimal" }));
-  fs.writeFileSync(path.join(folder, "Pulumi.yaml"), YAML.stringify({ name: "minimal", runtime, main: "index.ts" }));
+  fs.writeFileSync(
+    path.join(folder, "Pulumi.yaml"),
+    YAML.stringify({ name: "minimal", runtime: "nodejs", main: "index.ts" }),
+  );
   return deploy("dev", folder);
 }
 

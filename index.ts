@@ -26,7 +26,7 @@ async function doksNginx({ extend }: doksNginx.Options = {}): Promise<ProgramOut
 
   // The stack file, the features and the project's `extend` function add to the pods through patches.
   const additions = await callExtend(extend, { cluster: cluster.resource, provider, namespace }, plan);
-  const pods = preparePods(plan, { cluster, provider, kubeconfig, namespace }, additions);
+  const pods = await preparePods(plan, { cluster, provider, kubeconfig, namespace }, additions);
   const web = createWeb({ ...config.web, claims: pods.claims, patches: pods.patches }, namespace, options);
   const features = createFeatures(plan, pods, web);
 

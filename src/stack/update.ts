@@ -36,7 +36,11 @@ interface CoreResources {
 }
 
 /** Declares what the features' pods need, and collects every patch for the pod template. */
-export function preparePods(plan: Plan, core: CoreResources, extension: Extension): PodSetup {
+export async function preparePods(plan: Plan, core: CoreResources, extension: Extension): Promise<PodSetup> {
+  // Node.js sends nothing to the engine while it declares resources. A preview is faster if the provider is registered
+  // first, because the provider then connects to the cluster while the remaining resources are declared.
+  if (pulumi.runtime.isDryRun()) await awaitOutput(core.provider.urn);
+
   const { additions } = extension;
   const { web } = plan.config;
   const metadata = metadataOf(web, core.namespace);

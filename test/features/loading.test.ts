@@ -35,6 +35,7 @@ const CODE_OF_OTHER_KEYS = [
 ];
 const CODE_OF_COMMANDS = [
   /^src\/commands\//,
+  /^src\/stack\/open\.ts$/,
   /^src\/features\/site\/commands\b/,
   /^src\/features\/site\/status\b/,
   /^src\/features\/backups\/restore\b/,

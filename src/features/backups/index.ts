@@ -1,7 +1,6 @@
 // web.backups: a CronJob takes a snapshot of each pod's volume, and the command `restore` puts one back.
 import { mebibytes } from "../../common/quantities";
 import type { Feature } from "../../stack/feature";
-import { asDeployed } from "../../stack/open";
 import { protectBackups, readBackups } from "./deployed";
 import { rows, rules, schema, type BackupsSettings } from "./keys";
 import type { SiteContent } from "./restore/context";
@@ -26,9 +25,7 @@ export const backups = (site: SiteContent): Feature<BackupsSettings> => ({
   // The estimate assumes `keep` snapshots of full volumes. A snapshot is billed only by the data in it.
   cost: ({ web }) =>
     ((web.replicas * mebibytes(web.storage)) / 1024) * (web.backups?.keep ?? 0) * SNAPSHOT_PRICE_PER_GIB,
-  inspect: async (stack, _preview, health) => ({
-    problems: health ? await load.status().findProblems(asDeployed(stack)) : [],
-  }),
+  inspect: async (stack, _preview, health) => ({ problems: health ? await load.status().findProblems(stack) : [] }),
   describe: (preview) => load.report().describeBackups(preview),
   status: (stack) => load.status().statusChecks(stack),
   commands: (commandLine) => load.commands().addCommands(commandLine, site),

@@ -30,7 +30,8 @@ export function statusChecks(stack: Stack): StatusChecks {
   };
 }
 
-export async function findProblems(stack: DeployedStack): Promise<Finding[]> {
+export async function findProblems(anyStack: Stack): Promise<Finding[]> {
+  const stack = asDeployed(anyStack);
   const cannotTell = (failure: unknown): Finding[] => [
     error("backup-overdue", "web.backups", `cannot tell how old the backups are. ${messageOf(failure)}`),
   ];

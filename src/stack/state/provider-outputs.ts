@@ -30,10 +30,12 @@ export const clusterSettings = z.looseObject({
 export type PoolSettings = z.infer<typeof poolSettings>;
 export type ClusterSettings = z.infer<typeof clusterSettings>;
 
+const enabledBlock = z.object({ enabled: z.literal(true) });
+
 /** Tells whether a cluster option such as `routingAgent` has `enabled: true`. `ssos` wraps that block in a list. */
 export function isEnabled(toggle: unknown): boolean {
   const block: unknown = Array.isArray(toggle) ? toggle[0] : toggle;
-  return z.object({ enabled: z.literal(true) }).safeParse(block).success;
+  return enabledBlock.safeParse(block).success;
 }
 
 /** Compares two values as the provider does: an empty value equals an absent value, and list order is ignored. */

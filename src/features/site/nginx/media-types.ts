@@ -22,15 +22,15 @@ const MAY_END_A_ROUTE =
 
 const table = once((): Record<string, string> => ({ ...pickBy(types, (type) => !RARE.test(type)), ...MORE }));
 
-export function typesConf(): string {
+export const typesConf = once((): string => {
   const byType = groupBy(Object.keys(table()).sort(), (extension) => table()[extension]);
   const rows = Object.entries(byType).map(([type, extensions]) => `${type} ${extensions.join(" ")};\n`);
   return `types {\n${rows.join("")}}\n`;
-}
+});
 
 /** Returns the rows of the nginx map that tells a request for a missing file from a single-page app's route. */
-export function fileExtensionsConf(): string {
+export const fileExtensionsConf = once((): string => {
   const extensions = Object.keys(table()).filter((extension) => !MAY_END_A_ROUTE.test(extension));
   const rows = extensions.sort().map((extension) => `.${extension} 1;`);
   return `${rows.join(" ")}\n`;
-}
+});

@@ -5,6 +5,7 @@ import os from "node:os";
 import path from "node:path";
 import execa from "execa";
 import { once } from "lodash";
+import semver from "semver";
 import { devDependencies } from "../../package.json";
 import { onPath, requirePrograms } from "./prerequisites";
 
@@ -24,6 +25,7 @@ export interface Tools {
 
 const CACHE = path.join(process.env.XDG_CACHE_HOME || path.join(os.homedir(), ".cache"), "doks-nginx");
 const KUBERNETES = "1.34.3";
+const GO = "1.26";
 const SNAPSHOT_API = "v8.4.0";
 const BUILT_PROVIDER = "kubernetes-provider-built-4.25.0";
 const LANGUAGE_HOST = "pulumi-language-nodejs";
@@ -40,7 +42,7 @@ export async function collectTools(interrupted: AbortSignal): Promise<Tools> {
       return run("micromamba", ["create", "-yq", "-p", `${folder}/env`, "-c", "conda-forge", ...packages]);
     }).then((folder) => path.join(folder, "env/bin"));
 
-  const findGo = once(async () => onPath("go") ?? path.join(await conda("go", ["go-nocgo"]), "go"));
+  const findGo = once(async () => (await recentGo()) ?? path.join(await conda(`go-${GO}`, [`go-nocgo=${GO}`]), "go"));
 
   const pulumiTools = async () => {
     const cli =
@@ -91,6 +93,14 @@ export async function collectTools(interrupted: AbortSignal): Promise<Tools> {
       .map((line) => `sandbox: ${line}`)
       .join("\n"),
   };
+}
+
+/** Returns the Go on PATH, unless it is too old to compile the language host, as Debian 12's is. */
+async function recentGo(): Promise<string | undefined> {
+  const go = onPath("go");
+  if (!go) return undefined;
+  const { stdout } = await execa(go, ["version"]);
+  return semver.satisfies(semver.coerce(stdout) ?? "", `>=${GO}`) ? go : undefined;
 }
 
 /** The folder of a provider that is on PATH or can be downloaded. A failed download is remembered, too. */

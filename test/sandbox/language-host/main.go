@@ -1,5 +1,6 @@
 // This program stands in for Pulumi's Node.js language host. It leaves running the Pulumi program to the SDK's runner.
-// Like the real host, it is a Go binary, because the CLI starts it up to twice a command and waits for it each time.
+// Like the real host, it is a Go binary, because the CLI waits for it to start in every command. CLI 3.125 even starts
+// it twice if Pulumi.yaml has a runtime option, as ours does.
 package main
 
 import (

@@ -37,8 +37,9 @@ interface CoreResources {
 
 /** Declares what the features' pods need, and collects every patch for the pod template. */
 export async function preparePods(plan: Plan, core: CoreResources, extension: Extension): Promise<PodSetup> {
-  // Node.js sends nothing to the engine while it declares resources. A preview is faster if the provider is registered
-  // first, because the provider then connects to the cluster while the remaining resources are declared.
+  // Declaring resources is synchronous, so no registration reaches the engine until the program awaits something. This
+  // wait speeds up a preview: the provider connects to the cluster while the remaining resources are declared.
+  // `pulumi up` does not wait, because its provider may be registered only minutes later, once the cluster exists.
   if (pulumi.runtime.isDryRun()) await awaitOutput(core.provider.urn);
 
   const { additions } = extension;

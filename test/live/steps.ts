@@ -2,6 +2,7 @@
 // exit codes, outputs, --json and what the site serves.
 import { z } from "zod";
 import { EVENT, POD, VOLUME_CLAIM } from "../../src/clients/kubernetes/kinds";
+import { DISTANT_SCHEDULE } from "../backup-schedule";
 import { NODE_SIZE, REPLICAS } from "./account";
 import type { Kind } from "./ledger";
 import { BACKEND_ANSWER, checkNetworkPolicy, PROXY } from "./network-policy";
@@ -58,12 +59,16 @@ class LiveTest {
     const commit = (await describe.catch(() => "an unknown commit")).trim();
     await project.pulumi("stack", "init");
     project.write("site/index.html", this.pageOf("first"));
-    // A scheduled backup during the run would make `backup` wait, as a volume gets one snapshot in ten minutes.
-    const schedule = `0 ${(new Date().getUTCHours() + 12) % 24} * * *`;
     project.configure({
       protect: false,
       cluster: { name: project.stack, region: this.run.options.region, nodePool: { size: NODE_SIZE, nodeCount: 1 } },
-      web: { replicas: REPLICAS, content: "site", loadBalancer: true, backups: { schedule }, proxy: [PROXY] },
+      web: {
+        replicas: REPLICAS,
+        content: "site",
+        loadBalancer: true,
+        backups: { schedule: DISTANT_SCHEDULE },
+        proxy: [PROXY],
+      },
     });
     return `The stack ${project.stack} runs ${commit} on Pulumi ${version}. Its cluster takes several minutes.`;
   }

@@ -1,6 +1,7 @@
 // prod's backups and restores, for what needs real pods and controllers. `npm test` has each step and each refusal.
 import fs from "node:fs";
 import execa from "execa";
+import { DISTANT_SCHEDULE } from "../backup-schedule";
 import { findingsIn } from "../mocks/findings";
 import { command, killedAfter, listed, succeeds } from "./commands";
 import { Stack } from "./stack";
@@ -32,7 +33,12 @@ const readyPods = async () =>
 beforeAll(async () => {
   await prod.init();
   writeFiles("site", { "index.html": "first", "removed.3f2a9c1b.js": "of the first release" });
-  prod.edit({ "web.replicas": 2, "web.content": "site", "web.loadBalancer": true, "web.backups": { keep: 1 } });
+  prod.edit({
+    "web.replicas": 2,
+    "web.content": "site",
+    "web.loadBalancer": true,
+    "web.backups": { keep: 1, schedule: DISTANT_SCHEDULE },
+  });
   await prod.up();
   expectData = await leaveData(2);
 });

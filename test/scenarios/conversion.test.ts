@@ -4,6 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import execa from "execa";
 import { mapValues, omit, pick, range } from "lodash";
+import { DISTANT_SCHEDULE } from "../backup-schedule";
 import { findingsIn } from "../mocks/findings";
 import { commandsOf, unpackVersion } from "../versions";
 import { command, listed, succeeds } from "./commands";
@@ -51,6 +52,7 @@ beforeAll(async () => {
     "web.loadBalancer": { hostname: "www.example.com" },
     "web.proxy": [{ path: "/api/", to: "http://api.shop:8080" }],
     "web.alerts": { emails: ["ops@example.com"] },
+    "web.backups": { schedule: DISTANT_SCHEDULE },
   });
   for (const page of ["first", "second", "third", "bad"]) {
     build(released.folder, page, page === "first" ? "/other / 302" : undefined);

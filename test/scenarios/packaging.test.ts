@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import execa from "execa";
 import YAML from "yaml";
+import { DISTANT_SCHEDULE } from "../backup-schedule";
 import { serveRepository } from "./git-server";
 import { shownInManual } from "./manual";
 import { Stack } from "./stack";
@@ -33,7 +34,7 @@ async function projectUsingThePackage(name: string, compilerOptions: object) {
     JSON.stringify({ compilerOptions: { strict: true, target: "es2020", skipLibCheck: true, ...compilerOptions } }),
   );
   fs.copyFileSync("Pulumi.dev.yaml", stack.file);
-  stack.edit({ "web.replicas": 1, "web.backups": true });
+  stack.edit({ "web.replicas": 1, "web.backups": { schedule: DISTANT_SCHEDULE } });
 
   fs.writeFileSync(
     path.join(stack.folder, "types.ts"),

@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
+import { DISTANT_SCHEDULE } from "../backup-schedule";
 import { Stack } from "./stack";
 import {
   api,
@@ -288,7 +289,7 @@ test("with both keys removed, the starter page is back and no load balancer is b
 test("a certificate can be named instead, and outlives a destroy that leaves nothing billed, not even a backup", async () => {
   await api("POST", "certificates", { name: "ours", type: "lets_encrypt", dns_names: ["*.example.com"] });
   dev.edit({ "web.loadBalancer": { hostname: "shop.example.com", certificateName: "ours" } });
-  dev.edit({ "web.backups": true });
+  dev.edit({ "web.backups": { schedule: DISTANT_SCHEDULE } });
   await dev.up();
   expect((await get("https://shop.example.com")).status).toBe(200);
   const spec = { volumeSnapshotClassName: "doks-nginx-backup-web", source: { persistentVolumeClaimName: "www-web-0" } };

@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import execa from "execa";
 import { omit, partition } from "lodash";
+import { DISTANT_SCHEDULE } from "../backup-schedule";
 import { findingsIn } from "../mocks/findings";
 import { commandsOf, unpackVersion, VERSIONS } from "../versions";
 import { listed, succeeds, type Listed } from "./commands";
@@ -66,6 +67,7 @@ describe.each(WITHOUT_RELEASES)("a stack that %s deployed", (version) => {
       "web.loadBalancer": { hostname: "www.example.com" },
       "web.nginx": "location / { add_header X-Team web; try_files $uri $uri/ =404; }",
       "web.storage": "2Gi",
+      ...(hasCommands && { "web.backups": { schedule: DISTANT_SCHEDULE } }),
     });
     // 26b5c21 crashes now and then, when the container that it has sent the site to ends under a command.
     await released.up().catch(() => released.up());
